@@ -20,7 +20,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from flowc.loading import load
+from flowc.project.loading import load
 from flowc_runtime.temporal.connecting import connect
 from flowc_runtime.temporal.submitting import Submitter
 from support.model_server import ModelServer, Say

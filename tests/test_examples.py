@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from flowc.loading import find_specs
+from flowc.project.loading import find_specs
 from support.model_server import Say, in_turn
 
 ROOT = Path(__file__).parents[1]

@@ -4,9 +4,9 @@ from functools import cache
 
 import specs
 
+from flowc.analysis.pipeline import check, without_collection
 from flowc.codegen.module import formatted, generate
-from flowc.loading import read_bytes
-from flowc.pipeline import check, without_collection
+from flowc.project.loading import read_bytes
 from flowc.source import Source
 
 

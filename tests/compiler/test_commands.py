@@ -103,7 +103,7 @@ def test_check_loads_neither_the_runtime_nor_the_formatter(project):
     script = "import sys; from flowc.cli import main; main(['check', 'job.yaml'], standalone_mode=False); print(*sys.modules)"
     project.write("job.yaml", CHAIN)
     loaded = set(project.call("python", "-c", script).stdout.split())
-    assert "flowc.pipeline" in loaded and not loaded & {
+    assert "flowc.analysis.pipeline" in loaded and not loaded & {
         "flowc_runtime",
         "pydantic",
         "black",

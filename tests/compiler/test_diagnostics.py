@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from flowc.rendering import as_text
+from flowc.project.rendering import as_text
 from support.compiling import checked, workflow_of
 
 HERE = Path(__file__).parent

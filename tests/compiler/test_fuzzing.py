@@ -9,8 +9,8 @@ from pathlib import Path
 import yaml
 
 from flowc.codegen.module import generate
-from flowc.mermaid import flowchart
-from flowc.rendering import as_text
+from flowc.project.mermaid import flowchart
+from flowc.project.rendering import as_text
 from support.compiling import checked
 
 CASES = 10 * int(os.environ.get("FLOWC_TEST_CASES", "100"))

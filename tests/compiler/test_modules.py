@@ -7,11 +7,11 @@ import black
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from flowc.checks import connections
+from flowc.analysis.checks import connections
+from flowc.analysis.resolve.imports import BUILT_IN_PLUGINS
 from flowc.codegen import module
 from flowc.codegen.names import LIBRARY
-from flowc.loading import require
-from flowc.spec.imports import BUILT_IN_PLUGINS
+from flowc.project.loading import require
 from flowc_runtime import interface, plugins
 from flowc_runtime.demo import sample
 from flowc_runtime.live import environment

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from flowc.diagnostics import Problems
-from flowc.rendering import as_github, as_json, as_text
+from flowc.project.rendering import as_github, as_json, as_text
 from flowc.source import Source, Span
 
 

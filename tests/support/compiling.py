@@ -6,9 +6,9 @@ import textwrap
 from itertools import count
 from types import ModuleType
 
+from flowc.analysis.pipeline import check
 from flowc.codegen.module import formatted, generate
-from flowc.pipeline import check
-from flowc.rendering import as_text
+from flowc.project.rendering import as_text
 from flowc.source import Source
 
 _modules = count()

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from flowc.analysis.expressions.scope import value_of
 from flowc.codegen.code import Code, call, literal, quoted
 from flowc.codegen.expressions import Expressions
-from flowc.codegen.facts import Facts, merged
 from flowc.codegen.frame import Frame
-from flowc.expressions.scope import value_of
-from flowc.expressions.tree import Expr, negation
-from flowc.spec.model import Import
-from flowc.structure.blocks import Arm, Block, Branch
-from flowc.types import Enum
+from flowc.codegen.narrowing import Narrowing, merged
+from flowc.codegen.structure.blocks import Arm, Block, Branch
+from flowc.ir.expressions import Expr, negation
+from flowc.ir.imports import Import
+from flowc.ir.types import Enum
 
 Body = Callable[[list[Block]], tuple[list[str], bool]]
 """Writes blocks: their lines, and whether control can reach their end."""
@@ -24,15 +24,15 @@ def indented(lines: list[str]) -> list[str]:
 
 def write_branch(branch: Branch, frame: Frame, body: Body) -> tuple[list[str], bool]:
     lines: list[str] = []
-    ends: list[Facts] = []
+    ends: list[Narrowing] = []
 
     def arm(opening: str, blocks: list[Block], condition: Expr | None) -> list[str]:
-        before = frame.facts
+        before = frame.narrowing
         if condition:
             frame.learn(condition, True)
         written, goes_on = body(blocks)
-        ends.extend([frame.facts] * goes_on)
-        frame.facts = before
+        ends.extend([frame.narrowing] * goes_on)
+        frame.narrowing = before
         if condition:
             frame.learn(condition, False)
         return (
@@ -63,7 +63,7 @@ def write_branch(branch: Branch, frame: Frame, body: Body) -> tuple[list[str], b
             )
             lines += arm(opening, one.body, one.condition)
         lines += arm("else:", arms[-1].body, None)
-    frame.facts = merged(ends) if ends else frame.facts
+    frame.narrowing = merged(ends) if ends else frame.narrowing
     return lines, bool(ends)
 
 
@@ -105,7 +105,7 @@ def _patterns(arms: list[Arm], frame: Frame) -> tuple[Expr, list[str]] | None:
     if (
         not isinstance(subject.type, Enum)
         or subject.op not in ("field", "step")
-        or frame.facts.is_narrowed(subject)
+        or frame.narrowing.is_narrowed(subject)
     ):
         return None
     spelled = [

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from flowc.codegen.code import Binds, Code, call, dict_of
+from flowc.analysis.resolve.model import Step
+from flowc.codegen.code import Code, Precedence, call, dict_of
 from flowc.codegen.expressions import Expressions
 from flowc.codegen.frame import Frame
-from flowc.expressions.tree import PARTIAL, Expr
-from flowc.spec.model import Step
-from flowc.types import STRING, ByName
+from flowc.ir.expressions import PARTIAL, Expr
+from flowc.ir.types import STRING, ByName
 
 
 def declared(step: Step, frame: Frame) -> Code:
@@ -69,7 +69,7 @@ def awaitable(step: Step, frame: Frame) -> Code:
         case _:
             code = call("run.include", target, dict_of(arguments(step, frame)))
     if given.items:
-        items = write.items(given.items).at(Binds.OR)
+        items = write.items(given.items).at(Precedence.OR)
         code = call(
             "run.each",
             frame.unit.step(step),

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from flowc import types
 from flowc.codegen.code import Code, call, list_of, literal, quoted
-from flowc.codegen.names import TYPE_WORDS, Names, is_plain_name, pascal, snake
-from flowc.types import ByName, Enum, Facets, ListOf, Record, Scalar, Type, Union
+from flowc.codegen.names import TYPE_WORDS, Names, pascal, snake
+from flowc.ir import types
+from flowc.ir.imports import is_plain_name
+from flowc.ir.types import ByName, Enum, Facets, ListOf, Record, Scalar, Type, Union
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _OF_PYDANTIC = {

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from flowc.codegen.names import is_plain_name
+from flowc.ir.imports import is_plain_name
 
 WIDTH = 72
 _LONGEST_WHOLE = 79
@@ -19,7 +19,7 @@ _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _WORDS = re.compile(r"[^ \n]*(?:\n+| +|$)")
 
 
-class Binds(IntEnum):
+class Precedence(IntEnum):
     """How tightly a piece holds together."""
 
     LINES = 0
@@ -37,15 +37,15 @@ class Binds(IntEnum):
 
 class Code(NamedTuple):
     source: str
-    binds: Binds = Binds.ATOM
+    precedence: Precedence = Precedence.ATOM
 
-    def at(self, least: int = Binds.ATOM) -> str:
-        return self.source if self.binds >= least else f"({self.source})"
+    def at(self, least: int = Precedence.ATOM) -> str:
+        return self.source if self.precedence >= least else f"({self.source})"
 
     @property
     def item(self) -> str:
         """As a keyword argument, or in a list or dict."""
-        return self.at(Binds.TERNARY)
+        return self.at(Precedence.TERNARY)
 
 
 def escaped(text: str) -> str:
@@ -89,7 +89,9 @@ def string(parts: Iterable[str | Code]) -> Code:
     if (each := len(lines) // _MOST_LINES + 1) > 1:
         groups = (lines[start : start + each] for start in range(0, len(lines), each))
         lines = [[word for line in group for word in line] for group in groups]
-    return Code(" ".join(map(_line, lines)), Binds.LINES if lines[1:] else Binds.ATOM)
+    return Code(
+        " ".join(map(_line, lines)), Precedence.LINES if lines[1:] else Precedence.ATOM
+    )
 
 
 def _line(words: list[str | Code]) -> str:
@@ -121,7 +123,7 @@ def literal(value: object) -> Code:
         return list_of(map(literal, value))
     if isinstance(value, dict):
         return dict_of({key: literal(item) for key, item in value.items()})
-    return Code(repr(value), Binds.SIGN)
+    return Code(repr(value), Precedence.SIGN)
 
 
 def list_of(items: Iterable[Code]) -> Code:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from flowc.analysis.resolve.model import GRAPHS, Step
 from flowc.codegen.code import Code, call, list_of, literal
 from flowc.codegen.names import snake
 from flowc.codegen.symbols import Definition, Unit
-from flowc.document import Node
-from flowc.spec.model import GRAPHS, Import, Step
-from flowc.types import Enum, Record
+from flowc.ir.imports import Import
+from flowc.ir.types import Enum, Record
+from flowc.syntax import Node
 
 _MODEL_KEYS = (
     "fallbackModels",

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import groupby
 
-from flowc import types
+from flowc.analysis.expressions.operators import item_type
+from flowc.codegen.access import CHOICES, Access, ternary
 from flowc.codegen.code import (
-    Binds,
     Code,
+    Precedence,
     as_field,
     call,
     dict_of,
@@ -16,10 +17,9 @@ from flowc.codegen.code import (
     literal,
     string,
 )
-from flowc.codegen.reaching import CHOICES, Reaching, ternary
-from flowc.expressions.operators import item_type
-from flowc.expressions.tree import Expr, negation
-from flowc.types import (
+from flowc.ir import types
+from flowc.ir.expressions import Expr, negation
+from flowc.ir.types import (
     INTEGER,
     STRING,
     Enum,
@@ -29,8 +29,8 @@ from flowc.types import (
     Union,
 )
 
-_ARITHMETIC = dict.fromkeys("+-", Binds.SUM) | dict.fromkeys(
-    ["*", "/", "//", "%"], Binds.PRODUCT
+_ARITHMETIC = dict.fromkeys("+-", Precedence.SUM) | dict.fromkeys(
+    ["*", "/", "//", "%"], Precedence.PRODUCT
 )
 _METHODS = {"lower": "lower", "upper": "upper", "trim": "strip"}
 _MOST_TERMS = 12
@@ -38,7 +38,7 @@ _MOST_TERMS = 12
 _PICKS = {">": "max", ">=": "max", "<": "min", "<=": "min"}
 
 
-class Expressions(Reaching):
+class Expressions(Access):
     def value(self, expr: Expr) -> Code:
         op, args, write = expr.op, expr.args, self.value
         match op:
@@ -65,13 +65,14 @@ class Expressions(Reaching):
                 tested = write(args[0])
                 if (
                     args[0].op == "defined"
-                    and tested.binds == Binds.COMPARISON
+                    and tested.precedence == Precedence.COMPARISON
                     and tested.source.endswith(" is not None")
                 ):
                     return Code(
-                        tested.source.removesuffix("not None") + "None", tested.binds
+                        tested.source.removesuffix("not None") + "None",
+                        tested.precedence,
                     )
-                return Code(f"not {tested.at(Binds.ATOM)}", Binds.NOT)
+                return Code(f"not {tested.at(Precedence.ATOM)}", Precedence.NOT)
             case "and" | "or":
                 return self._logical(expr)
             case "if":
@@ -81,18 +82,20 @@ class Expressions(Reaching):
             case "default":
                 return self._default(*args)
             case "neg":
-                return Code(f"-{write(args[0]).at(Binds.POWER)}", Binds.SIGN)
+                return Code(f"-{write(args[0]).at(Precedence.POWER)}", Precedence.SIGN)
             case "**":
-                return Code(f"{write(args[0]).at()} ** {args[1].value}", Binds.POWER)
+                return Code(
+                    f"{write(args[0]).at()} ** {args[1].value}", Precedence.POWER
+                )
             case "+" if isinstance(expr.type, ListOf):
                 return self._typed_list(
                     expr, Code(f"[{', '.join(self._spread(expr))}]")
                 )
             case "+" | "-" | "*" | "/" | "//" | "%":
-                binds = _ARITHMETIC[op]
+                precedence = _ARITHMETIC[op]
                 return Code(
-                    f"{write(args[0]).at(binds)} {op} {write(args[1]).at(binds + 1)}",
-                    binds,
+                    f"{write(args[0]).at(precedence)} {op} {write(args[1]).at(precedence + 1)}",
+                    precedence,
                 )
             case "list":
                 return self._typed_list(expr, list_of(map(write, args)))
@@ -154,51 +157,55 @@ class Expressions(Reaching):
 
     def _comparison(self, expr: Expr) -> Code:
         left, right = expr.args
-        facts, codes = self._frame.facts, [self.value(arg) for arg in expr.args]
+        narrowing, codes = self._frame.narrowing, [self.value(arg) for arg in expr.args]
         if right.op == "const":
-            overlaps = facts.may_be(left, [right.value])
+            overlaps = narrowing.may_be(left, [right.value])
         else:
-            overlaps = not any(map(facts.is_narrowed, expr.args))
+            overlaps = not any(map(narrowing.is_narrowed, expr.args))
         if expr.op not in ("==", "!=") or (
             overlaps and all(map(self._is_plain, expr.args))
         ):
             return Code(
-                f" {expr.op} ".join(code.at(Binds.SUM) for code in codes),
-                Binds.COMPARISON,
+                f" {expr.op} ".join(code.at(Precedence.SUM) for code in codes),
+                Precedence.COMPARISON,
             )
         same = call("same", *codes)
-        return same if expr.op == "==" else Code(f"not {same.source}", Binds.NOT)
+        return same if expr.op == "==" else Code(f"not {same.source}", Precedence.NOT)
 
     def _membership(self, expr: Expr, word: str) -> Code:
         needle, haystack = expr.args
-        facts, looked_for, looked_in = (
-            self._frame.facts,
+        narrowing, looked_for, looked_in = (
+            self._frame.narrowing,
             self.value(needle),
             self.data(haystack),
         )
         options = haystack.args if haystack.op == "list" else ()
         if options and all(option.op == "const" for option in options):
-            overlaps = facts.may_be(needle, [option.value for option in options])
+            overlaps = narrowing.may_be(needle, [option.value for option in options])
         else:
-            overlaps = not any(map(facts.is_narrowed, (needle, *options)))
+            overlaps = not any(map(narrowing.is_narrowed, (needle, *options)))
         if not overlaps or not self._is_plain(needle):
             looked_for = call("plain", looked_for)
             if not isinstance(types.base(needle.type), Scalar):
                 looked_in = call("plain", looked_in)
         return Code(
-            f"{looked_for.at(Binds.SUM)} {word} {looked_in.at(Binds.SUM)}",
-            Binds.COMPARISON,
+            f"{looked_for.at(Precedence.SUM)} {word} {looked_in.at(Precedence.SUM)}",
+            Precedence.COMPARISON,
         )
 
     def _logical(self, expr: Expr) -> Code:
-        binds = Binds.AND if expr.op == "and" else Binds.OR
-        before, operands = self._frame.facts, []
+        precedence = Precedence.AND if expr.op == "and" else Precedence.OR
+        before, operands = self._frame.narrowing, []
         for arg in expr.args:
             code = self.value(arg)
-            operands.append(code.source if code.binds == binds else code.at(Binds.NOT))
+            operands.append(
+                code.source
+                if code.precedence == precedence
+                else code.at(Precedence.NOT)
+            )
             self._frame.learn(arg, expr.op == "and")
-        self._frame.facts = before
-        return Code(f" {expr.op} ".join(operands), binds)
+        self._frame.narrowing = before
+        return Code(f" {expr.op} ".join(operands), precedence)
 
     def _conditional(self, then: Expr, condition: Expr, otherwise: Expr) -> Code:
         if condition.op in _PICKS and {then, otherwise} == set(condition.args):
@@ -240,7 +247,7 @@ class Expressions(Reaching):
         if len(terms) > _MOST_TERMS:
             return call('"".join', list_of(terms))
         return (
-            Code(" + ".join(t.at(Binds.SUM) for t in terms), Binds.LINES)
+            Code(" + ".join(t.at(Precedence.SUM) for t in terms), Precedence.LINES)
             if terms[1:]
             else terms[0]
         )
@@ -254,7 +261,7 @@ class Expressions(Reaching):
             names.insert(0, self._frame.fixed(position).source)
             source = call("enumerate", source)
         return Code(
-            f'"".join({self.text(body).at(Binds.OR)} for {", ".join(names)} in {source.at(Binds.OR)})'
+            f'"".join({self.text(body).at(Precedence.OR)} for {", ".join(names)} in {source.at(Precedence.OR)})'
         )
 
     def _filter(self, expr: Expr) -> Code:

@@ -10,13 +10,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from flowc.codegen.code import Code, call
-from flowc.codegen.facts import Facts
+from flowc.codegen.narrowing import Narrowing
+from flowc.codegen.structure.blocks import ParallelBranch
 from flowc.codegen.symbols import Unit
-from flowc.expressions.tree import Expr
-from flowc.structure.blocks import Lane
+from flowc.ir.expressions import Expr
 
-Nesting = tuple[Lane, ...]
-"""The parallel lanes around a function, from the outermost."""
+Nesting = tuple[ParallelBranch, ...]
+"""The parallel branches around a function, from the outermost."""
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Usage:
     readers: dict[Expr, set[Nesting]] = field(default_factory=lambda: defaultdict(set))
     unsure: dict[Expr, set[Nesting]] = field(default_factory=lambda: defaultdict(set))
     """Where a variable is read while it may be None."""
-    read_in: dict[Lane, dict[Expr, None]] = field(
+    read_in: dict[ParallelBranch, dict[Expr, None]] = field(
         default_factory=lambda: defaultdict(dict)
     )
     _bits: dict[Expr, int] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Frame:
     unit: Unit
     usage: Usage = field(default_factory=Usage)
     nesting: Nesting = ()
-    facts: Facts = field(default_factory=Facts)
+    narrowing: Narrowing = field(default_factory=Narrowing)
     holder: str = ""
     """`values.` under the graph executor, whose steps share an object."""
 
@@ -51,14 +51,14 @@ class Frame:
 
     def is_present(self, variable: Expr) -> bool:
         return variable.op in ("inputs", "result") or bool(
-            self.facts.present & self.usage.bit(variable)
+            self.narrowing.present & self.usage.bit(variable)
         )
 
     def read(self, variable: Expr) -> tuple[Code, bool]:
         """The variable, and whether it is surely not None."""
         self.usage.readers[variable].add(self.nesting)
-        for lane in self.nesting:
-            self.usage.read_in[lane][variable] = None
+        for branch in self.nesting:
+            self.usage.read_in[branch][variable] = None
         if not (is_present := self.is_present(variable)):
             self.usage.unsure[variable].add(self.nesting)
         return Code(self.name(variable)), is_present
@@ -76,10 +76,12 @@ class Frame:
         return Code("item" if value.op == "item" else self.name(value))
 
     def assign(self, variable: Expr, surely: bool = True) -> None:
-        self.facts = self.facts.assigned(variable, self.usage.bit(variable), surely)
+        self.narrowing = self.narrowing.assigned(
+            variable, self.usage.bit(variable), surely
+        )
 
     def learn(self, condition: Expr, holds: bool) -> None:
-        self.facts = self.facts.given(condition, holds, self.usage.bit)
+        self.narrowing = self.narrowing.given(condition, holds, self.usage.bit)
 
     def annotation(self, variable: Expr, optional: bool) -> str:
         return self.unit.module.classes.annotation(variable.type) + " | None" * optional

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from flowc.checked import Checked
+from flowc.analysis.checked import Checked
+from flowc.analysis.expressions.scope import value_of
+from flowc.analysis.graph.paths import Paths
+from flowc.analysis.resolve.model import Step
 from flowc.codegen.branches import indented
 from flowc.codegen.classes import Class, Member
 from flowc.codegen.code import Code, call, list_of
 from flowc.codegen.expressions import Expressions
-from flowc.codegen.facts import Facts
-from flowc.codegen.flow import Statements
 from flowc.codegen.frame import Frame, Usage
 from flowc.codegen.names import pascal
+from flowc.codegen.narrowing import Narrowing
+from flowc.codegen.statements import Statements
+from flowc.codegen.structure.blocks import Block, Do, Lead
+from flowc.codegen.structure.flat import onward
+from flowc.codegen.structure.nesting import nest
 from flowc.codegen.symbols import Unit
-from flowc.expressions.scope import value_of
-from flowc.expressions.tree import Expr
-from flowc.graph.paths import Paths
-from flowc.spec.model import Import, Step
-from flowc.structure.blocks import Block, Do, Lead
-from flowc.structure.flat import onward
-from flowc.structure.nesting import nest
+from flowc.ir.expressions import Expr
+from flowc.ir.imports import Import
 
 
 def graph_body(unit: Unit, paths: Paths) -> list[str]:
@@ -86,7 +87,7 @@ class _Body:
             )
             header = f"async def {unit.function_name(step, step.name)}() -> list[Step]:"
             lines += ["", decorator.source, header, *indented(self._flat_step(step))]
-        self.frame.facts = Facts()
+        self.frame.narrowing = Narrowing()
         first = unit.step(topology.targets[topology.start][0])
         lines += ["", call("await graph.run", first).source, *self._leave(None)]
         shared = [v for v in statements.draft.readers if v.op == "step"]
@@ -105,7 +106,7 @@ class _Body:
         return lines
 
     def _flat_step(self, step: Step) -> list[str]:
-        self.frame.facts = Facts()
+        self.frame.narrowing = Narrowing()
         always, branches = onward(step, self._paths)
         lines, _ = self._statements.write([Do(step)])
         decided, goes_on = self._statements.write(

@@ -7,8 +7,7 @@ import re
 from collections import defaultdict
 
 from flowc.codegen.names import LIBRARY
-from flowc.spec.imports import PLUGINS
-from flowc.spec.model import Import
+from flowc.ir.imports import PLUGINS, Import
 
 _STANDARD = ("dataclasses", "typing")
 

@@ -8,8 +8,9 @@ from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from flowc.checked import Checked
-from flowc.checks.graphs import in_order
+from flowc.analysis.checked import Checked
+from flowc.analysis.checks.graphs import in_order
+from flowc.analysis.resolve.model import Spec
 from flowc.codegen.code import Code, call, escaped, list_of, literal, quoted
 from flowc.codegen.declarations import Declarations, settings
 from flowc.codegen.expressions import Expressions
@@ -19,8 +20,7 @@ from flowc.codegen.imports import import_blocks
 from flowc.codegen.names import snake
 from flowc.codegen.symbols import Definition, Function, Module, Unit
 from flowc.codegen.teams import questions, team_body
-from flowc.spec.model import Spec
-from flowc.types import STRING, ByName, Record
+from flowc.ir.types import STRING, ByName, Record
 
 INTERFACE = 1
 """The version of `flowc_runtime`'s interface that the code is written for."""

@@ -64,12 +64,6 @@ _RESERVED = {
 }
 
 
-def is_plain_name(name: str) -> bool:
-    """Whether Python reads it as an identifier, and as just that one."""
-    stable = unicodedata.normalize("NFKC", name) == name and not name.startswith("__")
-    return name.isidentifier() and stable and not keyword.iskeyword(name)
-
-
 def _words(name: str) -> list[str]:
     name = unicodedata.normalize("NFKC", name)
     spaced = "".join(

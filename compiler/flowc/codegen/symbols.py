@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from flowc.checked import Checked
+from flowc.analysis.checked import Checked
+from flowc.analysis.resolve.model import Step
 from flowc.codegen.classes import Class, Classes
 from flowc.codegen.code import Code
 from flowc.codegen.names import Names, constant, snake
-from flowc.expressions.tree import Expr
-from flowc.spec.model import Import, Step
+from flowc.ir.expressions import Expr
+from flowc.ir.imports import Import
 
 
 class Module:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from flowc.analysis.expressions.scope import value_of
+from flowc.analysis.resolve.model import PLAN_REVIEW, Step
 from flowc.codegen import calls
 from flowc.codegen.code import Code, call, dict_of, list_of, literal
 from flowc.codegen.declarations import settings
 from flowc.codegen.frame import Frame
 from flowc.codegen.graphs import concluded
 from flowc.codegen.symbols import Unit
-from flowc.expressions.scope import value_of
-from flowc.spec.model import PLAN_REVIEW, Step
 
 _MANAGER = {
     "maxRoundCount": "max_rounds",

@@ -13,8 +13,8 @@ from lsprotocol import types as lsp
 from pygls.uris import to_fs_path
 from pygls.workspace import PositionCodec
 
-from flowc.loading import read_bytes
-from flowc.lsp.findings import is_served
+from flowc.lsp.diagnostics import is_served
+from flowc.project.loading import read_bytes
 from flowc.source import Source, Span
 
 _BOM = "\ufeff"

@@ -6,15 +6,15 @@ import json
 import re
 from dataclasses import dataclass, replace
 
-from flowc.includes import Read
+from flowc.analysis.includes import Read
+from flowc.ir.types import Enum, Record
 from flowc.lsp.declarations import wanted_under_with
+from flowc.lsp.expression_completion import Suggestion, step_suggestion, suggestions_in
+from flowc.lsp.expression_context import ExpressionContext, fragment_at
 from flowc.lsp.fragments import REST_OF_WORD
-from flowc.lsp.in_expressions import Offer, offers_in, step_offer
 from flowc.lsp.notation import about, brief
-from flowc.lsp.setting import Setting, fragment_at
-from flowc.lsp.view import View, look
+from flowc.lsp.view import View, view_at
 from flowc.source import Source
-from flowc.types import Enum, Record
 
 _LISTS = ("tooptions", "participantagents", "outputfrom", "mcpservers")
 _PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)(?:[^\W\d]|\$)(?:[\w .-]*\w)?")
@@ -22,14 +22,14 @@ _PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)(?:[^\W\d]|\$)(?:[\w .-]*\w)?")
 
 @dataclass(frozen=True)
 class Completions:
-    offers: list[Offer]
+    suggestions: list[Suggestion]
     start: int
     end: int
     """With `start`, the text that an offer replaces."""
 
 
 def complete(source: Source, cursor: int, read: Read) -> Completions:
-    view = look(source, cursor, read, typing=True)
+    view = view_at(source, cursor, read, typing=True)
     if view is None:
         return Completions([], cursor, cursor)
     rest = REST_OF_WORD.match(source.text, cursor)
@@ -38,55 +38,63 @@ def complete(source: Source, cursor: int, read: Read) -> Completions:
     node = view.node
     index = node.offset_of(view.offset)
     if index is not None and (typed := fragment_at(view, index)):
-        offers = offers_in(typed, Setting(view, typed), node.style)
+        suggestions = suggestions_in(typed, ExpressionContext(view, typed), node.style)
         start = node.span_within(index - len(typed.word), index).start
-        start = view.mended.back(start) if typed.word else cursor
-        offers = [replace(o, text=_escaped(o.text, node.style)) for o in offers]
-        return Completions(offers, max(start, line_start), end)
+        start = view.repaired.back(start) if typed.word else cursor
+        suggestions = [
+            replace(o, text=_escaped(o.text, node.style)) for o in suggestions
+        ]
+        return Completions(suggestions, max(start, line_start), end)
     written = node.key_span if view.on_key and node.key_span else node.span
-    start = max(view.mended.back(written.start), line_start)
+    start = max(view.repaired.back(written.start), line_start)
     quote = source.text[start] if start < cursor and source.text[start] in "\"'" else ""
-    is_json = view.mended.source.text[written.start] == '"' and not quote
-    offers = [
-        replace(offer, text=_written(view, offer, quote, is_json))
-        for offer in _names(view)
+    is_json = view.repaired.source.text[written.start] == '"' and not quote
+    suggestions = [
+        replace(suggestion, text=_written(view, suggestion, quote, is_json))
+        for suggestion in _names(view)
     ]
-    return Completions(offers, start + len(quote), end)
+    return Completions(suggestions, start + len(quote), end)
 
 
-def _names(view: View) -> list[Offer]:
+def _names(view: View) -> list[Suggestion]:
     spec, role = view.spec, view.role
     if role == "argument":
         return _arguments(view)
     if view.on_key:
         return []
     steps = [step for step in spec.steps.values() if step not in spec.roles.values()]
-    offers: list[Offer] = []
+    suggestions: list[Suggestion] = []
     if role in ("step", "target"):
-        offers = [step_offer(step, step.name) for step in steps]
+        suggestions = [step_suggestion(step, step.name) for step in steps]
         if role == "target" and spec.kind != "Handoff":
-            offers.append(Offer("$end", "$end", "keyword", "ends this path"))
+            suggestions.append(Suggestion("$end", "$end", "keyword", "ends this path"))
     elif role == "option":
         options = {node.text for node in view.around("toOptions")}
-        offers = [step_offer(step, step.name) for step in steps if step.name in options]
+        suggestions = [
+            step_suggestion(step, step.name) for step in steps if step.name in options
+        ]
     elif role == "server":
-        offers = [Offer(name, name, "module", "MCP server") for name in spec.servers]
+        suggestions = [
+            Suggestion(name, name, "module", "MCP server") for name in spec.servers
+        ]
     elif role == "provider":
-        offers = [Offer(name, name, "module", "provider") for name in spec.providers]
+        suggestions = [
+            Suggestion(name, name, "module", "provider") for name in spec.providers
+        ]
     listed = {item.text for item in view.nodes[-2].items}
-    return [offer for offer in offers if offer.label not in listed]
+    return [suggestion for suggestion in suggestions if suggestion.label not in listed]
 
 
-def _arguments(view: View) -> list[Offer]:
+def _arguments(view: View) -> list[Suggestion]:
     found = wanted_under_with(view, view.keys[:-1] if view.on_key else view.keys)
     wanted = found[0] if found else None
     if isinstance(wanted, Enum) and not view.on_key:
-        return [Offer(str(value), str(value), "value") for value in wanted.values]
+        return [Suggestion(str(value), str(value), "value") for value in wanted.values]
     if not isinstance(wanted, Record):
         return []
     given = view.nodes[-2].fields if view.on_key else {}
     return [
-        Offer(
+        Suggestion(
             name,
             name,
             "key",
@@ -98,25 +106,25 @@ def _arguments(view: View) -> list[Offer]:
     ]
 
 
-def _written(view: View, offer: Offer, quote: str, is_json: bool) -> str:
+def _written(view: View, suggestion: Suggestion, quote: str, is_json: bool) -> str:
     """A name as a whole value or key, quoted if it must be."""
     if quote:
-        return _escaped(offer.text, quote)
-    text = offer.text
-    is_number = offer.kind == "value" and text.isdecimal()
+        return _escaped(suggestion.text, quote)
+    text = suggestion.text
+    is_number = suggestion.kind == "value" and text.isdecimal()
     if not is_number and (is_json or not _PLAIN.fullmatch(text)):
         text = json.dumps(text, ensure_ascii=False)
-    if offer.kind == "key":
+    if suggestion.kind == "key":
         return _as_key(view, text)
     return f"[{text}]" if view.keys[-1].lower() in _LISTS else text
 
 
 def _as_key(view: View, text: str) -> str:
-    mended, key = view.mended, view.node.key_span
+    repaired, key = view.repaired, view.node.key_span
     if view.on_key:
         has_colon = view.node.value is not None
         return text if has_colon else f"{text}: "
-    between = mended.source.text[key.end : view.offset] if key else "\n"
+    between = repaired.source.text[key.end : view.offset] if key else "\n"
     return f"{text}: " if "\n" in between else f"{{{text}: }}"
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flowc.checked import Checked
-from flowc.document import Node
+from flowc.analysis.checked import Checked
+from flowc.ir.types import ByName, ListOf, Record, Type, fields_of, members
 from flowc.lsp.view import View, entry
 from flowc.source import Span
-from flowc.types import ByName, ListOf, Record, Type, fields_of, members
+from flowc.syntax import Node
 
 Declared = dict[Type, dict[str, Span]]
 

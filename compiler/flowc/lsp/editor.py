@@ -9,7 +9,7 @@ from pygls.uris import to_fs_path
 
 from flowc.lsp.buffers import Buffers, identity
 from flowc.lsp.completion import complete
-from flowc.lsp.findings import Finding, findings
+from flowc.lsp.diagnostics import FileDiagnostic, diagnostics_of
 from flowc.lsp.symbols import Symbol, symbol_at
 from flowc.source import Span
 
@@ -58,7 +58,7 @@ class Editor:
                 if self._needs.pop(uri, None):
                     news.append(lsp.PublishDiagnosticsParams(uri, []))
             elif uri not in self._needs or changed & self._needs[uri]:
-                found, needed = findings(buffer.source, self.buffers.read)
+                found, needed = diagnostics_of(buffer.source, self.buffers.read)
                 self._needs[uri] = set(map(identity, [buffer.path, *needed]))
                 shown = list(map(self._diagnostic, found))
                 news.append(lsp.PublishDiagnosticsParams(uri, shown, buffer.version))
@@ -73,14 +73,14 @@ class Editor:
         replaced = self.buffers.range(Span(buffer.source, found.start, found.end))
         return [
             lsp.CompletionItem(
-                offer.label,
-                kind=_KINDS[offer.kind],
-                detail=offer.detail or None,
-                documentation=offer.about or None,
+                suggestion.label,
+                kind=_KINDS[suggestion.kind],
+                detail=suggestion.detail or None,
+                documentation=suggestion.about or None,
                 sort_text=f"{rank:05}",
-                text_edit=lsp.TextEdit(replaced, offer.text),
+                text_edit=lsp.TextEdit(replaced, suggestion.text),
             )
-            for rank, offer in enumerate(found.offers)
+            for rank, suggestion in enumerate(found.suggestions)
         ]
 
     def hover(self, uri: str, position: lsp.Position) -> lsp.Hover | None:
@@ -108,10 +108,10 @@ class Editor:
             buffer.source, max(0, offset - 1), read
         )
 
-    def _diagnostic(self, finding: Finding) -> lsp.Diagnostic:
-        problem, related = finding.problem, None
-        if finding.origin:
-            origin = self.buffers.location(finding.origin)
+    def _diagnostic(self, diagnostic: FileDiagnostic) -> lsp.Diagnostic:
+        problem, related = diagnostic.problem, None
+        if diagnostic.origin:
+            origin = self.buffers.location(diagnostic.origin)
             related = [lsp.DiagnosticRelatedInformation(origin, "The mistake is here.")]
         return lsp.Diagnostic(
             self.buffers.range(problem.span),

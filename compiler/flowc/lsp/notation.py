@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from flowc.types import ByName, Enum, ListOf, Record, Type, Union, fields_of
+from flowc.ir.types import ByName, Enum, ListOf, Record, Type, Union, fields_of
 
 _MOST_LEVELS = 4
 

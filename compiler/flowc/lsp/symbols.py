@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field, replace
 
-from flowc import types
-from flowc.expressions.tree import Expr
-from flowc.includes import Read
+from flowc.analysis.includes import Read
+from flowc.analysis.resolve.model import Step
+from flowc.ir import types
+from flowc.ir.expressions import Expr
+from flowc.ir.types import Record, Type
 from flowc.lsp.declarations import declarations, field_spans, wanted_under_with
+from flowc.lsp.expression_context import ExpressionContext, fragment_at
 from flowc.lsp.fragments import KEYWORDS, REST_OF_WORD, Loop, operand
 from flowc.lsp.notation import about, in_full
-from flowc.lsp.setting import Setting, fragment_at
-from flowc.lsp.view import View, description, holds, look, step_summary
+from flowc.lsp.view import View, description, holds, step_summary, view_at
 from flowc.source import Source, Span
-from flowc.spec.model import Step
-from flowc.types import Record, Type
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Symbol:
 
 
 def symbol_at(source: Source, offset: int, read: Read) -> Symbol | None:
-    view = look(source, offset, read, typing=False)
+    view = view_at(source, offset, read, typing=False)
     if view is None:
         return None
     found = _key(view) if view.on_key else _value(view) or _in_expression(view)
@@ -35,9 +35,11 @@ def symbol_at(source: Source, offset: int, read: Read) -> Symbol | None:
         return None
 
     def as_typed(span: Span) -> Span:
-        if span.source is not view.mended.source:
+        if span.source is not view.repaired.source:
             return span
-        return Span(source, view.mended.back(span.start), view.mended.back(span.end))
+        return Span(
+            source, view.repaired.back(span.start), view.repaired.back(span.end)
+        )
 
     declared = list(map(as_typed, found.declared))
     return replace(found, span=as_typed(found.span), declared=declared)
@@ -111,45 +113,47 @@ def _in_expression(view: View) -> Symbol | None:
         return None
     if typed is None or not typed.word:
         return None
-    setting, name = Setting(view, typed), typed.word
+    context, name = ExpressionContext(view, typed), typed.word
     span = node.span_within(end - len(name), end)
     if not holds(span, view.offset):
         return None
     if typed.quote or typed.follows("."):
-        return _member(view, span, operand(typed.tokens[:-1]), name, setting)
+        return _member(view, span, operand(typed.tokens[:-1]), name, context)
     if typed.follows("|", "is", "for") or name in KEYWORDS:
         return None
-    return _name(view, span, name, setting)
+    return _name(view, span, name, context)
 
 
 def _member(
-    view: View, span: Span, owner: str, name: str, setting: Setting
+    view: View, span: Span, owner: str, name: str, context: ExpressionContext
 ) -> Symbol | None:
     if owner in ("steps", "visits"):
-        step = setting.scope.steps.get(name)
+        step = context.scope.steps.get(name)
         if step and owner == "visits":
             said = f"How often {name} has run."
             return Symbol(span, f"visits.{name}: integer", said, [step.span])
         return _step(span, step) if step else None
-    type_ = setting.value(owner).type
+    type_ = context.value(owner).type
     what = "input" if type_ is view.spec.inputs else "field"
     at = field_spans(declarations(view.checked), type_, name)
     return _field(span, what, type_, name, at)
 
 
-def _name(view: View, span: Span, name: str, setting: Setting) -> Symbol | None:
-    value = setting.scope.names().get(name)
+def _name(
+    view: View, span: Span, name: str, context: ExpressionContext
+) -> Symbol | None:
+    value = context.scope.names().get(name)
     if value is None:
-        step = setting.scope.steps.get(name)
+        step = context.scope.steps.get(name)
         return _step(span, step) if step else None
     said = f"The value of {value.value.name}." if value.op == "step" else ""
     signature = f"{name}: {in_full(value.type)}"
     return Symbol(
-        span, signature, said or about(value.type), _origin(view, value, setting)
+        span, signature, said or about(value.type), _origin(view, value, context)
     )
 
 
-def _origin(view: View, value: Expr, setting: Setting) -> list[Span]:
+def _origin(view: View, value: Expr, context: ExpressionContext) -> list[Span]:
     if isinstance(loop := value.value, Loop):
         return [view.node.span_within(loop.start, loop.start + len(loop.name))]
     if value.op == "step":
@@ -159,7 +163,7 @@ def _origin(view: View, value: Expr, setting: Setting) -> list[Span]:
         sources = dict.fromkeys(e.source for e in edges if e.target is value.value)
         return [step.span for step in sources]
     if value.op == "item":
-        nodes = [step.settings.get("forEach") for step in setting.owners]
+        nodes = [step.settings.get("forEach") for step in context.owners]
     else:
         nodes = [view.spec.root.get(value.op)]
     return [node.key_span for node in nodes if node and node.key_span]

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from flowc.checked import Checked
+from flowc.analysis.checked import Checked
+from flowc.analysis.includes import Read, included_name
+from flowc.analysis.pipeline import check
+from flowc.analysis.resolve.model import Spec, Step
 from flowc.diagnostics import Problems
-from flowc.document import Node, decode, parse
-from flowc.includes import Read, included_name
-from flowc.lsp.mending import Mended, mend
-from flowc.pipeline import check
+from flowc.lsp.recovery import Repaired, repair
 from flowc.source import Source, Span
-from flowc.spec.model import Spec, Step
+from flowc.syntax import Node, decode, parse
 
 _AGENT = r"(?:agents/#|defaults|manager|deepresearch/\w+)"
 _STEP = r"(?:agents|steps)/#"
@@ -37,10 +37,10 @@ _ROLES = {
 @dataclass(frozen=True)
 class View:
     checked: Checked
-    mended: Mended
+    repaired: Repaired
     read: Read
     offset: int
-    """In the mended text, as are the spans of all nodes."""
+    """In the repaired text, as are the spans of all nodes."""
     keys: tuple[str, ...]
     nodes: tuple[Node, ...]
     """From the root to the value at the offset, with parts that the schema refuses."""
@@ -79,12 +79,12 @@ class View:
         return check(source, self.read)[0] if source else None
 
 
-def look(source: Source, offset: int, read: Read, typing: bool) -> View | None:
+def view_at(source: Source, offset: int, read: Read, typing: bool) -> View | None:
     """`typing` is for a cursor, where there may be no value yet."""
-    mended, filled = mend(source, offset if typing else None)
-    at = filled if typing else mended.forward(offset + 1) - 1
-    root = parse(mended.source, Problems())
-    checked = check(mended.source, read)[0]
+    repaired, filled = repair(source, offset if typing else None)
+    at = filled if typing else repaired.forward(offset + 1) - 1
+    root = parse(repaired.source, Problems())
+    checked = check(repaired.source, read)[0]
     if root is None or checked is None:
         return None
     keys: list[str] = []
@@ -95,7 +95,7 @@ def look(source: Source, offset: int, read: Read, typing: bool) -> View | None:
     on_key = holds(nodes[-1].key_span, at)
     if not on_key and isinstance(nodes[-1].value, dict | list):
         return None
-    return View(checked, mended, read, at, tuple(keys), tuple(nodes), on_key)
+    return View(checked, repaired, read, at, tuple(keys), tuple(nodes), on_key)
 
 
 def _child(node: Node, offset: int) -> tuple[str, Node] | None:

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from flowc.diagnostics import clipped
-from flowc.rendering import cells
+from flowc.project.rendering import cells
+from flowc.project.visits import Visit
 from flowc.report.layout import Box, Link, lay_out
 from flowc.report.paths import END, START, Path
 from flowc.report.timeline import Row
-from flowc.visits import Visit
 
 _LETTER = 7.3
 """The width of a letter of the graph's monospaced font, or a little more."""

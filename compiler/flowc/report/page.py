@@ -12,17 +12,17 @@ from itertools import chain
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from flowc.checked import Checked
+from flowc.analysis.checked import Checked
+from flowc.analysis.resolve.model import GRAPHS
 from flowc.diagnostics import counted
-from flowc.loading import BadUse, check_file
-from flowc.recorded import Recorded
+from flowc.project.loading import BadUse, check_file
+from flowc.project.recorded import Recorded
+from flowc.project.visits import Visit
 from flowc.report import timeline
+from flowc.report.activities import shown
 from flowc.report.drawing import draw
-from flowc.report.happenings import shown
 from flowc.report.paths import Path, paths
 from flowc.report.upstream import answers_sent
-from flowc.spec.model import GRAPHS
-from flowc.visits import Visit
 
 MARK = "<!doctype html>\n<!-- Written by flowc report. -->"
 
@@ -105,7 +105,7 @@ def _add_upstream(found: list[Path], rows: dict[Visit, timeline.Row]) -> None:
         if path.checked and path.checked.spec.kind in (*GRAPHS, "Handoff"):
             for visit in chain.from_iterable(path.visits.values()):
                 if visit in notes:
-                    rows[visit].happenings.insert(0, notes[visit])
+                    rows[visit].activities.insert(0, notes[visit])
 
 
 def _culprit(run: Recorded, rows: dict[Visit, timeline.Row]) -> timeline.Row | None:

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flowc.checked import Checked
-from flowc.mermaid import arrows
-from flowc.spec.model import GRAPHS
-from flowc.visits import Trace, Visit, ended_silently
+from flowc.analysis.checked import Checked
+from flowc.analysis.resolve.model import GRAPHS
+from flowc.project.mermaid import arrows
+from flowc.project.visits import Trace, Visit, ended_silently
 
 START, END = "", "$end"
 """No step can have either name."""

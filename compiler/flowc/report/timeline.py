@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 
-from flowc.recorded import Recorded
-from flowc.report.happenings import Happening, happenings
-from flowc.visits import Visit
+from flowc.project.recorded import Recorded
+from flowc.project.visits import Visit
+from flowc.report.activities import Activity, activities
 
 TICKS = 4
 _ROUND = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
@@ -24,7 +24,7 @@ class Row:
     state: str
     """`completed`, `failed`, `waiting`, `running` or `stopped`."""
     end: float
-    happenings: list[Happening]
+    activities: list[Activity]
     tokens: tuple[int, int]
     """In and out, with those of all that lies inside it."""
     instructions: str = ""
@@ -32,7 +32,7 @@ class Row:
     """Whether earlier answers are known to have been sent along with its prompt."""
 
     def count(self, kind: str) -> int:
-        return sum(happening.kind == kind for happening in self.happenings)
+        return sum(activity.kind == kind for activity in self.activities)
 
 
 def rows_of(run: Recorded) -> dict[Visit, Row]:
@@ -55,7 +55,7 @@ def rows_of(run: Recorded) -> dict[Visit, Row]:
             rows[visit.parent].depth + 1 if visit.parent else 0,
             state,
             end,
-            list(happenings(visit, run)),
+            list(activities(visit, run)),
             (
                 sum(reply["input_tokens"] for reply in replies),
                 sum(reply["output_tokens"] for reply in replies),

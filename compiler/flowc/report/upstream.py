@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from flowc.diagnostics import counted
-from flowc.report.happenings import Happening, shown
+from flowc.project.visits import Visit
+from flowc.report.activities import Activity, shown
 from flowc.report.timeline import Row
-from flowc.visits import Visit
 
 
-def answers_sent(rows: dict[Visit, Row]) -> dict[Visit, Happening]:
+def answers_sent(rows: dict[Visit, Row]) -> dict[Visit, Activity]:
     """The answers directly before are shown whole, and the rest only counted.
 
     To show them all at every step would make the page grow with the square of the run.
@@ -22,7 +22,7 @@ def answers_sent(rows: dict[Visit, Row]) -> dict[Visit, Happening]:
         for one in visit.after:
             upstream[visit] |= upstream[one] | (bits[one] * (one.status == "completed"))
         if row.sees_upstream and (total := upstream[visit].bit_count()):
-            note = Happening(
+            note = Activity(
                 "note", f"Also sent: {counted(total, 'answer')}", visit.start
             )
             note.texts = {f"From {rows[one].name}": shown(one.value) for one in direct}

@@ -1,1 +1,1 @@
-"""`flowc test`: runs a workflow on scripted answers, and judges the run."""
+"""`flowc test`: runs a workflow on scripted answers, and checks the run."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from flowc import types
 from flowc.diagnostics import Problems, suggest
-from flowc.document import Node
+from flowc.ir import types
+from flowc.syntax import Node
 from flowc.testing.cases import Answer
-from flowc.testing.cast import Part
-from flowc.testing.fitting import fitted
+from flowc.testing.participants import Participant
+from flowc.testing.values import typed_value
 from flowc_runtime.answers import InvalidAnswer
 from flowc_runtime.teams.research import reading
 from flowc_runtime.values import text
@@ -25,24 +25,26 @@ _RESEARCH: dict[str, tuple[Callable[[str], object], str]] = {
 
 
 def read_answers(
-    label: str, node: Node, part: Part, problems: Problems
+    label: str, node: Node, participant: Participant, problems: Problems
 ) -> list[Answer]:
     """A list for a `forEach` step stands for one answer after another."""
-    if part.has_items and isinstance(node.value, list):
+    if participant.has_items and isinstance(node.value, list):
         as_one = Problems()
-        answer = _answer(label, node, part, as_one)
-        if as_one or part.role:
-            return [_answer(label, item, part, problems) for item in node.items]
+        answer = _answer(label, node, participant, as_one)
+        if as_one or participant.role:
+            return [_answer(label, item, participant, problems) for item in node.items]
         return [answer]
-    return [_answer(label, node, part, problems)]
+    return [_answer(label, node, participant, problems)]
 
 
-def _answer(label: str, node: Node, part: Part, problems: Problems) -> Answer:
-    declared = types.fields_of(part.step.yields)
+def _answer(
+    label: str, node: Node, participant: Participant, problems: Problems
+) -> Answer:
+    declared = types.fields_of(participant.step.yields)
     word = next((k for k in node.fields if k[:1] == "$" and k not in declared), None)
     if word is None:
-        return Answer(label, node.span, "value", _value(node, part, problems))
-    allowed = [FAIL] * (part.role != "person") + [TO] * bool(part.targets)
+        return Answer(label, node.span, "value", _value(node, participant, problems))
+    allowed = [FAIL] * (participant.role != "person") + [TO] * bool(participant.targets)
     if word not in allowed:
         hint = suggest(word, allowed, "Write the answer as text.")
         span = node.fields[word].key_span or node.span
@@ -50,23 +52,23 @@ def _answer(label: str, node: Node, part: Part, problems: Problems) -> Answer:
         return Answer(label, node.span, "value", None)
     fields = {word: types.Field(types.STRING)}
     if word == TO:
-        fields[TO] = types.Field(types.Enum(part.targets))
-        if part.role == "manager":
+        fields[TO] = types.Field(types.Enum(participant.targets))
+        if participant.role == "manager":
             fields[STALLED] = types.Field(types.BOOLEAN, False)
-    data = fitted(node, types.Record(word, fields), problems)
+    data = typed_value(node, types.Record(word, fields), problems)
     stalled = data.get(STALLED, False)
     return Answer(label, node.span, "to" if word == TO else "fail", data[word], stalled)
 
 
-def _value(node: Node, part: Part, problems: Problems) -> Any:
-    if part.role in _RESEARCH:
-        return _in_role(node, part.role, problems)
-    if part.role == "manager" and node.fields:
-        hint = f"Write `{{{TO}: {part.targets[0]}}}` for a round, or the final answer as text."
+def _value(node: Node, participant: Participant, problems: Problems) -> Any:
+    if participant.role in _RESEARCH:
+        return _in_role(node, participant.role, problems)
+    if participant.role == "manager" and node.fields:
+        hint = f"Write `{{{TO}: {participant.targets[0]}}}` for a round, or the final answer as text."
         problems.error(node.span, "wrong-type", "a manager cannot say this", hint)
         return None
-    data = fitted(node, part.step.yields, problems)
-    is_model = part.step.kind == "agent" and part.role != "person"
+    data = typed_value(node, participant.step.yields, problems)
+    is_model = participant.step.kind == "agent" and participant.role != "person"
     if is_model and isinstance(data, str) and not data.strip():
         hint = f"Write some text, or `{{{FAIL}: reason}}`."
         problems.error(node.span, "bad-value", "an agent's answer is never empty", hint)

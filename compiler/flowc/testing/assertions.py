@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from flowc.checked import Checked
-from flowc.codegen.on_data import HELPERS, on_data
+from flowc.analysis.checked import Checked
+from flowc.analysis.expressions.scope import Scope
+from flowc.analysis.expressions.templates import TemplateChecker
+from flowc.codegen.json_expressions import HELPERS, json_expression
 from flowc.diagnostics import Problems
-from flowc.document import Node
-from flowc.expressions.reading import Reader
-from flowc.expressions.scope import Scope
-from flowc.expressions.tree import PATHS, Expr
-from flowc.types import UNKNOWN, Type
+from flowc.ir.expressions import PATHS, Expr
+from flowc.ir.types import UNKNOWN, Type
+from flowc.syntax import Node
 from flowc_runtime import values
 
 _ROOTS = ("result", "inputs", "task", "step", "visits")
@@ -46,7 +46,7 @@ class Assertion:
 
     def _evaluate(self, expr: Expr, known: Known) -> Any:
         # Only the assertion becomes code. Answers reach it as data, through `read`.
-        code = on_data(expr, self.checked, spelt)
+        code = json_expression(expr, self.checked, spelt)
         names: dict[str, Callable[..., Any]] = {
             name: getattr(values, name) for name in HELPERS
         }
@@ -60,7 +60,7 @@ class Assertion:
 def read_assertion(node: Node, checked: Checked, problems: Problems) -> Assertion:
     found = Problems()
     scope = _Scope(checked.spec, result=checked.result)
-    condition = Reader(found).condition(node, scope, frozenset())
+    condition = TemplateChecker(found).condition(node, scope, frozenset())
     # A case takes one known path, so what is missing on it just fails the assertion.
     problems += (problem for problem in found if problem.code != "maybe-undefined")
     return Assertion(node, condition, checked)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from flowc.document import Node
 from flowc.source import Span
+from flowc.syntax import Node
 from flowc.testing.assertions import Assertion
 
 

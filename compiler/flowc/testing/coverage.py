@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flowc.checked import Checked
-from flowc.mermaid import arrows
-from flowc.visits import Trace, ended_silently
+from flowc.analysis.checked import Checked
+from flowc.project.mermaid import arrows
+from flowc.project.visits import Trace, ended_silently
 
 
 class Route(NamedTuple):

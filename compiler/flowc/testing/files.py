@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from flowc.loading import (
+from flowc.project.loading import (
     SUFFIXES,
     BadUse,
     Loaded,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from flowc.visits import Trace, Visit
+from flowc.project.visits import Trace, Visit
 
 
 def listed_visits(

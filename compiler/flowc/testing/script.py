@@ -7,11 +7,11 @@ from collections import defaultdict, deque
 from typing import Any, NoReturn, TypeVar, cast
 
 from flowc.diagnostics import counted
-from flowc.loading import Loaded
+from flowc.project.loading import Loaded
+from flowc.project.visits import Trace, Visit
 from flowc.testing.cases import Answer, Case, Failure
-from flowc.testing.cast import REPLY, cast_of, is_final_request
-from flowc.testing.pacing import Pace
-from flowc.visits import Trace, Visit
+from flowc.testing.participants import REPLY, is_final_request, participants_of
+from flowc.testing.scheduler import Scheduler
 from flowc_runtime import effects, events
 from flowc_runtime.effects import Reply
 from flowc_runtime.errors import RunFailed, StepFailed, Waiting
@@ -30,7 +30,10 @@ _FILLER = "(Left out in a test.)"
 class Script:
     def __init__(self, case: Case, loaded: Loaded, connections: Connections) -> None:
         self._case, self._workflow = case, loaded.workflow
-        self._cast, self._pace = cast_of(loaded.checked), Pace()
+        self._participants, self._scheduler = (
+            participants_of(loaded.checked),
+            Scheduler(),
+        )
         self._left: dict[str, deque[Answer]] = defaultdict(deque)
         for answer in case.answers:
             self._left[answer.step].append(answer)
@@ -48,8 +51,9 @@ class Script:
         """Sub-workflows answered whole, and researchers, whose sources then count."""
         return {
             label
-            for label, part in self._cast.items()
-            if part.role == "researcher" or (part.step.inner and self._left[label])
+            for label, participant in self._participants.items()
+            if participant.role == "researcher"
+            or (participant.step.inner and self._left[label])
         }
 
     @property
@@ -58,24 +62,24 @@ class Script:
         return [answer for answer in self._case.answers if answer in left]
 
     def hear(self, event: events.Event) -> None:
-        self._pace.moved()
+        self._scheduler.moved()
         self.trace.add(TimedEvent(0, 0, {"type": event.type, **vars(event)}))
         if isinstance(event, events.ItemCompleted | events.ItemFailed):
             item = self.trace.at(event.place)
             assert item
-            self._pace.item_ended(item)
+            self._scheduler.item_ended(item)
         elif isinstance(event, events.AnswerRejected):
             self._stop(f"{event.step}'s answer is not valid: {event.reason}")
 
     async def perform(self, effect: effects.Effect[R]) -> R:
-        await self._pace.turn_of(self.trace.at(effect.key))
+        await self._scheduler.turn_of(self.trace.at(effect.key))
         return cast(R, await self._perform(effect, "/".join(effect.path)))
 
     async def _perform(self, effect: effects.Effect[Any], label: str) -> object:
         match effect:
             case effects.ModelCall(purpose="summary"):
                 return Reply(_FILLER)
-            case effects.ModelCall() if self._cast[label].role == "manager":
+            case effects.ModelCall() if self._participants[label].role == "manager":
                 return await self._manage(effect, label)
             case effects.ModelCall():
                 return self._reply(effect, await self._take(label, effect))
@@ -86,7 +90,7 @@ class Script:
             case effects.FunctionCall() if not self._is_real(effect, label):
                 return (await self._take(label, effect)).data
             case effects.FunctionCall() | effects.ReadFile():
-                with self._pace.real_work():
+                with self._scheduler.real_work():
                     return await self._real.perform(effect)
             case effects.Ask():
                 return await self._ask(effect)
@@ -105,7 +109,7 @@ class Script:
         if answer.form != "to":
             return Reply(text(answer.data))
         # The tools that transfer come last, in the order of the edges.
-        targets = self._cast[answer.step].targets
+        targets = self._participants[answer.step].targets
         tool = call.tools[targets.index(answer.data) - len(targets)]
         return Reply("", (effects.Call("transfer", tool.name, "{}"),))
 
@@ -130,7 +134,9 @@ class Script:
             is_request_satisfied=is_done,
             is_in_loop=False,
             is_progress_being_made=not answer.stalled,
-            next_speaker=self._cast[label].targets[0] if is_done else answer.data,
+            next_speaker=(
+                self._participants[label].targets[0] if is_done else answer.data
+            ),
             instruction=_FILLER,
         )
         return Reply(text(plain(ledger)))
@@ -138,18 +144,18 @@ class Script:
     async def _ask(self, ask: effects.Ask) -> object:
         label = "/".join((*ask.path[:-1], ask.name + REPLY * ask.optional))
         if not self._left[label] and self._case.status == "waiting":
-            self._pace.parked(self.trace.at(ask.key))
+            self._scheduler.parked(self.trace.at(ask.key))
             raise Waiting([ask])
         return (await self._take(label, ask)).data
 
     async def _take(self, label: str, effect: effects.Effect[Any]) -> Answer:
         if not self._left[label]:
             # A scripted failure in another branch may yet cancel this one.
-            await self._pace.settle(patience=2)
+            await self._scheduler.settle(patience=2)
             self._stop(self._lacking(label, effect), *self._mends(label))
         answer = self._left[label].popleft()
         if answer.form == "fail":
-            await self._pace.settle(patience=1)
+            await self._scheduler.settle(patience=1)
             raise StepFailed(label, answer.data)
         return answer
 
@@ -162,7 +168,7 @@ class Script:
         return f"{label} runs{when}, but {has or 'has no answer'}"
 
     def _mends(self, label: str) -> list[str]:
-        if self._cast[label].step.function:
+        if self._participants[label].step.function:
             return ["Give it one, or list it under `call` to run it for real."]
         return []
 

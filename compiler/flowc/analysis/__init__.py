@@ -1,0 +1,1 @@
+"""From a syntax tree to the IR: names, types, paths and checks."""

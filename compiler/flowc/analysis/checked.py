@@ -1,0 +1,42 @@
+"""A spec with all that the checks have found out about it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from flowc.analysis.expressions.scope import Site
+from flowc.analysis.graph.paths import Paths
+from flowc.analysis.resolve.model import Spec, Step
+from flowc.ir.expressions import Expr
+from flowc.ir.types import UNKNOWN, Type
+
+
+@dataclass
+class StepTemplates:
+    """A step's typed templates and expressions."""
+
+    previous: Expr
+    items: Expr | None = None
+    instructions: Expr | None = None
+    prompt: Expr | None = None
+    """An agent's `prompt`, or a question."""
+    arguments: dict[str, Expr] | None = None
+    """`with`."""
+
+
+@dataclass(eq=False)
+class Checked:
+    spec: Spec
+    task: Expr | None = None
+    paths: Paths | None = None
+    """None for a team, and for a graph too broken to follow."""
+    given: dict[Step, StepTemplates] = field(default_factory=dict)
+    output: Expr | None = None
+    """The root `output`."""
+    result: Type = UNKNOWN
+    depth: int = 0
+    included: int = 0
+    """How deep its sub-workflows nest, and how many steps they add."""
+    files: list[str] = field(default_factory=list)
+    """The spec's own, and those of all its sub-workflows."""
+    sites: list[Site] = field(default_factory=list)

@@ -1,0 +1,105 @@
+"""MCP servers, providers, the variables in them, and who uses them."""
+
+from __future__ import annotations
+
+import re
+
+from flowc.analysis.resolve.model import Spec
+from flowc.diagnostics import Problems, suggest
+from flowc.syntax import Node
+
+# The runtime's live/environment.py has the same pattern, and expands what it matches.
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+_LONGEST_DUMMY_KEY = 15
+_TRANSPORTS = {"stdio": ("command", "args", "env"), "http": ("url", "headers")}
+
+
+def check_connections(spec: Spec, problems: Problems) -> None:
+    for server in spec.servers.values():
+        _check_transport(server, problems)
+    for node in (*spec.servers.values(), *spec.providers.values()):
+        _check_variables(node, problems)
+        headers = node.fields["headers"].fields if node.get("headers") else {}
+        secrets = [
+            value
+            for name, value in headers.items()
+            if name.casefold() == "authorization"
+        ]
+        for secret in filter(None, [node.get("apiKey"), *secrets]):
+            _check_secret(secret, problems)
+    for step in spec.steps.values():
+        for key in ("modelId", "fallbackModels"):
+            if key in step.settings:
+                _check_variables(step.settings[key], problems)
+        servers, provider = step.settings.get("mcpServers"), step.settings.get(
+            "provider"
+        )
+        for name in servers.items if servers else ():
+            _check_declared(name, "mcpServers", spec, problems)
+        if provider:
+            _check_declared(provider, "providers", spec, problems)
+
+
+def _check_declared(name: Node, key: str, spec: Spec, problems: Problems) -> None:
+    declared = spec.servers if key == "mcpServers" else spec.providers
+    section = spec.root.get(key)
+    if (
+        name.text not in declared
+        and key not in spec.root.broken
+        and not (section and section.broken)
+    ):
+        what, code = (
+            ("MCP server", "unknown-server")
+            if key == "mcpServers"
+            else ("provider", "unknown-provider")
+        )
+        hint = suggest(name.text, declared, f"Declare it under the root's `{key}`.")
+        problems.error(name.span, code, f"there is no {what} named `{name.text}`", hint)
+
+
+def _check_transport(server: Node, problems: Problems) -> None:
+    if server.broken:
+        return
+    name = server.fields["name"]
+    transport = server.fields["transport"].text if server.get("transport") else "stdio"
+    (other,) = _TRANSPORTS.keys() - {transport}
+    needed = _TRANSPORTS[transport][0]
+    strays = [k for k in _TRANSPORTS[other] if (node := server.get(k)) and node.value]
+    if not server.get(needed):
+        hint = f"Set `transport: {other}`." if strays else f"Add `{needed}`."
+        message = f"the {transport} server `{name.text}` has no `{needed}`"
+        problems.error(name.span, "server-transport", message, hint)
+        return
+    for key in strays:
+        node = server.fields[key]
+        message = f"`{key}` does nothing for a server on {transport}"
+        problems.warning(
+            node.head,
+            "unused-key",
+            message,
+            f"Remove it, or set `transport: {other}`.",
+        )
+
+
+def _check_variables(node: Node, problems: Problems) -> None:
+    for child in (*node.items, *node.fields.values()):
+        _check_variables(child, problems)
+    rest = VARIABLE.sub(lambda found: " " * len(found[0]), node.text)
+    if (start := rest.find("${")) >= 0:
+        hint = "Write `${NAME}` or `${NAME:-default}`, with letters, digits and `_` in the name."
+        problems.error(
+            node.span_within(start, start + 2),
+            "bad-variable",
+            "this is not a whole variable",
+            hint,
+        )
+
+
+def _check_secret(node: Node, problems: Problems) -> None:
+    defaults = [default for _, default in VARIABLE.findall(node.text)]
+    if "${" not in node.text or any(
+        len(default) > _LONGEST_DUMMY_KEY for default in defaults
+    ):
+        message = "a key written here would be committed with the module"
+        hint = "Write `${NAME}` in its place, and set NAME in the environment or in `.env`."
+        problems.error(node.span, "literal-secret", message, hint)

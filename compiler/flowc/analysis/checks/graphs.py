@@ -1,0 +1,151 @@
+"""Checks a Sequential, Conditional or Concurrent workflow."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from flowc.analysis.checked import Checked, StepTemplates
+from flowc.analysis.checks.loops import check_loops
+from flowc.analysis.checks.reads import check_reads
+from flowc.analysis.checks.result import aggregated, check_last_step, check_outputs
+from flowc.analysis.checks.routes import check_routes, type_conditions
+from flowc.analysis.checks.steps import check_step, scope_before
+from flowc.analysis.expressions.scope import Read
+from flowc.analysis.expressions.templates import TemplateChecker
+from flowc.analysis.graph.exits import Exits
+from flowc.analysis.graph.paths import Paths
+from flowc.analysis.graph.topology import Topology
+from flowc.analysis.resolve.model import Spec, Step
+from flowc.diagnostics import Problems
+from flowc.ir import types
+from flowc.ir.bdd import Bdd
+from flowc.ir.expressions import UNKNOWN, Expr
+
+
+def check_graph(checked: Checked, checker: TemplateChecker) -> None:
+    spec, problems = checked.spec, checker.problems
+    exits, drawn = _exits(spec), draw(spec)
+    edge_scopes = {
+        step: type_conditions(own, spec, checker) for step, own in exits.items()
+    }
+    if spec.wiring.whole:
+        check_reachable(spec, drawn, problems)
+        checked.paths = _follow(spec, drawn, exits, problems)
+    paths = checked.paths
+    for step in spec.steps.values():
+        scope = scope_before(step, spec, paths)
+        checked.given[step] = check_step(step, scope, checker, in_team=False)
+        if paths:
+            selections = (
+                choice for choice in exits[step].choices if choice.by != "routes"
+            )
+            edge_scopes[step].reads += (
+                Read(step, c.span, guarded=False) for c in selections
+            )
+            check_reads(scope.reads, step, paths, problems)
+            check_reads(edge_scopes[step].reads, step, paths, problems, after=True)
+    _check_end(checked, checker)
+
+
+def draw(spec: Spec) -> Topology:
+    """The graph as it is written, whatever its conditions say."""
+    return _topology(
+        spec, [(edge.source, edge.target) for edge in spec.wiring.all_edges]
+    )
+
+
+def check_reachable(spec: Spec, drawn: Topology, problems: Problems) -> None:
+    """Reports where each cut-off part begins; the rest follows from that."""
+    lost = [step for step in spec.steps.values() if step not in drawn.index]
+    leads: dict[Step, list[Step]] = {step: [] for step in lost}
+    for edge in spec.wiring.all_edges:
+        leads.get(edge.source, []).append(edge.target)
+    led_to = {target for targets in leads.values() for target in targets}
+    explained: set[Step] = set()
+    for step in sorted(lost, key=led_to.__contains__):
+        if step in explained:
+            continue
+        if spec.kind == "Concurrent":
+            hint = "Add it to `participantAgents`, or remove it."
+            problems.warning(
+                step.span, "unreachable", f"`{step.name}` takes no part", hint
+            )
+        else:
+            hint = "Add an edge to it under `orchestration`, or remove it."
+            problems.error(
+                step.span,
+                "unreachable",
+                f"no path from the start leads to `{step.name}`",
+                hint,
+            )
+        waiting = [step]
+        while waiting:
+            if (reached := waiting.pop()) not in explained:
+                explained.add(reached)
+                waiting += leads.get(reached, [])
+
+
+def _exits(spec: Spec) -> dict[Step, Exits]:
+    wiring = spec.wiring
+    exits = {step: Exits(step) for step in (wiring.start, *spec.steps.values())}
+    for edge in wiring.edges:
+        exits[edge.source].edges.append(edge)
+    for choice in wiring.choices:
+        exits[choice.edges[0].source].choices.append(choice)
+    return exits
+
+
+def _topology(spec: Spec, arcs: list[tuple[Step, Step]]) -> Topology:
+    wiring = spec.wiring
+    ranks = {
+        s: rank
+        for rank, s in enumerate(
+            dict.fromkeys([wiring.start, *in_order(spec), wiring.end])
+        )
+    }
+    return Topology(wiring.start, wiring.end, arcs, ranks)
+
+
+def in_order(spec: Spec) -> list[Step]:
+    """The order that breaks ties: the participants', or else the spec's."""
+    first = (
+        [edge.target for edge in spec.wiring.edges] if spec.kind == "Concurrent" else []
+    )
+    return list(dict.fromkeys([*first, *spec.steps.values()]))
+
+
+def _follow(
+    spec: Spec, drawn: Topology, exits: dict[Step, Exits], problems: Problems
+) -> Paths | None:
+    bdd, end = Bdd(), spec.wiring.end
+    sound = True
+    for step in drawn.order:
+        if step is not end:
+            exits[step].weigh(bdd, end)
+            if not check_routes(exits[step], end, problems):
+                sound = False
+                exits[step].assume_sound(bdd, end)
+    arcs = [(step, target) for step, own in exits.items() for target in own.leads]
+    paths = Paths(_topology(spec, arcs), exits, bdd)
+    return paths if check_loops(paths, problems if sound else Problems()) else None
+
+
+def _check_end(checked: Checked, checker: TemplateChecker) -> None:
+    spec, paths, problems = checked.spec, checked.paths, checker.problems
+    end, output = spec.wiring.end, spec.root.get("output")
+    scope = scope_before(end, spec, paths)
+    checked.given[end] = StepTemplates(scope.previous or UNKNOWN)
+    if spec.kind == "Concurrent":
+        checked.result = aggregated(checked, checked.given[end].previous.type)
+        scope = replace(scope, previous=Expr("result", checked.result))
+    if output:
+        checked.output = checker.data(output, scope, "output")
+        checked.result = checked.output.type
+        if paths:
+            check_reads(scope.reads, end, paths, problems)
+    elif spec.root.get("outputFrom"):
+        checked.result = check_outputs(checked, problems)
+    elif spec.root.broken & {"output", "outputFrom", "?"}:
+        checked.result = types.UNKNOWN
+    elif paths and spec.kind != "Concurrent":
+        checked.result = check_last_step(paths, scope, problems)

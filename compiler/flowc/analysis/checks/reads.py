@@ -1,0 +1,56 @@
+"""A step is read only where it has surely finished, or under a guard."""
+
+from __future__ import annotations
+
+from flowc.analysis.expressions.lookup import GUARD
+from flowc.analysis.expressions.scope import Read
+from flowc.analysis.graph.paths import Paths
+from flowc.analysis.resolve.model import Step
+from flowc.diagnostics import Problems
+
+
+def check_reads(
+    reads: list[Read], at: Step, paths: Paths, problems: Problems, after: bool = False
+) -> None:
+    """`after` is for the conditions on the edges that leave `at`."""
+    if at not in paths.runs:
+        return
+    here = "the run ends" if at.kind == "end" else f"`{at.name}` runs"
+    for read in reads:
+        step, name = read.step, f"`{read.step.name}`"
+        if step not in paths.runs:
+            continue
+        just_ran = after and step is at
+        if paths.may_overlap(step, at):
+            message = f"{name} may be running at the same time as `{at.name}`"
+            hint = f"Add an edge from {name} to `{at.name}`, or read it after the branches join."
+            if (
+                paths.topology.sources[at]
+                == paths.topology.sources[step]
+                == [paths.topology.start]
+            ):
+                hint = "Participants cannot read each other. Use a graph, with an edge between them."
+            problems.error(read.span, "race", message, hint)
+        elif not read.of_value:
+            continue
+        elif not just_ran and not paths.may_precede(step, at):
+            message = f"{name} has never run yet when {here}"
+            report = problems.warning if read.guarded else problems.error
+            report(
+                read.span,
+                "never-defined",
+                message,
+                "Read a step that comes before this one.",
+            )
+        elif read.guarded or (step in paths.shown_defined[at] and not just_ran):
+            continue
+        elif not just_ran and not paths.surely_before(step, at):
+            problems.error(
+                read.span,
+                "maybe-undefined",
+                f"{name} may not have run when {here}",
+                GUARD,
+            )
+        elif step.may_fail:
+            message = f"{name} is undefined if it fails, as it has `continueOnError`"
+            problems.error(read.span, "maybe-undefined", message, GUARD)

@@ -1,0 +1,81 @@
+"""Every path ends with exactly one result."""
+
+from __future__ import annotations
+
+from flowc.analysis.checked import Checked
+from flowc.analysis.expressions.scope import Scope
+from flowc.analysis.graph.paths import Paths
+from flowc.analysis.resolve.model import Spec
+from flowc.diagnostics import Problems, listed
+from flowc.ir import types
+from flowc.ir.imports import Import
+from flowc.ir.types import ByName, Type
+
+_HINT = "Say what the result is with the root's `output` or `outputFrom`."
+
+
+def aggregated(checked: Checked, answers: Type) -> Type:
+    """What a Concurrent workflow makes of its participants' answers."""
+    strategy = checked.spec.wiring.aggregation
+    if not isinstance(answers, ByName) or strategy == "Collect":
+        return answers
+    if isinstance(strategy, Import):
+        return types.ANY_JSON
+    return (
+        types.STRING if strategy == "Merge" else types.union(answers.entries.values())
+    )
+
+
+def check_outputs(checked: Checked, problems: Problems) -> Type:
+    """The result under `outputFrom`, which leaves out a step that gave no value."""
+    spec, paths = checked.spec, checked.paths
+    steps = dict(spec.output_from)
+    if paths is None or any(step not in paths.runs for step in steps):
+        return types.UNKNOWN
+    end = spec.wiring.end
+    unsure = [s for s in steps if s.may_fail or not paths.surely_before(s, end)]
+    any_runs = paths.bdd.any(paths.runs[step] for step in steps if not step.may_fail)
+    if len(unsure) == len(steps) and not paths.whenever(end, any_runs):
+        message = f"the run can end without a value from {listed((s.name for s in steps), 'or')}"
+        hint = "List a step of every path, or use `output` with `| default(…)`."
+        problems.error(steps[unsure[0]], "no-result", message, hint)
+    return ByName(
+        "output", {s.name: s.type for s in steps}, frozenset(s.name for s in unsure)
+    )
+
+
+def check_last_step(paths: Paths, scope: Scope, problems: Problems) -> Type:
+    end = paths.topology.end
+    if pair := paths.joined_together(end):
+        message = f"the run can end at both `{pair[0].name}` and `{pair[1].name}`, with two results"
+        problems.error(
+            paths.exits[pair[1]].span_to(end),
+            "two-results",
+            message,
+            "Join the branches, or say what the result is with `output` or `outputFrom`.",
+        )
+        return types.UNKNOWN
+    for last in paths.topology.sources[end]:
+        if last.may_fail and last not in paths.shown_on(last, end):
+            message = f"the run ends with no result if `{last.name}` fails"
+            problems.error(
+                last.settings["continueOnError"].span, "no-result", message, _HINT
+            )
+    return scope.previous.type if scope.previous else types.UNKNOWN
+
+
+def check_root_output(spec: Spec, problems: Problems) -> None:
+    output = spec.root.get("output")
+    if output and (second := spec.root.get("outputFrom")):
+        message = "`output` and `outputFrom` both say what the result is"
+        problems.error(second.head, "two-results", message, "Keep one of them.")
+    if (
+        output
+        and output.fields
+        and all(node.text in types.SCALARS for node in output.fields.values())
+    ):
+        message = (
+            "the root's `output` holds templates, so these words would be the result"
+        )
+        hint = 'Declare types under an agent\'s `output`, and read them here: "{{ Agent.field }}".'
+        problems.warning(output.head, "types-as-result", message, hint)

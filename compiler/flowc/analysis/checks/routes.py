@@ -1,0 +1,71 @@
+"""The conditions on edges: each can hold, and together they leave no gap."""
+
+from __future__ import annotations
+
+from flowc.analysis.expressions.scope import Scope, value_of
+from flowc.analysis.expressions.templates import TemplateChecker
+from flowc.analysis.graph.exits import Exits
+from flowc.analysis.resolve.model import Spec, Step
+from flowc.diagnostics import Problems
+from flowc.ir import types
+from flowc.ir.bdd import FALSE
+from flowc.ir.expressions import Expr, proved
+
+
+def type_conditions(exits: Exits, spec: Spec, checker: TemplateChecker) -> Scope:
+    """Seen from an edge, `previous` is the step that it leaves."""
+    scope = Scope(spec, previous=value_of(exits.step))
+    for edge in exits.edges:
+        if edge.when:
+            exits.when[edge] = checker.condition(edge.when, scope, frozenset())
+    for choice in exits.choices:
+        defined = frozenset[Expr]()
+        for edge in choice.edges:
+            if edge.when:
+                exits.when[edge] = checker.condition(edge.when, scope, defined)
+                defined |= proved(exits.when[edge], False)
+    return scope
+
+
+def check_routes(exits: Exits, end: Step, problems: Problems) -> bool:
+    """Whether the step's edges are sound, so that the paths through them mean something."""
+    if any(
+        e.type is types.UNKNOWN for when in exits.when.values() for e in when.walk()
+    ):
+        return False
+    count, step = len(problems), exits.step
+    for edge, taken in exits.taken.items():
+        if taken == FALSE:
+            never = edge in exits.when and exits.guards.holds(exits.when[edge]) == FALSE
+            why = (
+                "its condition can never hold"
+                if never
+                else "the routes above it take every such case"
+            )
+            problems.error(
+                edge.when.span if edge.when else edge.span,
+                "dead-route",
+                f"the route to `{edge.target.name}` can never be taken: {why}",
+                "Mend the condition, or remove the route. The first `when` that holds wins.",
+            )
+    if len(problems) > count:
+        return False
+    for choice, uncovered in exits.uncovered.items():
+        if uncovered != FALSE:
+            case = exits.guards.example(uncovered)
+            message = f"no route from `{step.name}` is taken when {case or 'every `when` is false'}"
+            hint = "Add a route for that, or end with one that has no `when`."
+            problems.error(choice.span, "missing-route", message, hint)
+    may_end = any(edge.target is end for edge in exits.edges)
+    if exits.edges and not exits.choices and end in exits.leads and not may_end:
+        case = exits.guards.example(exits.leads[end])
+        message = f"no edge from `{step.name}` is taken when {case or 'every `when` is false'}"
+        first = exits.edges[0]
+        hint = "Add an edge for that case, or one to `$end`."
+        problems.error(
+            first.when.span if first.when else first.span,
+            "missing-route",
+            message,
+            hint,
+        )
+    return len(problems) == count

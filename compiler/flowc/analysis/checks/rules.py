@@ -1,0 +1,41 @@
+"""Applies to a spec all the rules for its workflow type."""
+
+from __future__ import annotations
+
+from flowc.analysis.checked import Checked
+from flowc.analysis.checks.connections import check_connections
+from flowc.analysis.checks.graphs import check_graph
+from flowc.analysis.checks.result import check_root_output
+from flowc.analysis.checks.steps import check_step
+from flowc.analysis.checks.teams import check_team
+from flowc.analysis.expressions.scope import Scope
+from flowc.analysis.expressions.templates import TemplateChecker
+from flowc.analysis.resolve.model import GRAPHS
+from flowc.diagnostics import Problems
+from flowc.ir.bdd import TooComplex
+from flowc.ir.expressions import UNKNOWN
+
+
+def apply_rules(checked: Checked, problems: Problems) -> None:
+    spec, checker = checked.spec, TemplateChecker(problems)
+    checked.sites = checker.sites
+    check_connections(spec, problems)
+    check_root_output(spec, problems)
+    if task := spec.root.get("task"):
+        checked.task = checker.text(task, Scope(spec, has_task=False, has_steps=False))
+    if spec.kind in GRAPHS:
+        try:
+            check_graph(checked, checker)
+        except TooComplex:
+            message = "this graph has too many combinations of conditions to check"
+            problems.error(
+                spec.wiring.start.span,
+                "too-large",
+                message,
+                "Move parts of it into sub-workflows.",
+            )
+    elif spec.kind:
+        check_team(checked, checker)
+    else:
+        for step in spec.steps.values():
+            check_step(step, Scope(spec, previous=UNKNOWN), checker, in_team=False)

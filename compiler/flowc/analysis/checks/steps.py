@@ -1,0 +1,193 @@
+"""What each step is given: `previous`, its templates, and a sub-workflow's inputs."""
+
+from __future__ import annotations
+
+from flowc.analysis.checked import StepTemplates
+from flowc.analysis.expressions import operators
+from flowc.analysis.expressions.lookup import GUARD
+from flowc.analysis.expressions.scope import Read, Scope, value_of
+from flowc.analysis.expressions.templates import TemplateChecker, is_template
+from flowc.analysis.graph.paths import Paths
+from flowc.analysis.resolve.declared_types import read_value
+from flowc.analysis.resolve.model import Spec, Step
+from flowc.diagnostics import Problems, closest, listed, suggest
+from flowc.ir import types
+from flowc.ir.expressions import UNKNOWN, Expr, const
+from flowc.ir.types import ByName, Field, ListOf, Record, Type
+from flowc.syntax import Node
+
+
+def scope_before(step: Step, spec: Spec, paths: Paths | None) -> Scope:
+    if paths is None or step not in paths.runs or not paths.topology.sources[step]:
+        return Scope(spec, previous=UNKNOWN)
+    sources = paths.topology.sources[step]
+    if paths.joined_together(step) or (
+        step.kind == "end" and spec.kind == "Concurrent"
+    ):
+        unsure = [
+            s.name for s in sources if s.may_fail or not paths.surely_leads(s, step)
+        ]
+        name = "answers" if step.kind == "end" else f"before {step.name}"
+        joined = ByName(
+            name, {s.name: s.type for s in sources}, frozenset(unsure), step
+        )
+        return Scope(spec, previous=Expr("previous", joined, value=step))
+    if len(sources) == 1:
+        return Scope(spec, previous=value_of(sources[0]))
+    either = Expr(
+        "previous", types.union(source.type for source in sources), value=step
+    )
+    fallible = (s for s in sources if s.may_fail and s not in paths.shown_on(s, step))
+    return Scope(spec, previous=either, previous_may_fail=next(fallible, None))
+
+
+def check_step(
+    step: Step, scope: Scope, checker: TemplateChecker, in_team: bool
+) -> StepTemplates:
+    settings, given = step.settings, StepTemplates(scope.previous or UNKNOWN)
+    if "forEach" in settings and not in_team:
+        outer = Scope(
+            scope.spec,
+            previous=scope.previous,
+            previous_may_fail=scope.previous_may_fail,
+            reads=scope.reads,
+        )
+        given.items = checker.items(settings["forEach"], outer)
+        scope.item = operators.item_type(given.items.type)
+    elif "forEach" in step.broken:
+        scope.item = types.UNKNOWN
+    if "instructions" in settings:
+        given.instructions = checker.text(settings["instructions"], scope)
+    if (prompt := settings.get("prompt") or settings.get("ask")) and not in_team:
+        given.prompt = checker.text(prompt, scope)
+    arguments = settings.get("with")
+    if step.inner:
+        _type_inputs(step, step.inner.spec.inputs, given, scope, checker, in_team)
+    elif arguments:
+        given.arguments = {}
+        for key, node in arguments.fields.items():
+            if node.value is not None:
+                given.arguments[key] = checker.data(node, scope, key)
+    if step.kind in ("function", "workflow") and not (
+        arguments or given.items or in_team or "with" in step.broken
+    ):
+        _read_previous(step, scope, checker.problems)
+    return given
+
+
+def _read_previous(step: Step, scope: Scope, problems: Problems) -> None:
+    """A step without `with` is handed `previous`."""
+    if scope.previous and scope.previous.op == "step":
+        scope.reads.append(Read(scope.previous.value, step.span, guarded=False))
+    elif scope.previous_may_fail:
+        message = f"`{step.name}` is given `previous`, which is undefined if `{scope.previous_may_fail.name}` fails"
+        problems.error(
+            step.span, "maybe-undefined", message, f"Pass it under `with`. {GUARD}"
+        )
+
+
+def _type_inputs(
+    step: Step,
+    inputs: Record,
+    given: StepTemplates,
+    scope: Scope,
+    checker: TemplateChecker,
+    in_team: bool,
+) -> None:
+    arguments = step.settings.get("with")
+    required = [field for field in inputs.fields.values() if field.default is None]
+    if (
+        arguments is None
+        and in_team
+        and [field.type for field in required] == [types.STRING]
+    ):
+        return
+    node = arguments or Node({}, step.span, broken={"?"} if step.broken else set())
+    found = _arguments(
+        node, inputs, f"`{step.settings['workflow'].text}`", scope, checker
+    )
+    given.arguments = found if arguments else None
+
+
+def _arguments(
+    node: Node, wanted: Record, owner: str, scope: Scope, checker: TemplateChecker
+) -> dict[str, Expr]:
+    found, meant = {}, set(node.broken)
+    for key, value in node.fields.items():
+        if key not in wanted.fields:
+            meant.add(closest(key, wanted.fields) or "")
+            hint = suggest(key, wanted.fields, "Declare it under that spec's `inputs`.")
+            checker.problems.error(
+                value.head,
+                "unknown-field",
+                f"{owner} takes no `{key}`",
+                hint,
+            )
+        elif value.value is not None:
+            found[key] = _argument(
+                value, wanted.fields[key].type, f"`{key}`", scope, checker
+            )
+    missing = [
+        k
+        for k, f in wanted.fields.items()
+        if f.default is None and k not in found and k not in meant
+    ]
+    if missing and "?" not in meant:
+        message = f"{owner} needs {listed(missing)}"
+        checker.problems.error(
+            node.head,
+            "missing-input",
+            message,
+            "Give it under `with`.",
+        )
+    return found
+
+
+def _argument(
+    node: Node, wanted: Type, name: str, scope: Scope, checker: TemplateChecker
+) -> Expr:
+    if isinstance(wanted, Record) and isinstance(node.value, dict):
+        fields = _arguments(node, wanted, name, scope, checker)
+        shape = Record(
+            wanted.name, {key: Field(arg.type) for key, arg in fields.items()}
+        )
+        return Expr("object", shape, tuple(fields.values()), tuple(fields))
+    if isinstance(wanted, ListOf) and any(map(_holds_template, node.items)):
+        return Expr(
+            "list",
+            wanted,
+            tuple(_argument(i, wanted.item, name, scope, checker) for i in node.items),
+        )
+    if not is_template(node):
+        return constant(read_value(node, wanted, checker.problems))
+    found = checker.template(node, scope)
+    if not _fits(found, wanted):
+        message = f"{name} must be {types.describe(wanted)}, and this is {types.describe(found.type)}"
+        hint = "Pass a value of that type. To make text of any value, use `| tojson`."
+        checker.problems.error(node.span, "type-mismatch", message, hint)
+    return found
+
+
+def _fits(found: Expr, wanted: Type) -> bool:
+    if isinstance(wanted, types.Enum) and found.op == "const":
+        return found.type == types.base(wanted) and found.value in wanted.values
+    if found.op == "if":
+        return _fits(found.args[0], wanted) and _fits(found.args[2], wanted)
+    return types.fits(found.type, wanted)
+
+
+def _holds_template(node: Node) -> bool:
+    return is_template(node) or any(
+        map(_holds_template, (*node.items, *node.fields.values()))
+    )
+
+
+def constant(data: object) -> Expr:
+    """JSON data as an expression that is only ever passed on."""
+    if isinstance(data, dict):
+        return Expr(
+            "object", types.ANY_JSON, tuple(map(constant, data.values())), tuple(data)
+        )
+    if isinstance(data, list):
+        return Expr("list", types.ANY_JSON, tuple(map(constant, data)))
+    return const(data) if isinstance(data, str | int | float) else UNKNOWN

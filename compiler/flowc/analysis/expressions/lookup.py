@@ -1,0 +1,186 @@
+"""Resolves the names and fields in an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from jinja2 import nodes
+
+from flowc.analysis.expressions.hints import declared_as
+from flowc.analysis.expressions.scope import Read, Scope, value_of
+from flowc.analysis.resolve.model import Step
+from flowc.diagnostics import Problems, closest, suggest
+from flowc.ir import types
+from flowc.ir.expressions import UNKNOWN, Expr, const
+from flowc.ir.types import BOOLEAN, INTEGER, ByName, Record, Type
+from flowc.source import Span
+from flowc.syntax.jinja_parser import Parsed
+
+GUARD = "Guard it with `| default(…)` or `is defined`."
+_ELSEWHERE = {
+    "item": "`item` exists only in a step with `forEach`.",
+    "task": "The task cannot read itself; it can read `inputs`.",
+    "previous": "Nothing has run at this point; read `inputs`.",
+    "visits": "Name a step, as in `visits.Writer`.",
+    "steps": 'Name a step, as in `steps["My Agent"]`.',
+    "loop": "Inside `for`, read `loop.index`, `loop.index0`, `loop.first` or `loop.last`.",
+}
+
+
+def loop_fields(local: Expr, items: Expr) -> dict[str, Expr]:
+    """What `loop` offers inside `for local in items`."""
+    position = Expr("position", INTEGER, value=local.value)
+    number = Expr("+", INTEGER, (position, const(1)))
+    length = Expr("length", INTEGER, (items,))
+    return {
+        "index": number,
+        "index0": position,
+        "first": Expr("==", BOOLEAN, (position, const(0))),
+        "last": Expr("==", BOOLEAN, (number, length)),
+        "length": length,
+    }
+
+
+class Lookup:
+    def __init__(
+        self, parsed: Parsed, scope: Scope, problems: Problems, defined: frozenset[Expr]
+    ) -> None:
+        self._parsed, self._scope, self._problems = parsed, scope, problems
+        self._names = scope.names()
+        self._loops: list[tuple[Expr, Expr]] = []
+        self.defined = defined
+        """What the enclosing conditions have shown to be defined."""
+
+    @contextmanager
+    def loop(self, name: str, item: Type, items: Expr) -> Iterator[Expr]:
+        outer = self._names
+        local = Expr("local", item, value=(name, len(self._loops)))
+        self._names = {**outer, name: local}
+        self._loops.append((local, items))
+        yield local
+        self._loops.pop()
+        self._names = outer
+
+    def name(self, node: nodes.Name, guarded: bool) -> Expr:
+        name, scope, span = node.name, self._scope, self._parsed.word(node)
+        found = self._names.get(name)
+        if found is None and name in scope.steps and name not in ("visits", "steps"):
+            found = value_of(scope.steps[name])
+        if found is None:
+            return self._unknown(name, span)
+        guarded = guarded or found in self.defined
+        if found.op == "step":
+            scope.reads.append(Read(found.value, span, guarded))
+        elif found.op == "previous" and scope.previous_may_fail and not guarded:
+            message = (
+                f"`previous` is undefined if `{scope.previous_may_fail.name}` fails"
+            )
+            self._problems.error(span, "maybe-undefined", message, GUARD)
+        return found
+
+    def field(
+        self,
+        node: nodes.Getattr | nodes.Getitem,
+        name: str,
+        guarded: bool,
+        typed: Callable[[nodes.Node, bool], Expr],
+    ) -> Expr:
+        span = self._parsed.word(node if isinstance(node, nodes.Getattr) else node.arg)
+        owner = node.node.name if isinstance(node.node, nodes.Name) else ""
+        if owner in ("steps", "visits") and owner not in self._names:
+            return self._step(name, span, guarded, of_value=owner == "steps")
+        if owner == "loop" and self._loops:
+            return self._loop_field(name, span)
+        value = typed(node.node, guarded)
+        options = types.members(value.type)
+        having = [option for option in options if name in types.fields_of(option)]
+        if not having:
+            return self._no_field(value, name, span)
+        found = Expr(
+            "field",
+            types.union(types.fields_of(o)[name] for o in having),
+            (value,),
+            name,
+        )
+        if not guarded and found not in self.defined:
+            if lacking := [option for option in options if option not in having]:
+                message = (
+                    f"`{name}` is undefined when this is {types.describe(lacking[0])}"
+                )
+                self._problems.error(span, "maybe-undefined", message, GUARD)
+            elif any(isinstance(o, ByName) and name in o.optional for o in options):
+                message = (
+                    f"`{name}` is missing here when that step did not give a value"
+                )
+                self._problems.error(span, "maybe-undefined", message, GUARD)
+        return found
+
+    def _step(self, name: str, span: Span, guarded: bool, of_value: bool) -> Expr:
+        step: Step | None = self._scope.steps.get(name)
+        if step is None:
+            return self._unknown(name, span, only_steps=True)
+        guarded = guarded or value_of(step) in self.defined
+        self._scope.reads.append(Read(step, span, guarded, of_value))
+        return value_of(step) if of_value else Expr("visits", INTEGER, value=step)
+
+    def _loop_field(self, name: str, span: Span) -> Expr:
+        fields = loop_fields(*self._loops[-1])
+        if name not in fields:
+            self._problems.error(
+                span,
+                "unknown-field",
+                f"`loop` has no field `{name}`",
+                suggest(name, fields),
+            )
+        return fields.get(name, UNKNOWN)
+
+    def _unknown(self, name: str, span: Span, only_steps: bool = False) -> Expr:
+        spec = self._scope.spec
+        options = [*self._scope.steps, *([] if only_steps else self._names)]
+        message, hint = f"there is nothing named `{name}` here", suggest(
+            name, options, "Read `inputs`."
+        )
+        if name in spec.steps and not self._scope.has_steps:
+            message, hint = (
+                f"`{name}` cannot be read here",
+                "Only `inputs` and the task are known at this point.",
+            )
+        elif name in _ELSEWHERE and not only_steps:
+            hint = _ELSEWHERE[name]
+        elif not only_steps and (written := declared_as(name, spec)):
+            hint = f"Did you mean `{written}`?"
+        elif (meant := closest(name, options)) and not meant.isidentifier():
+            hint = f'Did you mean `steps["{meant}"]`?'
+        if not spec.partial:
+            self._problems.error(span, "unknown-name", message, hint)
+        return UNKNOWN
+
+    def _no_field(self, value: Expr, name: str, span: Span) -> Expr:
+        options = types.members(value.type)
+        if value.type is types.UNKNOWN or any(
+            isinstance(o, Record) and o.partial for o in options
+        ):
+            return UNKNOWN
+        fields = [field for option in options for field in types.fields_of(option)]
+        owner = {"inputs": "`inputs`", "previous": "`previous`", "item": "`item`"}.get(
+            value.op, "this"
+        )
+        otherwise = "Only an object has fields."
+        if value.op == "step":
+            owner = f"`{value.value.name}`"
+            otherwise = "Declare its fields under its `output`."
+        if isinstance(value.type, types.ListOf):
+            otherwise = (
+                "Pick an item by index, loop over it with `for`, or use `| length`."
+            )
+        message = f"{owner} is {types.describe(value.type)}, and has no field `{name}`"
+        if fields or value.op == "inputs":
+            message, otherwise = (
+                f"{owner} has no field `{name}`",
+                "Declare it under `inputs`.",
+            )
+        self._problems.error(
+            span, "unknown-field", message, suggest(name, fields, otherwise)
+        )
+        return UNKNOWN

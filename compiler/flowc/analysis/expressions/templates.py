@@ -1,0 +1,103 @@
+"""Types the templates, expressions and templated data of a spec."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from jinja2 import nodes
+
+from flowc.analysis.expressions import operators
+from flowc.analysis.expressions.hints import blame_odd_names
+from flowc.analysis.expressions.scope import Scope, Site
+from flowc.analysis.expressions.typer import Typer
+from flowc.diagnostics import Problems
+from flowc.ir import types
+from flowc.ir.expressions import UNKNOWN, Expr, const, text
+from flowc.ir.types import Field, ListOf, Record
+from flowc.syntax import Node
+from flowc.syntax.jinja_parser import Parsed
+
+
+def is_template(node: Node) -> bool:
+    return isinstance(node.value, str) and ("{{" in node.value or "{%" in node.value)
+
+
+class TemplateChecker:
+    def __init__(self, problems: Problems) -> None:
+        self.problems = problems
+        self.sites: list[Site] = []
+
+    def template(self, node: Node, scope: Scope) -> Expr:
+        if is_template(node):
+            return self._typed(Site(node, scope, bare=False), Typer.template)
+        self.sites.append(Site(node, scope, bare=False))
+        return const(node.text)
+
+    def text(self, node: Node, scope: Scope) -> Expr:
+        return text([self.template(node, scope)])
+
+    def condition(self, node: Node, scope: Scope, defined: frozenset[Expr]) -> Expr:
+        return self._typed(Site(node, scope, bare=True), Typer.condition, defined)
+
+    def _typed(
+        self,
+        site: Site,
+        rule: Callable[[Typer, nodes.Node], Expr],
+        defined: frozenset[Expr] = frozenset(),
+    ) -> Expr:
+        self.sites.append(site)
+        parsed, count = Parsed(site.node), len(self.problems)
+        tree = parsed.parse(site.bare, self.problems)
+        found = (
+            rule(Typer(parsed, site.scope, self.problems, defined), tree)
+            if tree
+            else UNKNOWN
+        )
+        if len(self.problems) > count:
+            self.problems[count:] = blame_odd_names(site, self.problems[count:])
+        return found
+
+    def items(self, node: Node, scope: Scope) -> Expr:
+        """The list that a step runs for."""
+        found = self._typed(Site(node, scope, bare=True), Typer.expression)
+        if found.type is types.UNKNOWN or (
+            operators.is_list(found.type) and found.type != ListOf(types.NOTHING)
+        ):
+            return found
+        message = f"`forEach` needs a list, and this is {types.describe(found.type)}"
+        self.problems.error(
+            node.span,
+            "type-mismatch",
+            message,
+            "Name a list, such as a field declared `[string]`.",
+        )
+        return UNKNOWN
+
+    def data(self, node: Node, scope: Scope, name: str) -> Expr:
+        """Data whose strings are templates. `name` is for the class of an object."""
+        match node.value:
+            case str():
+                return self.template(node, scope)
+            case list(items):
+                args = tuple(self.data(item, scope, f"{name} item") for item in items)
+                return Expr("list", ListOf(types.union(arg.type for arg in args)), args)
+            case dict(fields):
+                given = {
+                    k: self.data(v, scope, f"{name} {k}")
+                    for k, v in fields.items()
+                    if v.value is not None
+                }
+                shape = Record(
+                    name, {key: Field(arg.type) for key, arg in given.items()}
+                )
+                return Expr("object", shape, tuple(given.values()), tuple(given))
+            case None:
+                self.problems.error(
+                    node.span,
+                    "wrong-type",
+                    "this item is empty",
+                    "Give it a value, or remove it.",
+                )
+                return UNKNOWN
+            case value:
+                return const(value)

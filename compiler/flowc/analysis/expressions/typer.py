@@ -1,0 +1,313 @@
+"""Turns Jinja's tree into a typed one, reporting each mistake where it stands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from jinja2 import nodes
+
+from flowc.analysis.expressions import operators
+from flowc.analysis.expressions.lookup import Lookup
+from flowc.analysis.expressions.operators import FILTERS, Mismatch
+from flowc.analysis.expressions.scope import Scope
+from flowc.diagnostics import Problems, suggest
+from flowc.ir import types
+from flowc.ir.expressions import UNKNOWN, Expr, const, negation, proved, text
+from flowc.ir.types import BOOLEAN, INTEGER, STRING, ListOf
+from flowc.syntax.jinja_parser import Parsed
+
+MAX_SIZE = 10_000
+_COMPARISONS = {
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "lteq": "<=",
+    "gt": ">",
+    "gteq": ">=",
+}
+
+
+class Typer:
+    def __init__(
+        self,
+        parsed: Parsed,
+        scope: Scope,
+        problems: Problems,
+        defined: frozenset[Expr] = frozenset(),
+    ) -> None:
+        self._parsed, self._problems = parsed, problems
+        self._lookup = Lookup(parsed, scope, problems, defined)
+
+    def template(self, tree: nodes.Node) -> Expr:
+        """One `{{ expression }}` alone keeps its type."""
+        assert isinstance(tree, nodes.Template)
+        match tree.body:
+            case [nodes.Output(nodes=[only])] if not isinstance(
+                only, nodes.TemplateData
+            ):
+                return self.expression(only)
+        return self._text(tree.body)
+
+    def condition(self, node: nodes.Node) -> Expr:
+        """A `when`. Text or a number there is nearly always a comparison left out."""
+        if isinstance(node, nodes.Not):
+            return self._apply(node, negation, self.condition(node.node))
+        if isinstance(node, nodes.And | nodes.Or):
+            return self._logical(node, self.condition)
+        found = self.expression(node)
+        if operators.is_list(found.type):
+            return Expr(">", BOOLEAN, (Expr("length", INTEGER, (found,)), const(0)))
+        if found.type in (BOOLEAN, types.UNKNOWN):
+            return found
+        message = (
+            f"a condition must be a boolean, and this is {types.describe(found.type)}"
+        )
+        return self._fail(
+            node, "type-mismatch", message, "Compare it with something, as in `== …`."
+        )
+
+    def expression(self, node: nodes.Node, guarded: bool = False) -> Expr:
+        """`guarded` is for a value that may be undefined here."""
+        return self._bounded(node, self._expression(node, guarded))
+
+    def _bounded(self, node: nodes.Node, found: Expr) -> Expr:
+        if found.size <= MAX_SIZE:
+            return found
+        message = f"this would compile to more than {MAX_SIZE:,} operations"
+        return self._fail(
+            node, "too-large", message, "Split it, or move it to a function step."
+        )
+
+    def _expression(self, node: nodes.Node, guarded: bool) -> Expr:
+        typed = self.expression
+        match node:
+            case nodes.TemplateData():
+                return const(node.data)
+            case nodes.Const() if node.value is not None and node.value != math.inf:
+                return const(node.value)
+            case nodes.List() | nodes.Tuple():
+                items = tuple(map(typed, node.items))
+                return Expr("list", ListOf(types.union(i.type for i in items)), items)
+            case nodes.Name():
+                return self._lookup.name(node, guarded)
+            case nodes.Getattr():
+                return self._lookup.field(node, node.attr, guarded, typed)
+            case nodes.Getitem(arg=nodes.Const(value=str(name))):
+                return self._lookup.field(node, name, guarded, typed)
+            case nodes.Getitem():
+                operands = (typed(node.node, guarded), typed(node.arg))
+                return self._apply(
+                    node, operators.index, *operands, at=(node.node, node.arg)
+                )
+            case nodes.And() | nodes.Or():
+                return self._logical(node, typed)
+            case nodes.Not():
+                return self._apply(node, negation, typed(node.node))
+            case nodes.Neg() | nodes.Pos():
+                negative = isinstance(node, nodes.Neg)
+                return self._apply(
+                    node, lambda v: operators.signed(negative, v), typed(node.node)
+                )
+            case nodes.BinExpr(operator=op, left=left, right=right):
+                rule = lambda a, b: operators.arithmetic(op, a, b)
+                return self._apply(
+                    node, rule, typed(left), typed(right), at=(left, right)
+                )
+            case nodes.Concat():
+                return text(list(map(typed, node.nodes)))
+            case nodes.Compare():
+                return self._compare(node)
+            case nodes.CondExpr():
+                other = node.expr2
+                return self._branch(
+                    node.test,
+                    lambda: typed(node.expr1),
+                    lambda: typed(other) if other else const(""),
+                )
+            case nodes.Test(name="defined" | "undefined", args=[], kwargs=[]):
+                value = typed(node.node, guarded=True)
+                test = self._apply(node, operators.is_defined, value)
+                return (
+                    test
+                    if node.name == "defined"
+                    else self._apply(node, negation, test)
+                )
+            case nodes.Filter(node=nodes.Expr()):
+                return self._filter(node, guarded)
+        return self._unsupported(node)
+
+    def _text(self, body: list[nodes.Node]) -> Expr:
+        parts: list[Expr] = []
+        for node in body:
+            match node:
+                case nodes.Output():
+                    parts += map(self.expression, node.nodes)
+                case nodes.If():
+                    parts.append(self._if([node, *node.elif_], node.else_))
+                case nodes.For(target=nodes.Name(name=name), recursive=False) if (
+                    name != "loop"
+                ):
+                    parts.append(self._bounded(node, self._for(node, name)))
+                case _:
+                    parts.append(self._unsupported(node))
+        return text(parts)
+
+    def _if(self, arms: list[nodes.If], otherwise: list[nodes.Node]) -> Expr:
+        if not arms:
+            return self._text(otherwise)
+        first, *rest = arms
+        return self._branch(
+            first.test,
+            lambda: self._text(first.body),
+            lambda: self._if(rest, otherwise),
+        )
+
+    def _for(self, node: nodes.For, name: str) -> Expr:
+        items = self.expression(node.iter)
+        if (item := operators.item_type(items.type)) is None:
+            message = f"`for` needs a list, and this is {types.describe(items.type)}"
+            items, item = (
+                self._fail(node.iter, "type-mismatch", message, "Loop over a list."),
+                types.UNKNOWN,
+            )
+        if node.test:
+            self._fail(
+                node.test,
+                "unsupported",
+                "`for` takes no condition",
+                "Put an `{% if %}` inside the loop.",
+            )
+        with self._lookup.loop(name, item, items) as local:
+            loop = Expr("for", STRING, (items, self._text(node.body)), local.value)
+        if item is types.NOTHING:
+            return self._text(node.else_)
+        return (
+            operators.conditional(loop, items, self._text(node.else_))
+            if node.else_
+            else loop
+        )
+
+    def _branch(
+        self, test: nodes.Node, then: Callable[[], Expr], otherwise: Callable[[], Expr]
+    ) -> Expr:
+        condition = self.expression(test)
+        with self._given(condition, True):
+            first = then()
+        with self._given(condition, False):
+            second = otherwise()
+        return operators.conditional(first, condition, second)
+
+    def _logical(
+        self, node: nodes.And | nodes.Or, typed: Callable[[nodes.Node], Expr]
+    ) -> Expr:
+        left = typed(node.left)
+        with self._given(left, node.operator == "and"):
+            right = typed(node.right)
+        return operators.logical(node.operator, left, right)
+
+    @contextmanager
+    def _given(self, condition: Expr, holds: bool) -> Iterator[None]:
+        before = self._lookup.defined
+        self._lookup.defined = before | proved(condition, holds)
+        yield
+        self._lookup.defined = before
+
+    def _compare(self, node: nodes.Compare) -> Expr:
+        result, left_node = const(True), node.expr
+        left = self.expression(left_node)
+        for operand in node.ops:
+
+            def rule(a: Expr, b: Expr, op: str = operand.op) -> Expr:
+                if op in _COMPARISONS:
+                    return operators.compare(_COMPARISONS[op], a, b)
+                return (
+                    operators.contains(a, b)
+                    if op == "in"
+                    else negation(operators.contains(a, b))
+                )
+
+            right = self.expression(operand.expr)
+            test = self._apply(node, rule, left, right, at=(left_node, operand.expr))
+            result, left, left_node = (
+                operators.logical("and", result, test),
+                right,
+                operand.expr,
+            )
+        return result
+
+    def _filter(self, node: nodes.Filter, guarded: bool) -> Expr:
+        assert node.node is not None
+        name = node.name
+        passes_on = guarded and name in ("first", "last")
+        value = self.expression(
+            node.node, name == "default" or name not in FILTERS or passes_on
+        )
+        args = list(map(self.expression, node.args))
+        if name not in FILTERS:
+            hint = (
+                "Use `length`."
+                if name in ("count", "len", "size")
+                else suggest(name, FILTERS)
+            )
+            self._problems.error(
+                self._parsed.word(node),
+                "unknown-filter",
+                f"there is no filter named `{name}`",
+                hint,
+            )
+            return UNKNOWN
+        if name == "default" and not args:
+            args = [const("")]
+        if node.kwargs or node.dyn_args or node.dyn_kwargs or len(args) > FILTERS[name]:
+            most = FILTERS[name]
+            hint = (
+                f"It takes at most {most}, without names." if most else "It takes none."
+            )
+            return self._fail(
+                node, "unsupported", f"`{name}` cannot take these arguments", hint
+            )
+        return self._apply(
+            node, lambda *a: operators.apply_filter(name, *a), value, *args
+        )
+
+    def _apply(
+        self,
+        node: nodes.Node,
+        rule: Callable[..., Expr],
+        *operands: Expr,
+        at: tuple[nodes.Node, ...] = (),
+    ) -> Expr:
+        if any(operand.type is types.UNKNOWN for operand in operands):
+            # What it guards stays guarded, so that no other mistake follows from it.
+            guards = rule is negation or isinstance(node, nodes.Test)
+            return rule(*operands) if guards and operands[0] is not UNKNOWN else UNKNOWN
+        try:
+            return rule(*operands)
+        except Mismatch as mismatch:
+            place = (
+                at[mismatch.operand] if at and mismatch.operand is not None else node
+            )
+            return self._fail(place, mismatch.code, mismatch.message, mismatch.hint)
+
+    def _unsupported(self, node: nodes.Node) -> Expr:
+        what, hint = {
+            nodes.Call: (
+                "calls",
+                "Use a filter, such as `| upper`, or a function step.",
+            ),
+            nodes.Const: (
+                "this value",
+                "To test for a missing value, use `is defined`.",
+            ),
+            nodes.Test: ("this test", "The one test is `is defined`."),
+            nodes.Slice: ("slices", "Use an index, or a function step."),
+            nodes.Dict: ("objects", "Write the mapping in the spec itself."),
+            nodes.For: ("this kind of loop", "Write `{% for name in list %}`."),
+        }.get(type(node), ("this tag", "The tags are `if`, `for` and `raw`."))
+        return self._fail(node, "unsupported", f"templates cannot hold {what}", hint)
+
+    def _fail(self, node: nodes.Node, code: str, message: str, hint: str) -> Expr:
+        self._problems.error(self._parsed.span(node), code, message, hint)
+        return UNKNOWN

@@ -1,0 +1,146 @@
+"""Which steps run on which paths.
+
+`runs[step]` is the condition under which the step runs in a pass, over the outcomes
+of all conditions before it. The conditions of different steps count as unrelated.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from flowc.analysis.graph.exits import Exits
+from flowc.analysis.graph.topology import Arc, Cycle, Topology
+from flowc.analysis.resolve.model import Step
+from flowc.ir.bdd import Bdd
+from flowc.ir.expressions import Expr, proved
+
+
+class Paths:
+    def __init__(self, topology: Topology, exits: dict[Step, Exits], bdd: Bdd) -> None:
+        self.topology, self.exits, self.bdd = topology, exits, bdd
+        self.runs: dict[Step, int] = {}
+        self.taken: dict[Arc, int] = {}
+        self._last_passes: dict[Cycle | None, int] = {}
+        for step in topology.order:
+            cycle = topology.innermost.get(step)
+            if step is topology.start:
+                self.runs[step] = bdd.all([])
+            elif not (cycle and cycle.is_irreducible):
+                self.runs[step] = bdd.any(
+                    self.taken[s, step] for s in topology.forward_sources(step)
+                )
+            elif step not in self.runs:
+                # A pass through an irreducible loop is any one of its steps.
+                entered = bdd.any(self.taken[arc] for arc in self.ways_in(cycle))
+                inside = sorted(cycle.members, key=topology.index.__getitem__)
+                for member, case in zip(inside, bdd.one_of(len(inside))):
+                    self.runs[member] = bdd.both(entered, case)
+            for target in topology.targets[step]:
+                self.taken[step, target] = bdd.both(
+                    self.runs[step], exits[step].leads[target]
+                )
+
+    def ways_in(self, cycle: Cycle) -> list[Arc]:
+        return [
+            (s, entry)
+            for entry in cycle.entries
+            for s in self.topology.forward_sources(entry)
+        ]
+
+    def joined_together(self, step: Step) -> tuple[Step, Step] | None:
+        """Two steps that can both lead to this one in a pass."""
+        sources = self.topology.forward_sources(step)
+        pair = self.bdd.first_overlap([self.taken[source, step] for source in sources])
+        return (sources[pair[0]], sources[pair[1]]) if pair else None
+
+    def surely_leads(self, source: Step, step: Step) -> bool:
+        repeats = step in self.topology.heads
+        return not repeats and self.whenever(step, self.taken[source, step])
+
+    def whenever(self, step: Step, condition: int) -> bool:
+        """Whether the condition holds on every path to the step."""
+        runs = self.runs[step]
+        if self.bdd.implies(runs, condition):
+            return True
+        return self.bdd.implies(
+            self.bdd.both(runs, self._in_last_passes(step)), condition
+        )
+
+    def surely_before(self, earlier: Step, step: Step) -> bool:
+        if earlier is step:
+            return False
+        if self.topology.waits_for(step, earlier) and self.whenever(
+            step, self.runs[earlier]
+        ):
+            return True
+        return self._dominates(earlier, step)
+
+    def may_overlap(self, one: Step, other: Step) -> bool:
+        topology = self.topology
+        if (
+            one is other
+            or topology.waits_for(one, other)
+            or topology.waits_for(other, one)
+        ):
+            return False
+        return self.bdd.overlap(self.runs[one], self.runs[other])
+
+    def may_precede(self, earlier: Step, step: Step) -> bool:
+        topology = self.topology
+        if topology.share_a_cycle(earlier, step):
+            return True
+        return topology.waits_for(step, earlier) and (
+            earlier in topology.innermost
+            or self.bdd.overlap(self.runs[earlier], self.runs[step])
+        )
+
+    @cached_property
+    def shown_defined(self) -> dict[Step, frozenset[Step]]:
+        """The steps that an `is defined` on every way here has found to be defined."""
+        topology = self.topology
+        shown = {topology.start: frozenset[Step]()}
+        for step in topology.order[1:]:
+            cycle = topology.innermost.get(step)
+            arcs = [(source, step) for source in topology.forward_sources(step)]
+            ways = [
+                (shown[source] - {source}) | self.shown_on(source, target)
+                for source, target in (
+                    self.ways_in(cycle) if cycle and cycle.is_irreducible else arcs
+                )
+            ]
+            shown[step] = ways[0].intersection(*ways) if ways else frozenset()
+            if cycle and (cycle.is_irreducible or step in cycle.entries):
+                shown[step] -= cycle.members
+        return shown
+
+    def shown_on(self, source: Step, target: Step) -> frozenset[Step]:
+        exits = self.exits[source]
+
+        def shown(test: Expr) -> bool:
+            return self.bdd.implies(exits.leads[target], exits.guards.holds(test))
+
+        values = (
+            v for test in exits.defined_tests if shown(test) for v in proved(test, True)
+        )
+        return frozenset(value.value for value in values if value.op == "step")
+
+    def _in_last_passes(self, step: Step) -> int:
+        """Each loop that the step is outside of has ended by the time that it runs."""
+        own = self.topology.innermost.get(step)
+        if own not in self._last_passes:
+            others = (c for c in self.topology.cycles if step not in c.members)
+            self._last_passes[own] = self.bdd.all(
+                -self.taken[arc] for c in others for arc in c.back
+            )
+        return self._last_passes[own]
+
+    def _dominates(self, earlier: Step, step: Step) -> bool:
+        """Within an irreducible loop, whose passes the conditions do not relate to each other."""
+        if not any(cycle.is_irreducible for cycle in self.topology.around(earlier)):
+            return False
+        seen, waiting = {earlier}, [self.topology.start]
+        while waiting:
+            if (reached := waiting.pop()) not in seen:
+                seen.add(reached)
+                waiting += self.topology.targets[reached]
+        return step not in seen

@@ -1,0 +1,130 @@
+"""Checks a spec and, once each, the sub-workflows that it includes."""
+
+from __future__ import annotations
+
+import os.path
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import PurePath
+
+from flowc.analysis.checked import Checked
+from flowc.analysis.checks.rules import apply_rules
+from flowc.analysis.resolve.spec import resolve_spec
+from flowc.diagnostics import Problems
+from flowc.ir.imports import is_plain_name
+from flowc.source import Source
+from flowc.syntax import Node, decode, read_spec
+
+Read = Callable[[str], bytes]
+"""A file's bytes. Raises `OSError`."""
+
+MAX_DEPTH = 20
+MAX_INCLUDED_STEPS = 100_000
+
+
+def included_name(path: Node) -> str:
+    """The file that a `workflow` key names, from the folder of its own spec."""
+    folder = os.path.dirname(path.span.source.name)
+    return os.path.normpath(os.path.join(folder, path.text.replace("\\", "/")))
+
+
+class Files:
+    def __init__(self, read: Read, problems: Problems) -> None:
+        self._read, self._problems = read, problems
+        self._open: list[str] = []
+        self._done: dict[str, Checked | None] = {}
+        self.names: list[str] = []
+
+    def check(self, source: Source) -> Checked | None:
+        self.names.append(source.name)
+        if (root := read_spec(source, self._problems)) is None:
+            return None
+        self._open.append(os.path.abspath(source.name))
+        locate = partial(self._module, os.path.dirname(source.name))
+        checked = Checked(
+            resolve_spec(source, root, self._include, locate, self._problems)
+        )
+        self._open.pop()
+        self._measure(checked)
+        apply_rules(checked, self._problems)
+        return checked
+
+    def _measure(self, checked: Checked) -> None:
+        """A sub-workflow counts each time that it is included."""
+        for step in checked.spec.steps.values():
+            if step.inner:
+                checked.depth = max(checked.depth, step.inner.depth + 1)
+                checked.included += len(step.inner.spec.steps) + step.inner.included
+                if checked.depth > MAX_DEPTH or checked.included > MAX_INCLUDED_STEPS:
+                    self._too_large(step.settings["workflow"])
+                    return
+
+    def _too_large(self, node: Node) -> None:
+        message = f"sub-workflows may nest {MAX_DEPTH} deep, and add {MAX_INCLUDED_STEPS:,} steps in all"
+        self._problems.error(
+            node.span,
+            "too-large",
+            message,
+            "Flatten some, or repeat one with `forEach`.",
+        )
+
+    def _include(self, node: Node) -> Checked | None:
+        name = included_name(node)
+        key = os.path.abspath(name)
+        if key in self._open:
+            chain = " → ".join(
+                map(os.path.basename, [*self._open[self._open.index(key) :], key])
+            )
+            hint = "Use a loop within one spec instead."
+            self._problems.error(
+                node.span,
+                "includes-itself",
+                f"this spec includes itself: {chain}",
+                hint,
+            )
+        elif len(self._open) > MAX_DEPTH:
+            self._too_large(node)
+        elif key not in self._done:
+            self._done[key] = self._check_file(name, node)
+        return self._done.get(key)
+
+    def _check_file(self, name: str, node: Node) -> Checked | None:
+        try:
+            data = self._read(name)
+        except (OSError, ValueError) as error:
+            message = f"cannot read `{name}`: {getattr(error, 'strerror', error)}"
+            self._problems.error(
+                node.span,
+                "missing-file",
+                message,
+                "Give its path from the folder of this spec.",
+            )
+            return None
+        count = len(self._problems)
+        source = decode(name, data, self._problems)
+        checked = self.check(source) if source else None
+        return None if Problems(self._problems[count:]).has_errors else checked
+
+    def _module(self, folder: str, module: str, node: Node) -> str:
+        """A module beside a sub-workflow, as it is imported from the outermost spec's folder."""
+        outermost, top = os.path.dirname(self._open[0]), module.partition(".")[0]
+        way = PurePath(os.path.relpath(os.path.abspath(folder), outermost)).parts
+        if not way or not self._holds(folder, module):
+            return module
+        if all(map(is_plain_name, way)):
+            return ".".join([*way, module])
+        if self._holds(outermost, module):
+            message = f"`{top}` is one module beside this spec, and another beside the spec that includes it"
+            self._problems.error(
+                node.span, "bad-import", message, "Rename one of the two."
+            )
+        return module
+
+    def _holds(self, folder: str, module: str) -> bool:
+        path = os.path.join(folder, *module.split("."))
+        for name in (f"{path}.py", os.path.join(path, "__init__.py")):
+            with suppress(OSError):
+                self._read(name)
+                return True
+        return False

@@ -1,0 +1,69 @@
+"""The compiler's stages up to the checks. They touch no file: `read` fetches those."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from flowc.analysis.checked import Checked
+from flowc.analysis.includes import Files, Read
+from flowc.diagnostics import Diagnostic, Problems
+from flowc.source import Source, Span
+
+MAX_ERRORS = 100
+"""Looking for what each misspelling meant would take long in a spec full of them."""
+
+
+def check(source: Source, read: Read) -> tuple[Checked | None, Problems]:
+    """All that is wrong with a spec and its sub-workflows, in the order of the files."""
+    problems, checked = _Capped(), None
+    files = Files(read, problems)
+    with without_collection(), suppress(_Enough):
+        checked = files.check(source)
+    if checked:
+        checked.files = files.names
+    ranks = {name: rank for rank, name in enumerate(files.names)}
+    # One mistake under `defaults` or an anchor is met again for each step that has it.
+    distinct: dict[tuple[Span, str], Diagnostic] = {}
+    for problem in problems:
+        distinct.setdefault((problem.span, problem.code), problem)
+
+    def place(problem: Diagnostic) -> tuple[int, int]:
+        return ranks.get(problem.span.source.name, 0), problem.span.start
+
+    return checked, Problems(sorted(distinct.values(), key=place))
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """The stages make little garbage, and searching for it grows faster than the spec."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _Enough(Exception):
+    pass
+
+
+class _Capped(Problems):
+    def __init__(self) -> None:
+        super().__init__()
+        self._places: set[Span] = set()
+
+    def error(self, span: Span, code: str, message: str, hint: str) -> None:
+        if len(self._places) == MAX_ERRORS:
+            super().error(
+                span,
+                "too-large",
+                f"the checks stop after {MAX_ERRORS} errors",
+                "Mend these, and check again.",
+            )
+            raise _Enough
+        self._places.add(span)
+        super().error(span, code, message, hint)

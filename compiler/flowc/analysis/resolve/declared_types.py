@@ -1,0 +1,183 @@
+"""Reads the types declared under `inputs` and `output`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from flowc.diagnostics import Problems, suggest
+from flowc.ir import types
+from flowc.ir.types import (
+    PYTHON_TYPES,
+    UNKNOWN,
+    Enum,
+    Facets,
+    Field,
+    ListOf,
+    Record,
+    Scalar,
+    Type,
+)
+from flowc.syntax import Node
+
+_WORDS_FOR = {
+    "array": ("items", "minItems", "maxItems"),
+    "object": ("properties",),
+    "string": ("enum",),
+    "integer": ("enum", "minimum", "maximum"),
+    "number": ("enum", "minimum", "maximum"),
+    "boolean": (),
+}
+
+
+def read_record(node: Node | None, name: str, problems: Problems) -> Record:
+    fields = {}
+    for key, declared in (node.fields if node else {}).items():
+        type_ = _read_type(declared, f"{name} {key}", problems)
+        given = declared.get("default")
+        fields[key] = Field(
+            type_, read_value(given, type_, problems) if given else None
+        )
+    for key in sorted(node.broken - {"?"}) if node else ():
+        fields[key] = Field(UNKNOWN)
+    return Record(name, fields, partial=bool(node and node.broken))
+
+
+def _read_type(node: Node, name: str, problems: Problems) -> Type:
+    if node.broken:
+        return UNKNOWN
+    if isinstance(node.value, str):
+        return types.SCALARS[node.value]
+    if node.items:
+        return ListOf(_read_type(node.items[0], f"{name} item", problems))
+
+    def fail(at: Node, message: str, hint: str) -> Type:
+        problems.error(at.span, "bad-type", message, hint)
+        return UNKNOWN
+
+    words, kind = node.fields, _kind(node)
+    if kind is None:
+        return fail(
+            node,
+            "this declares no type",
+            "Add `type`, `enum`, `items` or `properties`.",
+        )
+    for word, given in words.items():
+        if word not in ("type", "description", "default", *_WORDS_FOR[kind]):
+            return fail(
+                given,
+                f"`{word}` does not apply to the type `{kind}`",
+                "Remove it, or change the type.",
+            )
+    low, high = _bound(node, "minimum", "minItems"), _bound(node, "maximum", "maxItems")
+    if kind == "integer":
+        low = None if low is None else math.ceil(low)
+        high = None if high is None else math.floor(high)
+    if low is not None and high is not None and low > high:
+        return fail(
+            node,
+            "no value lies within these bounds",
+            "Make the lower bound the smaller one.",
+        )
+    facets = Facets(
+        words["description"].text if "description" in words else "", low, high
+    )
+    if "enum" in words:
+        return _read_enum(words["enum"], kind, facets, problems)
+    if kind in ("array", "object"):
+        needed = _WORDS_FOR[kind][0]
+        if needed not in words:
+            return fail(
+                node,
+                f"an {kind} needs `{needed}`",
+                f"Say what it holds under `{needed}`.",
+            )
+        if kind == "array":
+            return ListOf(_read_type(words["items"], f"{name} item", problems), facets)
+        return replace(read_record(words["properties"], name, problems), facets=facets)
+    return replace(types.SCALARS[kind], facets=facets)
+
+
+def _bound(node: Node, for_numbers: str, for_lists: str) -> Any:
+    given = node.get(for_numbers) or node.get(for_lists)
+    return given.value if given else None
+
+
+def _kind(node: Node) -> str | None:
+    words = node.fields
+    if "type" in words:
+        return words["type"].text
+    if "enum" in words:
+        numeric = all(type(item.value) in (int, float) for item in words["enum"].items)
+        return "number" if numeric else "string"
+    return next((k for k in ("array", "object") if _WORDS_FOR[k][0] in words), None)
+
+
+def _read_enum(node: Node, kind: str, facets: Facets, problems: Problems) -> Type:
+    if node.broken:
+        return UNKNOWN
+    values: Any = [item.text if kind == "string" else item.value for item in node.items]
+    if kind != "string" and (
+        odd := [i for i in node.items if type(i.value) is not int]
+    ):
+        message = (
+            f"`{odd[0].text}` is not a whole number, as the numbers of an enum must be"
+        )
+        problems.error(
+            odd[0].span,
+            "bad-type",
+            message,
+            "Use `type: string`, or `minimum` and `maximum`.",
+        )
+        return UNKNOWN
+    return Enum(tuple(dict.fromkeys(values)), Facets(facets.description))
+
+
+def read_value(node: Node, wanted: Type, problems: Problems) -> Any:
+    """A value written in the spec, as JSON data of the wanted type."""
+    value: Any = node.value
+    if types.base(wanted) == types.STRING and not isinstance(value, list | dict | None):
+        value = node.text
+    size = len(value) if isinstance(value, list) else value
+    match wanted, value:
+        case Enum(values), str() | int() if value in values and value is not True:
+            return value
+        case Enum(values), str() | int():
+            message = f"`{node.text}` is not {types.describe(wanted)}"
+            problems.error(
+                node.span, "not-in-enum", message, suggest(node.text, map(str, values))
+            )
+            return value
+        case Record(fields=fields), dict():
+            missing = [
+                k for k, f in fields.items() if k not in value and f.default is None
+            ]
+            if not missing and value.keys() <= fields.keys():
+                return {
+                    k: read_value(v, fields[k].type, problems) for k, v in value.items()
+                }
+        case ListOf(item, facets), list() if _within(size, facets):
+            return [read_value(one, item, problems) for one in value]
+        case Scalar(name, facets), _ if type(value) in PYTHON_TYPES[name] and _within(
+            size, facets
+        ):
+            return value
+    if wanted is not UNKNOWN:
+        bounds = getattr(wanted, "facets", Facets())
+        within = (
+            " within its bounds" if (bounds.low, bounds.high) != (None, None) else ""
+        )
+        message = f"this value is not {types.describe(wanted)}{within}"
+        hint = (
+            "Write `true` or `false`."
+            if wanted == types.BOOLEAN
+            else "Change the value, or the declared type."
+        )
+        problems.error(node.span, "type-mismatch", message, hint)
+    return node.plain()
+
+
+def _within(size: Any, facets: Facets) -> bool:
+    too_low = facets.low is not None and size < facets.low
+    return not too_low and (facets.high is None or size <= facets.high)

@@ -1,0 +1,179 @@
+"""Reads `orchestration` into edges between steps."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from flowc.analysis.resolve.imports import Imports
+from flowc.analysis.resolve.model import Choice, Edge, Spec, Step
+from flowc.diagnostics import Problems, similar, suggest
+from flowc.syntax import Node
+
+
+class EdgeResolver:
+    def __init__(self, spec: Spec, imports: Imports, problems: Problems) -> None:
+        self._spec, self._imports, self._problems = spec, imports, problems
+        self._wiring = spec.wiring
+        self._section = spec.root.get("orchestration") or Node({}, spec.root.span)
+        if self._section.broken or "orchestration" in spec.root.broken or spec.partial:
+            self._wiring.whole = False
+
+    def read_graph(self) -> None:
+        wiring, section = self._wiring, self._section
+        edges, choices = self._list("edges"), self._list("conditionalEdges")
+        if start := section.get("startAgent"):
+            if first := self.step(start):
+                wiring.edges.append(Edge(wiring.start, first, start.span))
+        elif self._spec.kind == "Sequential" and not edges and not choices:
+            steps = list(self._spec.steps.values())
+            listed = self._spec.root.get("agents")
+            chain = steps[: len(listed.items)] if listed and listed.items else steps
+            wiring.edges += (
+                Edge(a, b, b.span) for a, b in pairwise([wiring.start, *chain])
+            )
+        else:
+            self._missing(
+                "startAgent", "Name the first step in `orchestration.startAgent`."
+            )
+        for node in edges:
+            self._read_edges(node)
+        for node in choices:
+            self._read_choice(node)
+
+    def read_concurrent(self) -> None:
+        wiring, section = self._wiring, self._section.get("concurrent")
+        if section is None:
+            self._missing(
+                "concurrent",
+                "List the agents in `orchestration.concurrent.participantAgents`.",
+            )
+            return
+        participants: dict[Step, Edge] = {}
+        for name in self._names(section.fields["participantAgents"]):
+            if (step := self.step(name)) in participants:
+                message = f"`{name.text}` takes part twice"
+                self._problems.error(
+                    name.span, "duplicate-name", message, "List it once."
+                )
+            elif step:
+                participants[step] = Edge(wiring.start, step, name.span)
+        wiring.edges += participants.values()
+        strategy = section.get("aggregationStrategy")
+        match strategy.text if strategy else "Collect":
+            case "Collect" | "Merge" | "Vote" as built_in:
+                wiring.aggregation = built_in
+            case _ if strategy:
+                built_ins = ("Collect", "Merge", "Vote")
+                wiring.aggregation = self._imports.require(
+                    strategy, "strategy", built_ins
+                )
+
+    def step(self, name: Node, may_end: bool = False) -> Step | None:
+        """A misspelt name stands for the one step that it is close to."""
+        steps = self._spec.steps
+        if may_end and name.text.casefold() == "$end":
+            return self._wiring.end
+        if name.text in steps:
+            return steps[name.text]
+        options = [*steps, *["$end"] * may_end]
+        if not self._spec.partial:
+            hint = suggest(name.text, options, "Declare it under `agents` or `steps`.")
+            self._problems.error(
+                name.span, "unknown-step", f"there is no step named `{name.text}`", hint
+            )
+        meant = similar(name.text, options)
+        if len(meant) != 1:
+            self._wiring.whole = False
+            return None
+        return steps.get(meant[0], self._wiring.end)
+
+    def _missing(self, key: str, hint: str) -> None:
+        if self._wiring.whole and "?" not in self._spec.root.broken:
+            kind = self._spec.root.get("workflowType")
+            span = self._section.key_span or (kind or self._spec.root).span
+            message = f"a {self._spec.kind} workflow needs `orchestration.{key}`"
+            self._problems.error(span, "missing-section", message, hint)
+        self._wiring.whole = False
+
+    def _list(self, key: str) -> list[Node]:
+        return self._names(node) if (node := self._section.get(key)) else []
+
+    def _names(self, node: Node) -> list[Node]:
+        """One name or a list of them, or any other list's items."""
+        items = node.items if isinstance(node.value, list) else [node]
+        if node.broken or any(item.broken for item in items):
+            self._wiring.whole = False
+        return items
+
+    def _read_edges(self, node: Node) -> None:
+        sources = [self.step(name) for name in self._names(node.fields["from"])]
+        label = node.fields["label"].text if node.get("label") else ""
+        for name in self._names(node.fields["to"]):
+            target = self.step(name, may_end=True)
+            for source in sources:
+                if source and target:
+                    self._wiring.edges.append(
+                        Edge(source, target, name.span, node.get("when"), label)
+                    )
+
+    def _read_choice(self, node: Node) -> None:
+        source, span = self.step(node.fields["from"]), node.fields["from"].span
+        routes, options = node.get("routes"), node.get("toOptions")
+        selects = options or node.get("selectionFunction") or node.get("parameters")
+        if bool(routes) == bool(selects) or not (routes or options):
+            if not node.broken:
+                message = "a conditional edge has either `routes`, or `toOptions` and their selection"
+                self._problems.error(
+                    span, "choice-kind", message, "Keep exactly one of the two forms."
+                )
+            self._wiring.whole = False
+            return
+        named = (
+            [(r.fields["to"], r.get("when")) for r in self._names(routes)]
+            if routes
+            else []
+        )
+        named += [(name, None) for name in self._names(options)] if options else []
+        found = [(self.step(name, may_end=True), name, when) for name, when in named]
+        if source is None:
+            return
+        edges = [Edge(source, to, name.span, when) for to, name, when in found if to]
+        choice = Choice(span, edges, "routes", node.get("parameters"))
+        if options:
+            choice.edges = list({edge.target: edge for edge in edges}.values())
+            self._read_selection(choice, node.get("selectionFunction"))
+        if choice.edges:
+            self._wiring.choices.append(choice)
+
+    def _read_selection(self, choice: Choice, function: Node | None) -> None:
+        if function and (custom := self._imports.find(function)):
+            choice.by = custom
+            return
+        choice.by = "keywords"
+        if function and function.text != "keywordMatch":
+            self._problems.warning(
+                function.span,
+                "unknown-selection",
+                f"`{function.text}` is not under `bindings`, so `keywordMatch` is used",
+                "Write `keywordMatch`, or `module:function` for a function of your own.",
+            )
+        parameters = choice.parameters.fields if choice.parameters else {}
+        keywords = next(
+            (v for k, v in parameters.items() if k.casefold() == "keywords"), None
+        )
+        if keywords and not isinstance(keywords.value, dict | None):
+            message = "`keywords` must map each keyword to an option"
+            self._problems.error(
+                keywords.span,
+                "wrong-type",
+                message,
+                "Write it like `{refund: Billing}`.",
+            )
+        options = [edge.target.name for edge in choice.edges]
+        for word, target in (keywords.fields if keywords else {}).items():
+            choice.keywords[word] = target.text
+            if target.text not in options and self._wiring.whole:
+                message = f"`{target.text}` is not one of `toOptions`"
+                self._problems.error(
+                    target.span, "unknown-step", message, suggest(target.text, options)
+                )

@@ -1,0 +1,135 @@
+"""Puts a Spec together from the sections that its workflow type uses."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+
+from flowc.analysis.resolve.declared_types import read_record
+from flowc.analysis.resolve.edges import EdgeResolver
+from flowc.analysis.resolve.imports import Imports, Locate
+from flowc.analysis.resolve.model import GRAPHS, Spec, Step, Wiring
+from flowc.analysis.resolve.steps import Include, StepResolver
+from flowc.diagnostics import Problems
+from flowc.ir.imports import PLUGINS, Import
+from flowc.ir.types import Record
+from flowc.source import Source, Span
+from flowc.syntax import Node
+
+_ROLES = ("clarifier", "planner", "researcher", "critic", "synthesizer")
+
+
+def resolve_spec(
+    source: Source, root: Node, include: Include, locate: Locate, problems: Problems
+) -> Spec:
+    def text(key: str, otherwise: str) -> str:
+        return node.text if (node := root.get(key)) else otherwise
+
+    top = Span(source, root.span.start, root.span.start + 1)
+    kind = text("workflowType", "" if "workflowType" in root.broken else "Magentic")
+    inputs = read_record(root.get("inputs"), "inputs", problems)
+    if root.broken & {"inputs", "?"}:
+        inputs = Record(inputs.name, inputs.fields, partial=True)
+    wiring = Wiring(Step("$start", "start", top), Step("$end", "end", top))
+    spec = Spec(
+        source, root, text("name", PurePath(source.name).stem), kind, inputs, {}, wiring
+    )
+    imports = Imports(root.get("bindings"), locate, problems)
+    reader = StepResolver(root, imports, include, problems)
+    if kind == "DeepResearch":
+        _read_roles(spec, reader, problems)
+    else:
+        _read_steps(spec, reader, problems)
+    wires = EdgeResolver(spec, imports, problems)
+    if kind == "Concurrent":
+        wires.read_concurrent()
+    elif kind in (*GRAPHS, "Handoff") and spec.steps:
+        wires.read_graph()
+    elif kind == "Magentic":
+        _read_manager(spec, reader, problems)
+    for name in node.items if (node := root.get("outputFrom")) else ():
+        if (step := wires.step(name)) and step not in dict(spec.output_from):
+            spec.output_from.append((step, name.span))
+    for server in node.items if (node := root.get("mcpServers")) else ():
+        if spec.servers.setdefault(server.fields["name"].text, server) is not server:
+            _duplicate(
+                server.fields["name"].text,
+                server.fields["name"].span,
+                "MCP server",
+                problems,
+            )
+    spec.providers = spec.section("providers")
+    return spec
+
+
+def _read_steps(spec: Spec, reader: StepResolver, problems: Problems) -> None:
+    sections = {"agents": reader.agent}
+    if spec.kind not in ("Magentic", "Handoff"):
+        sections["steps"] = reader.step
+    for key, read in sections.items():
+        section = spec.root.get(key)
+        spec.partial |= key in spec.root.broken or bool(section and section.broken)
+        for node in section.items if section else ():
+            _add(spec, read(node), problems)
+    if not spec.steps and not spec.partial and not spec.root.broken:
+        hint = "List them under `agents`. Only graphs can do with `steps` alone: set `workflowType`."
+        message = f"this {spec.kind} workflow has no agents"
+        problems.error(spec.wiring.start.span, "missing-section", message, hint)
+
+
+def _read_manager(spec: Spec, reader: StepResolver, problems: Problems) -> None:
+    name, number = "Manager", 1
+    while name in spec.steps:
+        name = f"Manager {(number := number + 1)}"
+    section = spec.root.get("manager") or Node({}, spec.wiring.start.span)
+    spec.roles["manager"] = spec.steps[name] = reader.role(section, name)
+    ignored = spec.root.get("orchestration") or spec.root.get("steps")
+    if (
+        ignored
+        and spec.steps
+        and not spec.root.get("workflowType")
+        and "?" not in spec.root.broken
+    ):
+        problems.warning(
+            ignored.head,
+            "unused-key",
+            "without `workflowType` this is a Magentic workflow, which ignores this section",
+            "Add `workflowType: Conditional`, or whichever type you mean.",
+        )
+
+
+def _read_roles(spec: Spec, reader: StepResolver, problems: Problems) -> None:
+    if not spec.root.get("deepResearch") and not spec.root.broken:
+        message = "a DeepResearch workflow needs `deepResearch`"
+        hint = "Add it, with a `planner`, `researcher`, `critic` and `synthesizer`."
+        problems.error(
+            spec.root.fields["workflowType"].span, "missing-section", message, hint
+        )
+    for key in _ROLES:
+        if node := spec.section("deepResearch").get(key):
+            spec.roles[key] = reader.role(node, key.title())
+            _add(spec, spec.roles[key], problems)
+    if researcher := spec.roles.get("researcher"):
+        servers = researcher.settings.get("mcpServers")
+        if not researcher.plugins and not (servers and servers.items):
+            researcher.plugins = [Import(PLUGINS, "SearchPlugin")]
+
+
+def _add(spec: Spec, step: Step, problems: Problems) -> None:
+    if step.name.casefold() == "$end":
+        problems.error(
+            step.span,
+            "duplicate-name",
+            "`$end` is the end of a path",
+            "Give the step another name.",
+        )
+    elif spec.steps.setdefault(step.name, step) is not step:
+        _duplicate(step.name, step.span, "step", problems)
+
+
+def _duplicate(name: str, span: Span, what: str, problems: Problems) -> None:
+    problems.error(
+        span,
+        "duplicate-name",
+        f"another {what} is already named `{name}`",
+        "Rename one of the two.",
+    )

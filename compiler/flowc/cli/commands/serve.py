@@ -1,0 +1,50 @@
+"""`flowc serve`"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from flowc.project.loading_together import load_together
+from flowc_runtime.console.lifetime import log_runs
+from flowc_runtime.console.streams import console_session, say
+
+
+@click.command("serve")
+@click.argument("specs", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--http",
+    "port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Serve on streamable HTTP, at /mcp, in place of stdio.",
+)
+@click.option(
+    "--host",
+    help="Where HTTP listens (127.0.0.1). Off loopback, FLOWC_TOKEN must be set.",
+)
+def command(specs: tuple[Path, ...], port: int | None, host: str | None) -> None:
+    """Serve workflows as the tools of an MCP server."""
+    from flowc_runtime.serve.http import Endpoint
+    from flowc_runtime.serve.server import Service
+    from flowc_runtime.serve.transports import on_http, on_stdio
+
+    if host is not None and port is None:
+        raise click.UsageError("--host goes with --http PORT")
+    with console_session() as stdout:
+        token = os.environ.get("FLOWC_TOKEN", "").strip()
+        endpoint = Endpoint(host or "127.0.0.1", port or 0, token)
+        service = Service(load_together(specs))
+        log_runs()
+        serving = f"Serving {', '.join(service.tools)}"
+        if port is None:
+            say(f"{serving} on stdio.")
+            sys.exit(asyncio.run(on_stdio(service, stdout)))
+        with endpoint.listen() as listener:
+            url = f"http://{endpoint.url_host}:{listener.getsockname()[1]}/mcp"
+            say(f"{serving} at {url}" + " (FLOWC_TOKEN is required)" * bool(token))
+            sys.exit(asyncio.run(on_http(service, endpoint, listener)))

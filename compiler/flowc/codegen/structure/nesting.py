@@ -1,0 +1,297 @@
+"""Nests a graph, if that can be done with each step written once and no extra waiting."""
+
+from __future__ import annotations
+
+import heapq
+from dataclasses import dataclass, replace
+
+from flowc.analysis.graph.paths import Paths
+from flowc.analysis.resolve.model import Step
+from flowc.codegen.structure.arms import branch_of, exclusive_groups, guard_of
+from flowc.codegen.structure.blocks import (
+    Arm,
+    Block,
+    Branch,
+    Do,
+    Jump,
+    Loop,
+    Parallel,
+    ParallelBranch,
+)
+from flowc.ir.bdd import TRUE
+from flowc.ir.expressions import Expr, const
+
+MAX_DEPTH = 10
+
+
+class _DoesNotNest(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Around:
+    """Where each way of leaving the current block leads."""
+
+    on_falling: Step | None = None
+    on_return: Step | None = None
+    on_continue: Step | None = None
+    on_break: Step | None = None
+    depth: int = 0
+
+    def inside(self, on_falling: Step | None) -> _Around:
+        if self.depth == MAX_DEPTH:
+            raise _DoesNotNest
+        return replace(self, on_falling=on_falling, depth=self.depth + 1)
+
+    @property
+    def jumps(self) -> tuple[Step | None, ...]:
+        return (self.on_continue, self.on_break, self.on_return)
+
+
+def nest(paths: Paths, one_return: bool) -> list[Block] | None:
+    """`one_return` prefers a single `return`, for a result that is long to write."""
+    topology = paths.topology
+    if any(cycle.is_irreducible for cycle in topology.cycles):
+        return None
+    try:
+        first = topology.targets[topology.start]
+        return _Nester(paths).function(
+            topology.start, first, TRUE, topology.end, 0, one_return
+        )
+    except _DoesNotNest:
+        return None
+
+
+class _Nester:
+    def __init__(self, paths: Paths) -> None:
+        self._paths, self._topology, self._bdd = paths, paths.topology, paths.bdd
+        self._written: dict[Step, None] = {}
+
+    def function(
+        self,
+        source: Step,
+        targets: list[Step],
+        given: int,
+        end: Step,
+        depth: int,
+        one_return: bool,
+    ) -> list[Block]:
+        if one_return:
+            written = len(self._written)
+            try:
+                around = _Around(depth=depth).inside(end)
+                return [*self._sequence(source, targets, given, around), Jump("return")]
+            except _DoesNotNest:
+                while len(self._written) > written:
+                    self._written.popitem()
+        return self._sequence(
+            source, targets, given, _Around(on_return=end, depth=depth).inside(None)
+        )
+
+    def _sequence(
+        self, source: Step, targets: list[Step], given: int, around: _Around
+    ) -> list[Block]:
+        """From `source` having led to some of `targets`, under the condition `given`."""
+        blocks: list[Block] = []
+        last: Step | None = source
+        while True:
+            target: Step | None = targets[0]
+            if len(targets) > 1:
+                block, target = self._split(source, targets, given, around)
+                blocks.append(block)
+                last = None
+            while target and self._starts_loop(target, around):
+                block, target = self._loop(target, around)
+                blocks.append(block)
+                last = None
+            if target is None or target is around.on_falling:
+                return blocks
+            if target is around.on_return:
+                return [*blocks, Jump("return", last)]
+            if target in around.jumps:
+                return [
+                    *blocks,
+                    Jump("continue" if target is around.on_continue else "break"),
+                ]
+            blocks.append(self._do(target))
+            last = source = target
+            targets, given = self._topology.targets[target], TRUE
+
+    def _do(self, step: Step) -> Do:
+        if step in self._written or step is self._topology.end:
+            raise _DoesNotNest
+        self._written[step] = None
+        return Do(step)
+
+    def _starts_loop(self, step: Step, around: _Around) -> bool:
+        cycle = self._topology.innermost.get(step)
+        return bool(
+            cycle
+            and step in cycle.entries
+            and step not in (around.on_falling, *around.jumps)
+        )
+
+    def _loop(self, head: Step, around: _Around) -> tuple[Block, Step | None]:
+        topology = self._topology
+        members = sorted(
+            topology.innermost[head].members, key=topology.index.__getitem__
+        )
+        ways_out = [
+            [
+                t
+                for t in topology.targets[s]
+                if t not in topology.innermost[head].members
+            ]
+            for s in members
+        ]
+        ways_out = [
+            group for s, out in zip(members, ways_out) for group in self._groups(s, out)
+        ]
+        after, longest = self._meeting(ways_out, around, (around.on_return,))
+        if after is None and longest is not None and len(ways_out[longest]) == 1:
+            after = ways_out[longest][0]
+        inside = replace(around.inside(head), on_continue=head, on_break=after)
+        first = self._do(head)
+        return (
+            Loop([first, *self._sequence(head, topology.targets[head], TRUE, inside)]),
+            after,
+        )
+
+    def _groups(self, source: Step, targets: list[Step]) -> list[list[Step]]:
+        exits = self._paths.exits[source]
+        if exits.choices and not exits.edges:
+            return [[target] for target in targets]
+        return exclusive_groups(targets, exits, self._bdd)
+
+    def _split(
+        self, source: Step, targets: list[Step], given: int, around: _Around
+    ) -> tuple[Block, Step | None]:
+        exits = self._paths.exits[source]
+        if exits.choices:
+            if exits.edges or len(exits.choices) > 1:
+                raise _DoesNotNest
+            branch = branch_of(exits.choices[0], exits, self._bdd)
+        elif len(groups := self._groups(source, targets)) > 1:
+            groups.sort(key=lambda group: group == [self._topology.end])
+            arms = [Arm(guard_of(group, exits), group) for group in groups]
+            arms[-1].condition = None
+            branch = Branch(source, arms)
+        else:
+            return self._parallel(source, targets, given, around)
+        ways = [arm.targets for arm in branch.arms]
+        after, longest = self._meeting(ways, around, around.jumps)
+        at_once = sum(way[0] in around.jumps for way in ways)
+        if (
+            after is None
+            and longest is not None
+            and len(ways[longest]) == 1
+            and len(ways) - 1 <= max(at_once, 1)
+        ):
+            after = ways[longest][0]
+        for arm in branch.arms:
+            taken = self._bdd.any(exits.leads[target] for target in arm.targets)
+            arm.body = self._sequence(source, arm.targets, taken, around.inside(after))
+        return branch, after
+
+    def _meeting(
+        self, ways: list[list[Step]], around: _Around, jumps: tuple[Step | None, ...]
+    ) -> tuple[Step | None, int | None]:
+        """Where two of the ways first meet; or else which goes on when all others have jumped."""
+        index = self._topology.index
+        owners: dict[Step, set[int]] = {}
+        heap: list[tuple[int, Step]] = []
+        falls: Step | None = None
+
+        def reach(step: Step, way: int) -> None:
+            nonlocal falls
+            if step is around.on_falling or (
+                step in around.jumps and step not in jumps
+            ):
+                falls = step
+            elif step not in jumps:
+                if step not in owners:
+                    heapq.heappush(heap, (index[step], step))
+                owners.setdefault(step, set()).add(way)
+
+        for way, targets in enumerate(ways):
+            for target in targets:
+                reach(target, way)
+        while heap:
+            step = heap[0][1]
+            if len(owners[step]) > 1:
+                return step, None
+            if len(heap) == 1 and falls is None:
+                return None, min(owners[step])
+            heapq.heappop(heap)
+            (way,) = owners.pop(step)
+            for target in self._topology.targets[step]:
+                if index[target] > index[step] or target in (
+                    around.on_falling,
+                    *around.jumps,
+                ):
+                    reach(target, way)
+        return falls, None
+
+    def _parallel(
+        self, fork: Step, targets: list[Step], given: int, around: _Around
+    ) -> tuple[Block, Step]:
+        exits = self._paths.exits[fork]
+        join, parts = self._parallel_branches(targets)
+
+        def guard(firsts: list[Step]) -> tuple[Expr | None, int]:
+            taken = self._bdd.any(exits.leads[first] for first in firsts)
+            return (
+                None if self._bdd.implies(given, taken) else guard_of(firsts, exits)
+            ), taken
+
+        if len(parts) == 1 and join not in targets:
+            raise _DoesNotNest
+        branches = []
+        for firsts, steps in parts:
+            # Such a branch tests its guards once the others have begun to count visits.
+            if len(firsts) > 1 and any(
+                e.op == "visits" for when in exits.when.values() for e in when.walk()
+            ):
+                raise _DoesNotNest
+            when, taken = guard(firsts)
+            body = self.function(
+                fork, firsts, self._bdd.both(given, taken), join, around.depth, True
+            )
+            branches.append(ParallelBranch(when, steps, body))
+        direct = (guard([join])[0] or const(True)) if join in targets else None
+        return Parallel(branches, direct), join
+
+    def _parallel_branches(
+        self, targets: list[Step]
+    ) -> tuple[Step, list[tuple[list[Step], list[Step]]]]:
+        """The step where all paths from the targets meet, and the separate parts before it."""
+        topology = self._topology
+        heap = sorted((topology.index[target], target) for target in targets)
+        seen = set(targets)
+        linked: dict[Step, list[Step]] = {}
+        while len(heap) > 1:
+            _, step = heapq.heappop(heap)
+            linked[step] = []
+            for target in topology.targets[step]:
+                if target not in seen:
+                    if (step, target) in topology.back:
+                        raise _DoesNotNest
+                    seen.add(target)
+                    heapq.heappush(heap, (topology.index[target], target))
+        for step, neighbours in linked.items():
+            for target in topology.targets[step]:
+                if target in linked:
+                    neighbours.append(target)
+                    linked[target].append(step)
+        parts, firsts, placed = [], set(targets), set[Step]()
+        for first in linked:
+            waiting, steps = [first], []
+            while waiting:
+                if (step := waiting.pop()) not in placed:
+                    placed.add(step)
+                    steps.append(step)
+                    waiting += linked[step]
+            if steps:
+                steps.sort(key=topology.index.__getitem__)
+                parts.append(([step for step in steps if step in firsts], steps))
+        return heap[0][1], parts

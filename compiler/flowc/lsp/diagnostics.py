@@ -1,0 +1,76 @@
+"""The diagnostics that an open file shows."""
+
+from __future__ import annotations
+
+import os.path
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from flowc.analysis.includes import Read, included_name
+from flowc.analysis.pipeline import check
+from flowc.analysis.resolve.steps import KINDS
+from flowc.diagnostics import Diagnostic, Problems
+from flowc.lsp.recovery import repair
+from flowc.lsp.view import entry
+from flowc.project.loading import has_spec_name
+from flowc.source import Source, Span
+from flowc.syntax import Node, is_spec, parse
+from flowc.syntax.files import names_a_section
+
+
+@dataclass(frozen=True)
+class FileDiagnostic:
+    problem: Diagnostic
+    origin: Span | None = None
+    """Where the mistake is, if that is in a sub-workflow."""
+
+
+def is_served(source: Source) -> bool:
+    """Stricter than a build, as an editor also opens CI files that have `steps`."""
+    if not (has_spec_name(PurePath(source.name)) and names_a_section(source)):
+        return False
+    root = parse(repair(source)[0].source, Problems())
+    if root is None:
+        return is_spec(source)
+    agents, steps = entry(root, "agents"), entry(root, "steps")
+    if entry(root, "deepResearch") or (agents and _could_be_agents(agents)):
+        return True
+    if entry(root, "workflowType") and (agents or steps):
+        return True
+    return any(entry(s, kind) for s in (steps.items if steps else ()) for kind in KINDS)
+
+
+def _could_be_agents(node: Node) -> bool:
+    return node.value is None or any(item.fields for item in node.items)
+
+
+def diagnostics_of(
+    source: Source, read: Read
+) -> tuple[list[FileDiagnostic], list[str]]:
+    """Also the files that they depend on, whether or not those exist."""
+    needed: list[str] = []
+
+    def noting(name: str) -> bytes:
+        needed.append(name)
+        return read(name)
+
+    checked, problems = check(source, noting)
+    steps = checked.spec.steps.values() if checked else ()
+    paths = [step.settings["workflow"] for step in steps if step.kind == "workflow"]
+    direct = {included_name(path): path.span for path in reversed(paths)}
+    # Files are read depth first, so a nested one follows the one that includes it.
+    through, span = {}, Span(source, 0, 0)
+    for name in needed:
+        through[name] = span = direct.get(name, span)
+    found = []
+    for problem in problems:
+        origin = problem.span
+        if origin.source.name == source.name:
+            found.append(FileDiagnostic(problem))
+        elif problem.severity == "error":
+            name = os.path.relpath(origin.source.name, os.path.dirname(source.name))
+            line, _ = origin.source.position(origin.start)
+            message = f"{name}:{line}: {problem.message}"
+            here = replace(problem, span=through[origin.source.name], message=message)
+            found.append(FileDiagnostic(here, origin))
+    return found, needed

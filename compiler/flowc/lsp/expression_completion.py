@@ -1,0 +1,176 @@
+"""What can come next in a template or a bare expression."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from flowc.analysis.expressions.operators import FILTERS
+from flowc.analysis.resolve.model import Step
+from flowc.ir import types
+from flowc.ir.types import Enum, Type
+from flowc.lsp.expression_context import ExpressionContext
+from flowc.lsp.fragments import KEYWORDS, Fragment, ends_value, operand
+from flowc.lsp.notation import about, brief
+from flowc.lsp.view import description, step_summary
+
+_TAGS = ("if", "elif", "else", "endif", "for", "endfor", "raw")
+_RESERVED = KEYWORDS | {
+    "steps",
+    "visits",
+    "true",
+    "false",
+    "none",
+    "True",
+    "False",
+    "None",
+}
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    label: str
+    text: str
+    """What is inserted."""
+    kind: Literal[
+        "step", "name", "field", "key", "value", "filter", "keyword", "module"
+    ]
+    detail: str = ""
+    about: str = ""
+
+
+def step_suggestion(step: Step, text: str) -> Suggestion:
+    detail = f"{brief(step.type)} ({step_summary(step)})"
+    return Suggestion(text, text, "step", detail, description(step))
+
+
+def suggestions_in(
+    typed: Fragment, context: ExpressionContext, style: str
+) -> list[Suggestion]:
+    """`style` is that of the scalar, whose own quote is best avoided inside it."""
+    quote, tokens = "'" if style in ('"', "json") else '"', typed.tokens
+    if literals := _literals(typed, context):
+        return [_literal(suggestion, typed.quote, quote) for suggestion in literals]
+    if typed.follows("==", "!=") and not typed.quote:
+        compared = context.value(operand(tokens[:-1])).type
+        if compared == types.BOOLEAN:
+            return _keywords("true", "false")
+    if typed.quote:
+        return []
+    if typed.follows("."):
+        members = _members(operand(tokens[:-1]), context)
+        return [suggestion for suggestion in members if suggestion.label.isidentifier()]
+    if typed.follows("|"):
+        return _filters(operand(tokens[:-1]), context)
+    if typed.follows("is") or tokens[-2:] == ["is", "not"]:
+        return _keywords("defined")
+    if typed.in_tag and not tokens:
+        return _keywords(*_TAGS)
+    if typed.follows("for") or (tokens and ends_value(tokens[-1])):
+        return []
+    return _names(context, quote)
+
+
+def _keywords(*words: str) -> list[Suggestion]:
+    return [Suggestion(word, word, "keyword") for word in words]
+
+
+def _literals(typed: Fragment, context: ExpressionContext) -> list[Suggestion]:
+    """The values of an enum being compared, or the keys that fit in `[…]`."""
+    tokens = typed.tokens
+    if typed.follows("==", "!="):
+        return _values(context.value(operand(tokens[:-1])).type, [])
+    if not typed.follows("[", ",") or "[" not in tokens:
+        return []
+    opening = len(tokens) - 1 - tokens[::-1].index("[")
+    before, listed = tokens[:opening], tokens[opening + 1 :]
+    if before[-1:] == ["in"] and "]" not in listed:
+        before = before[: -2 if before[-2:] == ["not", "in"] else -1]
+        return _values(context.value(operand(before)).type, listed)
+    return [] if listed else _members(operand(before), context)
+
+
+def _values(type_: Type, listed: list[str]) -> list[Suggestion]:
+    taken = {token.strip("\"'") for token in listed}
+    enums = [option for option in types.members(type_) if isinstance(option, Enum)]
+    return [
+        Suggestion(str(value), str(value), "value", brief(types.base(enum)))
+        for enum in enums
+        for value in enum.values
+        if str(value) not in taken
+    ]
+
+
+def _literal(suggestion: Suggestion, opened: str, preferred: str) -> Suggestion:
+    if suggestion.kind == "value" and suggestion.detail == "integer":
+        return suggestion
+    text = _quoted(suggestion.label, opened or preferred)
+    return replace(suggestion, text=text[1:-1] if opened else text)
+
+
+def _quoted(text: str, quote: str) -> str:
+    text = text.replace("\\", "\\\\").replace("\n", "\\n").replace(quote, f"\\{quote}")
+    return f"{quote}{text}{quote}"
+
+
+def _members(owner: str, context: ExpressionContext) -> list[Suggestion]:
+    if owner == "steps":
+        return _steps(context)
+    if owner == "visits":
+        return [
+            Suggestion(step.name, step.name, "step", "integer")
+            for step in context.scope.steps.values()
+            if context.can_read(step, guarded=True, of_value=False)
+        ]
+    options = [types.fields_of(o) for o in types.members(context.value(owner).type)]
+    suggestions = []
+    for name in dict.fromkeys(name for fields in options for name in fields):
+        having = [fields[name] for fields in options if name in fields]
+        unsure = ", may be undefined" * (len(having) < len(options))
+        detail = brief(types.union(having)) + unsure
+        suggestions.append(Suggestion(name, name, "field", detail, about(having[0])))
+    return suggestions
+
+
+def _steps(context: ExpressionContext) -> list[Suggestion]:
+    suggestions = []
+    for step in context.scope.steps.values():
+        if context.can_read(step, guarded=True):
+            suggestion = step_suggestion(step, step.name)
+            unsure = ", may be undefined" * (not context.can_read(step, guarded=False))
+            suggestions.append(replace(suggestion, detail=suggestion.detail + unsure))
+    return suggestions
+
+
+def _filters(value: str, context: ExpressionContext) -> list[Suggestion]:
+    """Those that take this value, or all if its type is not known."""
+    results = {name: context.value(f"{value} | {name}").type for name in FILTERS}
+    fitting = [
+        Suggestion(name, name, "filter", brief(result))
+        for name, result in results.items()
+        if result is not types.UNKNOWN
+    ]
+    if context.value(value).type is types.UNKNOWN:
+        return [Suggestion(name, name, "filter") for name in FILTERS]
+    return fitting
+
+
+def _names(context: ExpressionContext, quote: str) -> list[Suggestion]:
+    names = context.scope.names()
+    suggestions = [
+        Suggestion(name, name, "name", brief(value.type))
+        for name, value in names.items()
+    ]
+    for suggestion in _steps(context):
+        name = suggestion.label
+        if not name.isidentifier() or name in names or name in _RESERVED:
+            name = f"steps[{_quoted(name, quote)}]"
+        suggestions.append(replace(suggestion, label=name, text=name))
+    if context.scope.steps:
+        suggestions.append(
+            Suggestion("steps", "steps", "name", "each step's value, by name")
+        )
+        suggestions.append(
+            Suggestion("visits", "visits", "name", "how often each step has run")
+        )
+    return suggestions

@@ -1,0 +1,191 @@
+"""From files to checked specs and imported workflows, for the commands."""
+
+from __future__ import annotations
+
+import importlib.util
+import linecache
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flowc.analysis.checked import Checked
+from flowc.analysis.pipeline import check, without_collection
+from flowc.diagnostics import Problems
+from flowc.project.rendering import as_text
+from flowc.source import Source
+from flowc.syntax import MAX_BYTES, decode, is_spec
+
+if TYPE_CHECKING:
+    from flowc_runtime import Workflow
+
+SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS", re.IGNORECASE)
+_NOT_SEARCHED = ("node_modules", "__pycache__", "site-packages")
+
+
+class BadUse(click.ClickException):
+    exit_code = 2
+
+
+@dataclass(frozen=True)
+class Loaded:
+    workflow: Workflow[Any, Any]
+    checked: Checked
+    path: Path
+
+
+def read_bytes(name: str) -> bytes:
+    """Stops just past the size limit, which `decode` reports."""
+    with open(name, "rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return read_bytes(str(path))
+    except OSError as error:
+        raise BadUse(f"cannot read {path}: {error.strerror}.") from None
+
+
+def find_specs(paths: Iterable[Path]) -> list[Path]:
+    """The files named, and the specs in the folders named, hidden folders aside."""
+    found: list[Path] = []
+    for path in paths:
+        inside = (
+            [file for file in candidates(path) if is_spec_file(file)]
+            if path.is_dir()
+            else [path]
+        )
+        if not inside:
+            raise BadUse(
+                f"{path} holds no spec: no YAML or JSON file with `agents`, `steps` or `deepResearch`."
+            )
+        found += inside
+    return list(dict.fromkeys(found))
+
+
+def files_in(folder: Path) -> list[Path]:
+    files = []
+    for place, folders, names in os.walk(folder):
+        folders[:] = [
+            f for f in folders if not f.startswith(".") and f not in _NOT_SEARCHED
+        ]
+        files += [Path(place, name) for name in names if not name.startswith(".")]
+    return sorted(files)
+
+
+def candidates(folder: Path) -> list[Path]:
+    return list(filter(has_spec_name, files_in(folder)))
+
+
+def has_spec_name(path: PurePath) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.stem.endswith(".test")
+
+
+def is_spec_file(path: Path) -> bool:
+    try:
+        data = read_bytes(str(path))
+    except OSError:
+        return True
+    # A spec in another encoding must be found, so that it is reported.
+    return is_spec(
+        Source(str(path), data.decode("utf-8-sig", "ignore").replace("\0", ""))
+    )
+
+
+def check_file(path: Path) -> tuple[Checked | None, Problems]:
+    """None stands for a spec with errors."""
+    data, problems = read_file(path), Problems()
+    if (source := decode(str(path), data, problems)) is None:
+        return None, problems
+    checked, problems = check(source, read_bytes)
+    return None if problems.has_errors else checked, problems
+
+
+def show(problems: Problems) -> None:
+    colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+    click.echo(as_text(problems, colour), err=True, nl=False)
+
+
+def require(path: Path) -> Checked:
+    """Prints the spec's diagnostics, and exits if it has errors."""
+    checked, problems = check_file(path)
+    show(problems)
+    if checked is None:
+        raise click.exceptions.Exit(2)
+    return checked
+
+
+def from_here(path: Path) -> Path:
+    """As short as messages should show it."""
+    here = Path.cwd()
+    return path.relative_to(here) if path.is_relative_to(here) else path
+
+
+def module_path(spec: Path) -> Path:
+    stem = re.sub(r"\W", "_", spec.stem)
+    return spec.with_name(f"{stem}_flow.py")
+
+
+def load(path: Path) -> Loaded:
+    """Compiles the spec in memory and imports the module."""
+    from flowc.codegen.module import generate
+
+    checked = require(path)
+    with without_collection():
+        code = generate(checked)
+    if (folder := str(path.resolve().parent)) not in sys.path[:1]:
+        sys.path.insert(0, folder)
+    name = f"<{path} as compiled>"
+    module = sys.modules[name] = ModuleType(name)
+    linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
+    compiled = compile(code, name, "exec", dont_inherit=True)
+    try:
+        exec(compiled, module.__dict__)  # noqa: S102
+    # The user's modules may raise anything as they are imported.
+    except (Exception, SystemExit) as error:  # noqa: BLE001
+        raise BadUse(_masked(_import_failure(path, error), code)) from None
+    return Loaded(module.workflow, checked, path)
+
+
+def load_module(path: Path) -> Workflow[Any, Any]:
+    """The workflow of a built module."""
+    found = importlib.util.spec_from_file_location(path.stem, path.absolute())
+    assert found and found.loader
+    module = sys.modules[path.stem] = importlib.util.module_from_spec(found)
+    sys.path.insert(0, str(path.absolute().parent))
+    try:
+        found.loader.exec_module(module)
+        workflow: Workflow[Any, Any] = module.workflow
+    except (Exception, SystemExit) as error:  # noqa: BLE001
+        code = "".join(linecache.getlines(str(path.absolute())))
+        raise BadUse(_masked(_import_failure(path, error), code)) from None
+    return workflow
+
+
+def _masked(said: str, code: str) -> str:
+    """With no workflow yet to say which variables are secrets, any likely one counts."""
+    from flowc_runtime.live import Secrets
+
+    names = (n for n in os.environ if _SECRET_NAME.search(n) or f"${{{n}" in code)
+    return Secrets({name: os.environ[name] for name in names}).mask(said)
+
+
+def _import_failure(path: Path, error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    frames = [frame for frame in frames if not frame.filename.startswith("<frozen")]
+    said = f"{path}: `{frames[0].line}` failed: " if frames else f"{path}: "
+    said += f"{type(error).__name__}: {error}"
+    if frames[1:]:
+        return f"{said} (at {frames[-1].filename}:{frames[-1].lineno})"
+    if isinstance(error, ImportError):
+        return f"{said}\nCheck the spelling, and put the module beside the spec or install it."
+    return said

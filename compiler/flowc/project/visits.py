@@ -1,0 +1,143 @@
+"""A run's events, gathered into its visits to steps. Tests and reports read these."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from flowc.analysis.checked import Checked
+from flowc_runtime.store import TimedEvent
+
+_ATTEMPT = re.compile(r"~\d+$")
+
+
+@dataclass(eq=False)
+class Visit:
+    """One run of a step, or of one item of a `forEach` step."""
+
+    step: str
+    """`Outer/Inner` in a sub-workflow."""
+    place: str
+    kind: str
+    prompt: str
+    start: float
+    parent: Visit | None = field(repr=False)
+    item: int | None = None
+    after: list[Visit] = field(default_factory=list, repr=False)
+    """The visits directly before it, in its own workflow."""
+    children: list[Visit] = field(default_factory=list, repr=False)
+    """Its items, or the steps of its sub-workflow."""
+    status: Literal["unfinished", "completed", "failed"] = "unfinished"
+    end: float | None = None
+    value: Any = None
+    error: str = ""
+    events: list[TimedEvent] = field(default_factory=list, repr=False)
+
+    @property
+    def owner(self) -> Visit | None:
+        """The visit to the sub-workflow, or its item, that this is a step of."""
+        return self.parent.parent if self.parent and self.is_item else self.parent
+
+    @property
+    def is_item(self) -> bool:
+        return self.item is not None
+
+    @property
+    def name(self) -> str:
+        """The step's name in its own workflow."""
+        return self.step.removeprefix(f"{self.owner.step}/" if self.owner else "")
+
+    @property
+    def number(self) -> int:
+        """Which visit to the step this is, from 1."""
+        return int(self.place.rpartition("#")[2].partition("[")[0])
+
+    def of_type(self, kind: str) -> list[dict[str, Any]]:
+        return [event.data for event in self.events if event.data["type"] == kind]
+
+    def walk(self) -> Iterator[Visit]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class Trace:
+    def __init__(self, events: list[TimedEvent] | None = None) -> None:
+        self.top: list[Visit] = []
+        """The visits to the outermost workflow's steps, as they started."""
+        self.events: list[TimedEvent] = []
+        """Those that belong to no visit."""
+        self._by_place: dict[str, Visit] = {}
+        self._latest: dict[tuple[str, str], Visit] = {}
+        self._newest: dict[str, Visit] = {}
+        self._early: dict[str, list[TimedEvent]] = defaultdict(list)
+        for event in events or ():
+            self.add(event)
+
+    def walk(self) -> Iterator[Visit]:
+        """Every visit, each followed by what lies inside it."""
+        for visit in self.top:
+            yield from visit.walk()
+
+    def at(self, key: str) -> Visit | None:
+        """The visit that a place, or the key of an effect, lies directly in."""
+        return self._by_place.get(_ATTEMPT.sub("", key.partition(":")[0]))
+
+    def add(self, event: TimedEvent) -> None:
+        data, kind = event.data, event.data["type"]
+        if "place" not in data:
+            self.events.append(event)
+        elif kind in ("step_started", "item_started"):
+            self._start(event)
+        elif (visit := self._visit_of(data)) is None:
+            self._early[data["place"]].append(event)
+        elif kind in ("step_completed", "item_completed"):
+            visit.status, visit.value = "completed", data["value"]
+            visit.end = event.elapsed
+        elif kind in ("step_failed", "item_failed"):
+            visit.status, visit.error = "failed", data["error"]
+            visit.end = event.elapsed
+        else:
+            visit.events.append(event)
+
+    def _visit_of(self, data: dict[str, Any]) -> Visit | None:
+        # A summary may serve several steps, so its key names none.
+        if data["place"].startswith(":"):
+            return self._newest.get(data["step"])
+        return self.at(data["place"])
+
+    def _start(self, event: TimedEvent) -> None:
+        data, place = event.data, event.data["place"]
+        visit = Visit(data["step"], place, "", data["prompt"], event.elapsed, None)
+        if data["type"] == "item_started":
+            whole, _, index = place.rpartition("[")
+            visit.parent = self._by_place[whole]
+            visit.kind, visit.item = visit.parent.kind, int(index[:-1])
+        else:
+            scope = place.rpartition("/")[0]
+            visit.kind, visit.parent = data["kind"], self.at(scope)
+            visit.after = [self._latest[scope, name] for name in data["after"]]
+            self._latest[scope, visit.name] = visit
+        visit.events = self._early.pop(place, [])
+        self._by_place[place] = self._newest[visit.step] = visit
+        (visit.parent.children if visit.parent else self.top).append(visit)
+
+
+def ended_silently(visit: Visit, checked: Checked) -> bool:
+    """No event tells of a choice of `$end` when another edge leads on from the step.
+
+    Only once its workflow has ended is it sure that no other option is still to start.
+    """
+    wiring = checked.spec.wiring
+    went = {event["to"] for event in visit.of_type("route_chosen")}
+    choices = (
+        {edge.target.name for edge in choice.edges}
+        for choice in wiring.choices
+        if choice.edges[0].source.name == visit.name
+    )
+    return bool(went) and any(
+        wiring.end.name in options and not went & options for options in choices
+    )

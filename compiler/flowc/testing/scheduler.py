@@ -1,0 +1,66 @@
+"""Orders what would otherwise be left to timing, so that a case always runs alike."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flowc.project.visits import Visit
+from flowc_runtime.tasks import SETTLING_TURNS
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self._moves = self._working = 0
+        self._over: dict[Visit, asyncio.Event] = {}
+        self._ended: Counter[Visit] = Counter()
+        """How many of each step's first items are known to be over."""
+
+    def moved(self) -> None:
+        self._moves += 1
+
+    @contextmanager
+    def real_work(self) -> Iterator[None]:
+        self._working += 1
+        try:
+            yield
+        finally:
+            self._working -= 1
+
+    async def settle(self, patience: int) -> None:
+        """Lets the other branches go as far as they can. More patience waits longer."""
+        quiet, seen = 0, self._moves
+        while quiet < patience * SETTLING_TURNS:
+            await asyncio.sleep(0.002 if self._working else 0)
+            quiet = 0 if self._working or seen != self._moves else quiet + 1
+            seen = self._moves
+
+    async def turn_of(self, visit: Visit | None) -> None:
+        """Waits until the `forEach` items before this one are over."""
+        for item in _items_around(visit):
+            assert item.parent and item.item is not None
+            while (first := self._ended[item.parent]) < item.item:
+                await self._event(item.parent.children[first]).wait()
+                self._ended[item.parent] = max(self._ended[item.parent], first + 1)
+
+    def item_ended(self, item: Visit) -> None:
+        self._event(item).set()
+
+    def parked(self, visit: Visit | None) -> None:
+        """What waits for a person holds up no later item."""
+        for item in _items_around(visit):
+            self.item_ended(item)
+
+    def _event(self, item: Visit) -> asyncio.Event:
+        if item not in self._over:
+            self._over[item] = asyncio.Event()
+        return self._over[item]
+
+
+def _items_around(visit: Visit | None) -> Iterator[Visit]:
+    while visit:
+        if visit.is_item:
+            yield visit
+        visit = visit.parent

@@ -1,0 +1,116 @@
+"""Turns a recorded run into a case."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from flowc.analysis.checked import Checked
+from flowc.analysis.resolve.model import PLAN_REVIEW
+from flowc.project.loading import BadUse
+from flowc.project.recorded import Recorded
+from flowc.project.visits import Visit
+from flowc.testing.answers import FAIL, STALLED, TO
+from flowc.testing.display import Inline
+from flowc.testing.participants import (
+    REPLY,
+    Participant,
+    is_final_request,
+    participants_of,
+)
+
+
+class Transcriber:
+    def __init__(self, run: Recorded, checked: Checked, whole: bool) -> None:
+        """`whole` answers for each sub-workflow, rather than for its steps."""
+        self._run, self._participants, self._whole = (
+            run,
+            participants_of(checked),
+            whole,
+        )
+
+    def case(self, name: str) -> dict[str, Any]:
+        info, top = self._run.info, self._run.trace.top
+        steps = Inline(
+            visit.step
+            for visit in top
+            if visit.status != "unfinished" and not self._is_filled_in(visit)
+        )
+        case: dict[str, Any] = {"name": name, "inputs": info.inputs, "task": info.task}
+        case["answers"] = [answer for visit in top for answer in self._answers(visit)]
+        case["expect"] = {"status": info.status, "steps": steps, "output": info.output}
+        if info.status == "completed":
+            del case["expect"]["status"]
+        if info.output is None:
+            del case["expect"]["output"]
+        return {k: value for k, value in case.items() if value not in (None, {}, [])}
+
+    def _part(self, visit: Visit) -> Participant:
+        if visit.step not in self._participants:
+            raise BadUse(
+                f"run {self._run.info.id} has a step {visit.step}, and the spec no "
+                "longer does. Record a run of the spec as it is now."
+            )
+        return self._participants[visit.step]
+
+    def _is_filled_in(self, visit: Visit) -> bool:
+        if self._part(visit).role != "manager" or visit.status == "failed":
+            return False
+        if isinstance(visit.value, dict):
+            return bool(visit.value["is_request_satisfied"])
+        return not is_final_request(visit.prompt)
+
+    def _answers(self, visit: Visit) -> Iterator[dict[str, Any]]:
+        participant, label = self._part(visit), visit.step
+        is_entered = participant.step.inner and label not in self._run.info.bound
+        if (participant.has_items and not visit.is_item) or (
+            is_entered and not self._whole
+        ):
+            for child in visit.children:
+                yield from self._answers(child)
+            return
+        if not self._is_filled_in(visit):
+            for retry in visit.of_type("step_retried"):
+                yield {label: {FAIL: retry["error"]}}
+            if visit.status == "failed":
+                yield {label: {FAIL: visit.error}}
+            elif visit.status == "completed":
+                yield {label: self._value(visit, participant)}
+        said = self._run.person_said(visit)
+        if participant.role == "manager" and said is not None:
+            yield {label.removesuffix(visit.name) + PLAN_REVIEW: said}
+        elif (
+            participant.role == "clarifier"
+            and f"{visit.place}:ask" in self._run.outcomes
+        ):
+            yield {label + REPLY: said or ""}
+
+    def _value(self, visit: Visit, participant: Participant) -> Any:
+        value = visit.value
+        match participant.role:
+            case "manager" if isinstance(value, dict):
+                stalled = value["is_in_loop"] or not value["is_progress_being_made"]
+                return {TO: value["next_speaker"]} | (
+                    {STALLED: True} if stalled else {}
+                )
+            case "planner":
+                return [question["question"] for question in value]
+            case "critic":
+                return [question["question"] for question in value[1]] or "OK"
+            case "researcher":
+                return self._finding(visit)
+            case "synthesizer":
+                # Its value is the report after flowc has added the sources.
+                replies = [event["place"] for event in visit.of_type("model_replied")]
+                keys = [key for key in replies if not key.startswith(":")]
+                return self._run.said(keys[-1] if keys else f"{visit.place}:call")
+        if participant.targets and (transfers := visit.of_type("route_chosen")):
+            return {TO: transfers[0]["to"]}
+        return value
+
+    def _finding(self, item: Visit) -> Any:
+        summary, sources = item.value
+        if item.parent and item.parent.value:
+            # Only the round's value tells which of the sources a tool had returned.
+            sources = item.parent.value[item.item]["sources"]
+        return {"summary": summary, "sources": sources} if sources else summary

@@ -1,0 +1,88 @@
+"""Reads the values in a test file as the types that the spec gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flowc.diagnostics import Problems, listed, suggest
+from flowc.ir import types
+from flowc.ir.types import ByName, Enum, Facets, ListOf, Record, Scalar, Type, Union
+from flowc.syntax import Node
+
+
+def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
+    """The value as JSON data. A number where text is wanted keeps its spelling."""
+    value = node.value
+    is_scalar = not isinstance(value, dict | list | None)
+    match type_:
+        case Union(options):
+            return _best_fit(node, options, problems)
+        case Scalar("string") if is_scalar:
+            return node.text
+        case Scalar(name) if type(value) in types.PYTHON_TYPES[name]:
+            _check_bounds(node, value, type_.facets, "", problems)
+            return value
+        case Enum(values) if is_scalar:
+            options_ = {str(option): option for option in values}
+            if node.text not in options_:
+                message = f"`{node.text}` is not {types.describe(type_)}"
+                hint = suggest(node.text, options_)
+                problems.error(node.span, "bad-value", message, hint)
+            return options_.get(node.text, value)
+        case ListOf(item) if isinstance(value, list):
+            _check_bounds(node, len(value), type_.facets, " items", problems)
+            return [typed_value(each, item, problems) for each in value]
+        case Record() | ByName() if isinstance(value, dict):
+            return _fields(node, type_, problems)
+        case types.Special():
+            return node.plain()
+    hint = "Write a value of that type."
+    if type_ == types.STRING:
+        hint = (
+            "Put text in quotes if it is empty, or holds `: ` or starts with a bracket."
+        )
+    message = f"this must be {types.describe(type_)}"
+    problems.error(node.span, "wrong-type", message, hint)
+    return node.plain()
+
+
+def _best_fit(node: Node, options: tuple[Type, ...], problems: Problems) -> Any:
+    faults = [Problems() for _ in options]
+    tries = [(typed_value(node, one, own), own) for one, own in zip(options, faults)]
+    data, found = min(tries, key=lambda one: (len(one[1]), one[0] != node.plain()))
+    problems += found
+    return data
+
+
+def _fields(node: Node, type_: Record | ByName, problems: Problems) -> dict[str, Any]:
+    known, data = types.fields_of(type_), {}
+    if isinstance(type_, Record):
+        optional = {k for k, field in type_.fields.items() if field.default is not None}
+    else:
+        optional = set(type_.optional)
+    for name, child in node.fields.items():
+        if name not in known:
+            hint = suggest(name, known, "The spec declares none here; remove it.")
+            span = child.head
+            problems.error(span, "unknown-field", f"there is no field `{name}`", hint)
+            data[name] = child.plain()
+        elif child.value is not None or name not in optional:
+            data[name] = typed_value(child, known[name], problems)
+    missing = [name for name in known if name not in data and name not in optional]
+    if missing and data.keys() <= known.keys():
+        hint = f"Add `{missing[0]}`, which is {types.describe(known[missing[0]])}."
+        problems.error(node.span, "missing-key", f"this lacks {listed(missing)}", hint)
+    return data
+
+
+def _check_bounds(
+    node: Node, size: Any, facets: Facets, unit: str, problems: Problems
+) -> None:
+    if facets.low is not None and size < facets.low:
+        wanted = f"at least {facets.low:g}{unit}"
+    elif facets.high is not None and size > facets.high:
+        wanted = f"at most {facets.high:g}{unit}"
+    else:
+        return
+    message = f"the spec allows {wanted} here, not {size}"
+    problems.error(node.span, "bad-value", message, "Keep within its bounds.")
