@@ -5,11 +5,8 @@ from typing import TYPE_CHECKING
 
 from typing_extensions import TypedDict
 
-from flowc_runtime.choosing import keyword_match, merge, vote
-from flowc_runtime.context import Context
-from flowc_runtime.effects import Ask
-from flowc_runtime.engine import Result
-from flowc_runtime.errors import (
+from flowc_runtime.core.effects import Ask
+from flowc_runtime.core.errors import (
     FlowError,
     LimitReached,
     RunFailed,
@@ -17,13 +14,11 @@ from flowc_runtime.errors import (
     StepFailed,
     Waiting,
 )
-from flowc_runtime.graph import Graph
-from flowc_runtime.interface import built_for
-from flowc_runtime.run import Run
-from flowc_runtime.settings import Budget, Limits, McpServer, Provider
-from flowc_runtime.steps import Agent, Function, Hook, Question, Step, Subworkflow
-from flowc_runtime.usage import Usage
-from flowc_runtime.values import (
+from flowc_runtime.definitions.interface import built_for
+from flowc_runtime.definitions.settings import Budget, Limits, McpServer, Provider
+from flowc_runtime.definitions.steps import Agent, Function, Hook, Question, Step
+from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.definitions.values import (
     Record,
     at,
     defined,
@@ -34,16 +29,26 @@ from flowc_runtime.values import (
     text,
     to_json,
 )
+from flowc_runtime.definitions.workflow import Subworkflow
+from flowc_runtime.flow.execute import Result
+from flowc_runtime.flow.graph import Graph
+from flowc_runtime.flow.run import Run
+from flowc_runtime.flow.selection import keyword_match, merge, vote
+from flowc_runtime.user_code.context import Context
 from flowc_runtime.workflow import Workflow
 
 if TYPE_CHECKING:
+    from flowc_runtime.durable.store import Store, StoreError
     from flowc_runtime.live import Connections
-    from flowc_runtime.store import Store, StoreError
 else:
 
     def __getattr__(name):
         """Importing a workflow must not pay for what only some runs use."""
-        homes = {"Connections": "live", "Store": "store", "StoreError": "store"}
+        homes = {
+            "Connections": "live",
+            "Store": "durable.store",
+            "StoreError": "durable.store",
+        }
         if name not in homes:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{homes[name]}"), name)

@@ -6,14 +6,14 @@ import asyncio
 import math
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from flowc_runtime import effects
-from flowc_runtime.answers import strict_schema, validate
-from flowc_runtime.errors import DemoStopped, EffectFailed
-from flowc_runtime.steps import Hook
-from flowc_runtime.values import text
+from flowc_runtime.core import effects
+from flowc_runtime.core.errors import DemoStopped, EffectFailed
+from flowc_runtime.definitions.steps import Hook
+from flowc_runtime.definitions.validation import strict_schema, validate
+from flowc_runtime.definitions.values import text
 
 if TYPE_CHECKING:
-    from flowc_runtime.workflow import Workflow
+    from flowc_runtime.definitions.workflow import WorkflowDefinition
 
 R = TypeVar("R")
 
@@ -52,7 +52,9 @@ def sample(shape: Any, label: str) -> Any:
 
 
 class DemoEffects:
-    def __init__(self, workflow: Workflow[Any, Any], hooks: effects.Effects) -> None:
+    def __init__(
+        self, workflow: WorkflowDefinition[Any, Any], hooks: effects.Effects
+    ) -> None:
         """`hooks` calls selection and aggregation functions, which are control flow."""
         self._workflow, self._hooks = workflow, hooks
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Literal
 
-from flowc_runtime.usage import Usage
+from flowc_runtime.definitions.usage import Usage
 
 Status = Literal["completed", "incomplete", "failed", "waiting", "cancelled"]
 

@@ -12,7 +12,8 @@ from flowc.analysis.resolve.imports import BUILT_IN_PLUGINS
 from flowc.codegen import module
 from flowc.codegen.names import LIBRARY
 from flowc.project.loading import require
-from flowc_runtime import interface, plugins
+from flowc_runtime import plugins
+from flowc_runtime.definitions import interface
 from flowc_runtime.demo import sample
 from flowc_runtime.live import environment
 from support.compiling import code_of, imported

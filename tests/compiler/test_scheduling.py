@@ -10,8 +10,8 @@ from collections import Counter
 import pytest
 
 from flowc.codegen.module import generate
-from flowc_runtime.engine import execute
-from flowc_runtime.visit import Shared
+from flowc_runtime.core.state import RunState
+from flowc_runtime.flow.execute import execute
 from support.compiling import checked, imported
 from support.fake_effects import FakeEffects, seen
 from support.random_graphs import OUTPUT, random_graph
@@ -97,7 +97,7 @@ async def drive(workflow, graph, answers, timing):
             workflow,
             workflow.inputs(),
             None,
-            Shared("r", effects, effects.events.append),
+            RunState("r", effects, effects.events.append),
         )
     )
     for _ in range(60):

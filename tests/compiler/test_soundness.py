@@ -9,8 +9,8 @@ import jinja2
 import pytest
 
 from flowc_runtime import LimitReached, RunFailed, StepFailed, text, to_json
-from flowc_runtime.answers import strict_schema
-from flowc_runtime.errors import EffectFailed
+from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.definitions.validation import strict_schema
 from support.compiling import checked, code_of, imported
 from support.fake_effects import FakeEffects
 from support.random_specs import random_spec

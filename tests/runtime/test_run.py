@@ -19,8 +19,8 @@ from flowc_runtime import (
     keyword_match,
     vote,
 )
-from flowc_runtime.errors import EffectFailed
-from flowc_runtime.runner import MAX_VISITS
+from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.runner import MAX_VISITS
 from support.compiling import workflow_of
 from support.fake_effects import FakeEffects, in_turn, seen
 from support.project import agent, graph

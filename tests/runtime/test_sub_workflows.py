@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from flowc_runtime import SetupError
-from flowc_runtime.redoing import steps_to_redo
+from flowc_runtime.durable.redo import steps_to_redo
 from support.model_server import Fail
 from support.project import NO_PROVIDER, agent, graph, speaker
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 
-from flowc_runtime.budget.tokens import _encoding
+from flowc_runtime.agent.budget.tokens import _encoding
 
 _FACT = re.compile(r"\bF\d+;")
 _SUMMARY = re.compile(r"\bS\d+;")

@@ -4,10 +4,10 @@ import asyncio
 import inspect
 import json
 
-from flowc_runtime import effects
-from flowc_runtime.engine import execute
-from flowc_runtime.timers import Timers
-from flowc_runtime.visit import Shared
+from flowc_runtime.core import effects
+from flowc_runtime.core.state import RunState
+from flowc_runtime.flow.execute import execute
+from flowc_runtime.human.timers import Timers
 
 
 def in_turn(*replies):
@@ -61,5 +61,5 @@ class FakeEffects:
         return result
 
     def run(self, workflow, task=None, **inputs):
-        shared = Shared("r1", self, self.events.append, bound=self.bound)
+        shared = RunState("r1", self, self.events.append, bound=self.bound)
         return asyncio.run(execute(workflow, workflow.inputs(**inputs), task, shared))

@@ -3,7 +3,7 @@
 import json
 
 from flowc_runtime import Record, Workflow
-from flowc_runtime.effects import Call, Reply, Tool
+from flowc_runtime.core.effects import Call, Reply, Tool
 
 
 def workflow_of(flow, *steps, **settings):

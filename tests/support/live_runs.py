@@ -16,7 +16,7 @@ _SETTINGS = ("OPENAI_", "AZURE_", "OLLAMA_", "SERPER_", "TAVILY_", "OPEN_METEO_"
 @pytest.fixture
 def server(monkeypatch):
     """The default provider, in an environment that names no other."""
-    monkeypatch.setattr("flowc_runtime.live.models.attempts.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("flowc_runtime.providers.retries.FIRST_WAIT", 0.001)
     for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
         monkeypatch.delenv(name)
     with ModelServer() as server:

@@ -4,7 +4,9 @@ import asyncio
 import json
 import random
 
-from flowc_runtime import Record, Store, effects, sitting
+from flowc_runtime import Record, Store
+from flowc_runtime.api import execution
+from flowc_runtime.core import effects
 from support.flows import tool
 from support.virtual_time import run_in_virtual_time
 
@@ -26,7 +28,7 @@ class World:
     """
 
     def __init__(self, monkeypatch, folder):
-        monkeypatch.setattr(sitting, "LiveEffects", lambda *_, **__: self)
+        monkeypatch.setattr(execution, "LiveEffects", lambda *_, **__: self)
         monkeypatch.setenv("OPENAI_API_KEY", "sk-world-0123456789")
         monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
         self.store = Store(folder / ".flowc")

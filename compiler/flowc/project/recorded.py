@@ -10,10 +10,10 @@ from typing import Any
 from flowc.codegen.module import spec_named_in
 from flowc.project.loading import SUFFIXES, BadUse, from_here, module_path
 from flowc.project.visits import Trace, Visit
-from flowc_runtime.live.masking import without_placeholders
-from flowc_runtime.outcomes import Outcome
-from flowc_runtime.store import RunInfo, Store, StoreError
-from flowc_runtime.values import each_text
+from flowc_runtime.definitions.values import each_text
+from flowc_runtime.durable.outcomes import Outcome
+from flowc_runtime.durable.store import RunInfo, Store, StoreError
+from flowc_runtime.environment.secrets import without_placeholders
 
 _masked = partial(each_text, without_placeholders)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from flowc.analysis.checked import Checked
-from flowc_runtime.store import TimedEvent
+from flowc_runtime.durable.store import TimedEvent
 
 _ATTEMPT = re.compile(r"~\d+$")
 

@@ -11,16 +11,16 @@ from flowc.syntax import Node
 from flowc.testing.cases import Answer
 from flowc.testing.participants import Participant
 from flowc.testing.values import typed_value
-from flowc_runtime.answers import InvalidAnswer
-from flowc_runtime.teams.research import reading
-from flowc_runtime.values import text
+from flowc_runtime.definitions.validation import InvalidAnswer
+from flowc_runtime.definitions.values import text
+from flowc_runtime.teams.research import parsing
 
 FAIL, TO, STALLED = "$fail", "$to", "stalled"
 
 _RESEARCH: dict[str, tuple[Callable[[str], object], str]] = {
-    "planner": (reading.read_plan, "Write a list of questions."),
-    "researcher": (reading.read_finding, "Write text, or `summary` and `sources`."),
-    "critic": (reading.read_critique, "Write `OK`, or a list of new questions."),
+    "planner": (parsing.read_plan, "Write a list of questions."),
+    "researcher": (parsing.read_finding, "Write text, or `summary` and `sources`."),
+    "critic": (parsing.read_critique, "Write `OK`, or a list of new questions."),
 }
 
 

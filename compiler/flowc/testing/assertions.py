@@ -14,7 +14,7 @@ from flowc.diagnostics import Problems
 from flowc.ir.expressions import PATHS, Expr
 from flowc.ir.types import UNKNOWN, Type
 from flowc.syntax import Node
-from flowc_runtime import values
+from flowc_runtime.definitions import values
 
 _ROOTS = ("result", "inputs", "task", "step", "visits")
 

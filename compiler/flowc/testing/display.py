@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from flowc_runtime.values import to_json
+from flowc_runtime.definitions.values import to_json
 
 _COLUMN = 44
 _CONTEXT = 3

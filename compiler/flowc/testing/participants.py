@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flowc.analysis.checked import Checked
 from flowc.analysis.resolve.model import PLAN_REVIEW, Step
-from flowc_runtime.teams import manager_prompts
+from flowc_runtime.teams import magentic_prompts
 
 REPLY = ".reply"
 """After a clarifier's name, it stands for the person whom the clarifier asks."""
@@ -32,7 +32,7 @@ def participants_of(checked: Checked) -> dict[str, Participant]:
 
 def is_final_request(prompt: str) -> bool:
     """Whether a manager is asked for the result, rather than for facts or a plan."""
-    return prompt.endswith((manager_prompts.ANSWER, manager_prompts.BEST_ANSWER))
+    return prompt.endswith((magentic_prompts.ANSWER, magentic_prompts.BEST_ANSWER))
 
 
 def _participants(checked: Checked, prefix: str) -> Iterator[tuple[str, Participant]]:

@@ -17,12 +17,12 @@ from flowc.testing.display import as_yaml, brief, side_by_side
 from flowc.testing.order import closest_order, listed_visits
 from flowc.testing.script import RUN_ID, Script
 from flowc.testing.values import typed_value
-from flowc_runtime.answers import validate
-from flowc_runtime.engine import execute
-from flowc_runtime.errors import FlowError
+from flowc_runtime.core.errors import FlowError
+from flowc_runtime.core.state import RunState
+from flowc_runtime.definitions.validation import validate
+from flowc_runtime.definitions.values import plain
+from flowc_runtime.flow.execute import execute
 from flowc_runtime.live import Connections
-from flowc_runtime.values import plain
-from flowc_runtime.visit import Shared
 
 
 @dataclass
@@ -70,7 +70,7 @@ def run_case(case: Case, loaded: Loaded) -> CaseResult:
 async def _run(case: Case, loaded: Loaded, inputs: Any) -> tuple[Script, _Ending]:
     async with Connections() as connections:
         script = Script(case, loaded, connections)
-        shared = Shared(RUN_ID, script, script.hear, bound=script.bound)
+        shared = RunState(RUN_ID, script, script.hear, bound=script.bound)
         try:
             result = await execute(loaded.workflow, inputs, case.task, shared)
         except FlowError as error:

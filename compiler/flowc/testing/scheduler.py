@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from flowc.project.visits import Visit
-from flowc_runtime.tasks import SETTLING_TURNS
+from flowc_runtime.core.tasks import SETTLING_TURNS
 
 
 class Scheduler:

@@ -12,14 +12,15 @@ from flowc.project.visits import Trace, Visit
 from flowc.testing.cases import Answer, Case, Failure
 from flowc.testing.participants import REPLY, is_final_request, participants_of
 from flowc.testing.scheduler import Scheduler
-from flowc_runtime import effects, events
-from flowc_runtime.effects import Reply
-from flowc_runtime.errors import RunFailed, StepFailed, Waiting
+from flowc_runtime import events
+from flowc_runtime.core import effects
+from flowc_runtime.core.effects import Reply
+from flowc_runtime.core.errors import RunFailed, StepFailed, Waiting
+from flowc_runtime.definitions.steps import Agent, Hook
+from flowc_runtime.definitions.values import plain, text
+from flowc_runtime.durable.store import TimedEvent
 from flowc_runtime.live import Connections, LiveEffects, Setup
-from flowc_runtime.steps import Agent, Hook
-from flowc_runtime.store import TimedEvent
-from flowc_runtime.teams.manager_prompts import Ledger
-from flowc_runtime.values import plain, text
+from flowc_runtime.teams.magentic_prompts import Ledger
 
 R = TypeVar("R")
 

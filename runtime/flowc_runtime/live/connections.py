@@ -6,10 +6,10 @@ import asyncio
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
-    from flowc_runtime.live.endpoints import Endpoint
-    from flowc_runtime.live.models.client import ModelClient
-    from flowc_runtime.live.tools.mcp_launch import Launch
-    from flowc_runtime.live.tools.mcp_pool import SharedServer
+    from flowc_runtime.providers.client import ModelClient
+    from flowc_runtime.providers.endpoints import Endpoint
+    from flowc_runtime.tools.mcp.launch import Launch
+    from flowc_runtime.tools.mcp.pool import SharedServer
 
 
 class Connections:
@@ -43,7 +43,7 @@ class Connections:
 
     def client(self, endpoint: Endpoint) -> ModelClient:
         if (client := self._clients.get(endpoint)) is None:
-            from flowc_runtime.live.models.client import ModelClient
+            from flowc_runtime.providers.client import ModelClient
 
             self._check_open()
             client = self._clients[endpoint] = ModelClient(endpoint)
@@ -51,7 +51,7 @@ class Connections:
 
     def server(self, launch: Launch) -> SharedServer:
         if (server := self._servers.get(launch)) is None:
-            from flowc_runtime.live.tools.mcp_pool import SharedServer
+            from flowc_runtime.tools.mcp.pool import SharedServer
 
             self._check_open()
             server = self._servers[launch] = SharedServer(launch)

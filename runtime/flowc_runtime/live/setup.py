@@ -7,24 +7,24 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from flowc_runtime.errors import EffectFailed, SetupError
-from flowc_runtime.live.endpoints import (
+from flowc_runtime.core.errors import EffectFailed, SetupError
+from flowc_runtime.definitions.settings import McpServer, Provider
+from flowc_runtime.definitions.steps import Agent, Function, Hook, Step
+from flowc_runtime.environment.secrets import Secrets
+from flowc_runtime.environment.variables import Environment
+from flowc_runtime.providers.endpoints import (
     Endpoint,
     declared_endpoint,
     default_endpoint,
     why_no_provider,
 )
-from flowc_runtime.live.environment import Environment
-from flowc_runtime.live.masking import Secrets
-from flowc_runtime.live.signatures import Signature
-from flowc_runtime.live.tools.mcp_launch import Launch, read_launch
-from flowc_runtime.live.tools.names import SANDBOX_TOOL, wire_names
-from flowc_runtime.live.tools.python_tools import PythonTool, load_plugin
-from flowc_runtime.settings import McpServer, Provider
-from flowc_runtime.steps import Agent, Function, Hook, Step
+from flowc_runtime.tools.mcp.launch import Launch, read_launch
+from flowc_runtime.tools.names import SANDBOX_TOOL, wire_names
+from flowc_runtime.tools.python_tools import PythonTool, load_plugin
+from flowc_runtime.user_code.signatures import Signature
 
 if TYPE_CHECKING:
-    from flowc_runtime.workflow import Located, Workflow
+    from flowc_runtime.definitions.workflow import Located, WorkflowDefinition
 
 Bind = Mapping[str, Callable[..., Any]]
 
@@ -45,7 +45,7 @@ class Setup:
     """Made by `check` or `offline`."""
 
     def __init__(
-        self, workflow: Workflow[Any, Any], model: str | None, bind: Bind
+        self, workflow: WorkflowDefinition[Any, Any], model: str | None, bind: Bind
     ) -> None:
         self.workflow, self.bind = workflow, bind
         self.models: dict[str, str] = {}
@@ -62,14 +62,14 @@ class Setup:
         self.secrets = Secrets(self._environment.secrets)
 
     @classmethod
-    def offline(cls, workflow: Workflow[Any, Any]) -> Setup:
+    def offline(cls, workflow: WorkflowDefinition[Any, Any]) -> Setup:
         """For a run that calls no model or tool. It checks nothing and needs nothing."""
         return cls(workflow, None, {})
 
     @classmethod
     def check(
         cls,
-        workflow: Workflow[Any, Any],
+        workflow: WorkflowDefinition[Any, Any],
         *,
         model: str | None = None,
         bind: Bind | None = None,
@@ -86,7 +86,7 @@ class Setup:
         raise kind(setup.secrets.mask(message))
 
     @classmethod
-    def check_spec(cls, origin: Path, workflow: Workflow[Any, Any]) -> Setup:
+    def check_spec(cls, origin: Path, workflow: WorkflowDefinition[Any, Any]) -> Setup:
         """As `check`, for one of several workflows: the error names its spec."""
         try:
             return cls.check(workflow)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from flowc_runtime.errors import SetupError
+from flowc_runtime.core.errors import SetupError
 from flowc_runtime.plugins.service import Service
 
 RESULTS = 8

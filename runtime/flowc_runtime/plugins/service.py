@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from flowc_runtime.errors import EffectFailed, SetupError
-from flowc_runtime.live.environment import Environment
-from flowc_runtime.live.masking import Secrets
-from flowc_runtime.live.tls import tls_for
+from flowc_runtime.core.errors import EffectFailed, SetupError
+from flowc_runtime.environment.secrets import Secrets
+from flowc_runtime.environment.tls import tls_for
+from flowc_runtime.environment.variables import Environment
 
 TIMEOUT_SECONDS = 30
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from flowc_runtime.errors import EffectFailed
+from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.plugins.service import Service
 
 # The World Meteorological Organization's weather codes.

@@ -16,7 +16,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from flowc_runtime.errors import SetupError
+from flowc_runtime.core.errors import SetupError
 
 
 @dataclass(frozen=True)

@@ -16,15 +16,16 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from flowc_runtime import events, session
-from flowc_runtime.engine import Result
-from flowc_runtime.errors import FlowError, RunFailed, SetupError, Waiting
+from flowc_runtime import events
+from flowc_runtime.api import runs
+from flowc_runtime.api.options import Options
+from flowc_runtime.core.errors import FlowError, RunFailed, SetupError, Waiting
+from flowc_runtime.definitions.workflow import WorkflowDefinition
+from flowc_runtime.durable.store import Store
+from flowc_runtime.flow.execute import Result
+from flowc_runtime.human.answers import declared
 from flowc_runtime.live import Connections, Setup
-from flowc_runtime.options import Options
-from flowc_runtime.questions import declared
 from flowc_runtime.serve.tools import WorkflowTool, failure
-from flowc_runtime.store import Store
-from flowc_runtime.workflow import Workflow
 
 Context = ServerRequestContext[Any, Any]
 
@@ -32,7 +33,7 @@ log = logging.getLogger("flowc.serve")
 
 
 class Service:
-    def __init__(self, workflows: Mapping[Path, Workflow[Any, Any]]) -> None:
+    def __init__(self, workflows: Mapping[Path, WorkflowDefinition[Any, Any]]) -> None:
         """`workflows` are by their specs. Raises a `SetupError` if any could not run."""
         self.tools: dict[str, WorkflowTool] = {}
         self.connections = Connections()
@@ -93,7 +94,7 @@ class Service:
             options["store"] = Store()  # So that a run that has to wait is not lost.
         origin = self._origins[tool.name]
         # In a task of its own, as anyio would cancel each await of its clean-up too.
-        run = asyncio.create_task(session.run(tool.workflow, inputs, options, origin))
+        run = asyncio.create_task(runs.run(tool.workflow, inputs, options, origin))
         self._runs.add(run)
         run.add_done_callback(self._runs.discard)
         run.add_done_callback(lambda _: news.put_nowait(None))

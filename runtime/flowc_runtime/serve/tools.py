@@ -9,17 +9,17 @@ from typing import Any
 from mcp import types
 from pydantic import ValidationError
 
-from flowc_runtime.answers import adapter, explain
-from flowc_runtime.engine import Result
-from flowc_runtime.errors import SetupError
-from flowc_runtime.values import Record, plain, text
-from flowc_runtime.workflow import Workflow
+from flowc_runtime.core.errors import SetupError
+from flowc_runtime.definitions.validation import adapter, explain
+from flowc_runtime.definitions.values import Record, plain, text
+from flowc_runtime.definitions.workflow import WorkflowDefinition
+from flowc_runtime.flow.execute import Result
 
 _TASK = {"type": "string", "minLength": 1, "description": "What the workflow is to do."}
 
 
 class WorkflowTool:
-    def __init__(self, workflow: Workflow[Any, Any]) -> None:
+    def __init__(self, workflow: WorkflowDefinition[Any, Any]) -> None:
         self.workflow = workflow
         self.name = re.sub(r"[^A-Za-z0-9_.-]", "_", workflow.name)[:128]
         inputs = workflow.inputs.model_json_schema()

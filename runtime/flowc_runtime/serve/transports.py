@@ -12,7 +12,7 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from flowc_runtime import tracing
-from flowc_runtime.console.lifetime import Stop
+from flowc_runtime.cli.signals import Stop
 from flowc_runtime.serve.http import Endpoint, HttpServer
 from flowc_runtime.serve.server import Service
 

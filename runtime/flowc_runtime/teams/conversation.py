@@ -6,18 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from flowc_runtime.agent_loop import Transferred, Turn
-from flowc_runtime.answers import InvalidAnswer, validate
-from flowc_runtime.budget.history import History
-from flowc_runtime.budget.tokens import Counter
-from flowc_runtime.effects import Call, Tool
-from flowc_runtime.engine import run_inner
-from flowc_runtime.errors import StepFailed
-from flowc_runtime.place import Place
-from flowc_runtime.run import Run, as_text, with_closing
-from flowc_runtime.steps import Agent, Subworkflow
-from flowc_runtime.values import Record, json_fields, text
-from flowc_runtime.visit import Visit
+from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.loop import Transferred, Turn
+from flowc_runtime.core.effects import Call, Tool
+from flowc_runtime.core.errors import StepFailed
+from flowc_runtime.core.history import History
+from flowc_runtime.core.keys import Place
+from flowc_runtime.core.state import StepContext
+from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.validation import InvalidAnswer, validate
+from flowc_runtime.definitions.values import Record, json_fields, text
+from flowc_runtime.definitions.workflow import Subworkflow
+from flowc_runtime.flow.execute import run_inner
+from flowc_runtime.flow.run import Run, as_text, with_closing
 
 Member = Agent[Any] | Subworkflow[Any, Any]
 
@@ -64,9 +65,9 @@ class Conversation:
     ) -> Any:
         """One visit to the agent. The answer is not added to the conversation."""
 
-        async def body(visit: Visit) -> Any:
+        async def body(context: StepContext) -> Any:
             return await self.turn(
-                visit, agent, task, closing, read=read, sample=sample
+                context, agent, task, closing, read=read, sample=sample
             )
 
         shown = with_closing(task, closing)
@@ -76,7 +77,7 @@ class Conversation:
 
     async def turn(
         self,
-        visit: Visit,
+        context: StepContext,
         agent: Agent[Any],
         task: str,
         closing: str = "",
@@ -89,10 +90,12 @@ class Conversation:
         self.results, self.remarks = [], []
         if self.run.runner.is_bound(agent):
             seen = as_text(task, self.history, closing)
-            return await self._stand_in(visit, agent, seen, read, exits)
+            return await self._stand_in(context, agent, seen, read, exits)
         if self.window is not None:
-            visit.budget = replace(visit.budget, history_window_messages=self.window)
-        turn = Turn(visit, agent, task, self.history, closing, read, exits, sample)
+            context.budget = replace(
+                context.budget, history_window_messages=self.window
+            )
+        turn = Turn(context, agent, task, self.history, closing, read, exits, sample)
         self.results, self.remarks = turn.results, turn.remarks
         # Not in a `finally`: how far a timed-out turn had come depends on the clock.
         try:
@@ -114,17 +117,17 @@ class Conversation:
         """One visit to a workflow, whose task is all that an agent would be shown."""
         runner = self.run.runner
 
-        async def body(visit: Visit) -> Any:
+        async def body(context: StepContext) -> Any:
             if runner.is_bound(step):
                 seen = as_text(runner.task, self.history, closing)
-                return await runner.call(visit, step, step.workflow.output, seen)
-            task = await self._as_task(visit, step, closing, sender)
+                return await runner.call(context, step, step.workflow.output, seen)
+            task = await self._as_task(context, step, closing, sender)
             try:
                 inputs = step.inputs or inputs_from(step.workflow.inputs, task)
             except InvalidAnswer as error:
                 reason = f"it needs inputs, which go under `with`: {error}"
-                raise visit.failure(reason) from None
-            return await run_inner(visit, step.workflow, inputs, task)
+                raise context.failure(reason) from None
+            return await run_inner(context, step.workflow, inputs, task)
 
         shown = with_closing(runner.task, closing)
         return await runner.step(
@@ -133,25 +136,25 @@ class Conversation:
 
     async def _as_task(
         self,
-        visit: Visit,
+        context: StepContext,
         step: Subworkflow[Any, Any],
         closing: str,
         sender: Agent[Any] | None,
     ) -> str:
         """A task is never trimmed, so the history leaves half the room to the steps."""
-        runner, inner = self.run.runner, step.workflow.under(visit.budget).budget
+        runner, inner = self.run.runner, step.workflow.under(context.budget).budget
         if not (found := self._summariser(step, sender)):
             return as_text(runner.task, self.history, closing)
         path, summariser = found
-        most = min(visit.budget.max_input_tokens, inner.max_input_tokens)
+        most = min(context.budget.max_input_tokens, inner.max_input_tokens)
         counter, whole = Counter(inner), runner.task + closing
         if not counter.fits(whole, most // 4):
             most += counter.count(whole)
         budget = replace(
-            visit.budget,
-            max_input_tokens=min(most // 2, visit.budget.max_input_tokens),
+            context.budget,
+            max_input_tokens=min(most // 2, context.budget.max_input_tokens),
         )
-        reader = replace(visit, budget=budget, place=Place(visit.place.key, path))
+        reader = replace(context, budget=budget, place=Place(context.place.key, path))
         agent = summariser.with_instructions("")
         turn = Turn(reader, agent, runner.task, self.history, closing)
         task = await turn.as_text()
@@ -162,7 +165,7 @@ class Conversation:
         self, step: Subworkflow[Any, Any], sender: Agent[Any] | None
     ) -> tuple[tuple[str, ...], Agent[Any]] | None:
         """The sender, or else the workflow's first agent that has a model behind it."""
-        here, bound = self.run.runner.place.path, self.run.runner.shared.bound
+        here, bound = self.run.runner.place.path, self.run.runner.state.bound
         if sender and not self.run.runner.is_bound(sender):
             return (*here, sender.name), sender
         for path, inner, _ in step.workflow.walk((*here, step.name)):
@@ -173,7 +176,7 @@ class Conversation:
 
     async def _stand_in(
         self,
-        visit: Visit,
+        context: StepContext,
         agent: Agent[Any],
         seen: str,
         read: Callable[[str], Any] | None,
@@ -184,11 +187,11 @@ class Conversation:
         shape: Any = agent.output
         if names and shape is not str:
             shape |= Literal[names]
-        value = await self.run.runner.call(visit, agent, shape, seen)
+        value = await self.run.runner.call(context, agent, shape, seen)
         if value in names:
             raise Transferred(Call("", value, "{}"))
         try:
             return read(text(value)) if read else value
         except InvalidAnswer as error:
             reason = f"its function returned a value of the wrong form: {error}"
-            raise visit.failure(reason, f"{visit.place.key}:call") from None
+            raise context.failure(reason, f"{context.place.key}:call") from None

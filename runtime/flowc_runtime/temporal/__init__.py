@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from flowc_runtime.errors import SetupError
+from flowc_runtime.core.errors import SetupError
 
 if find_spec("temporalio") is None:
     raise SetupError("Temporal needs an extra package: pip install 'flowc[temporal]'")

@@ -16,11 +16,11 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowc_runtime import events
-from flowc_runtime.budget.tokens import Counter
-from flowc_runtime.effects import Effect, ToolCall
-from flowc_runtime.errors import EffectFailed, FlowError
+from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.core.effects import Effect, ToolCall
+from flowc_runtime.core.errors import EffectFailed, FlowError
+from flowc_runtime.durable.outcomes import Outcome, outcome_of
 from flowc_runtime.live import Connections, LiveEffects, Setup
-from flowc_runtime.outcomes import Outcome, outcome_of
 from flowc_runtime.temporal import records, wire
 
 BEAT_SECONDS = 0.5

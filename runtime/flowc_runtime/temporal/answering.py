@@ -7,16 +7,16 @@ import inspect
 from collections import Counter
 from collections.abc import Callable
 
-from flowc_runtime.effects import Ask
-from flowc_runtime.errors import Waiting
-from flowc_runtime.people import Asker
-from flowc_runtime.questions import AnswerSheet
+from flowc_runtime.core.effects import Ask
+from flowc_runtime.core.errors import Waiting
+from flowc_runtime.human.answers import PresetAnswers
+from flowc_runtime.human.handler import Asker
 from flowc_runtime.temporal import wire
 
 
 class Answering:
     def __init__(
-        self, sheet: AnswerSheet, asker: Asker | None, wake: Callable[[], None]
+        self, sheet: PresetAnswers, asker: Asker | None, wake: Callable[[], None]
     ) -> None:
         """`wake` is called when a person has answered."""
         self._sheet, self._asker, self._wake = sheet, asker, wake

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from temporalio import workflow
 
-from flowc_runtime.effects import Ask
+from flowc_runtime.core.effects import Ask
+from flowc_runtime.human.answers import PresetAnswers, chosen
+from flowc_runtime.human.timers import Timers
 from flowc_runtime.live import Setup
-from flowc_runtime.questions import AnswerSheet, chosen
 from flowc_runtime.temporal import wire
-from flowc_runtime.timers import Timers
 
 
 class Asking:
@@ -62,7 +62,7 @@ class Asking:
         while True:
             await workflow.wait_condition(lambda: self._changed and self.at_rest)
             before, self._changed = self._shown, False
-            sheet = AnswerSheet(
+            sheet = PresetAnswers(
                 self._setup.workflow, {}, before.questions, before.numbered
             )
             pending = sheet.number(ask for ask, _ in self._open.values())

@@ -13,7 +13,7 @@ from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
-from flowc_runtime.errors import SetupError
+from flowc_runtime.core.errors import SetupError
 from flowc_runtime.temporal.wire import Converter
 
 _CONNECT_SECONDS = 15

@@ -12,18 +12,23 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, CancelledError
 
-from flowc_runtime import effects
-from flowc_runtime.effects import Effect
-from flowc_runtime.errors import EffectFailed, LimitReached, OutcomeUnknown, RunFailed
-from flowc_runtime.events import Listener
-from flowc_runtime.fingerprint import digest
-from flowc_runtime.outcomes import (
+from flowc_runtime.core import effects
+from flowc_runtime.core.digests import digest
+from flowc_runtime.core.effects import Effect
+from flowc_runtime.core.errors import (
+    EffectFailed,
+    LimitReached,
+    OutcomeUnknown,
+    RunFailed,
+)
+from flowc_runtime.durable.outcomes import (
     UNKNOWN_OUTCOME,
     Outcome,
     is_outdated,
     once_only,
     result_of,
 )
+from flowc_runtime.events import Listener
 from flowc_runtime.temporal import wire
 from flowc_runtime.temporal.asking import Asking
 from flowc_runtime.temporal.hosting import Hosted

@@ -12,15 +12,15 @@ from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
 from flowc_runtime import events, tracing
-from flowc_runtime.answers import explain
-from flowc_runtime.engine import execute
-from flowc_runtime.errors import FlowError, OutcomeUnknown, SetupError
+from flowc_runtime.core.errors import FlowError, OutcomeUnknown, SetupError
+from flowc_runtime.core.state import RunState
+from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.definitions.validation import explain
+from flowc_runtime.definitions.values import plain
+from flowc_runtime.flow.execute import execute
 from flowc_runtime.temporal import wire
 from flowc_runtime.temporal.door import TemporalEffects
 from flowc_runtime.temporal.hosting import HOSTED
-from flowc_runtime.usage import Usage
-from flowc_runtime.values import plain
-from flowc_runtime.visit import Shared
 
 _ERROR_CHARACTERS = 10_000
 _TAIL_CHARACTERS = 100_000
@@ -92,8 +92,8 @@ class DurableRun:
         except ValidationError as error:
             raise SetupError(f"the inputs are not valid: {explain(error)}") from None
         run_id = workflow.info().workflow_id
-        shared = Shared(run_id, self._effects, self._emit, reveal(start.model))
-        result = await execute(flow, inputs, reveal(start.task), shared)
+        state = RunState(run_id, self._effects, self._emit, reveal(start.model))
+        result = await execute(flow, inputs, reveal(start.task), state)
         output = self._secrets.hide(plain(result.output))
         return wire.Ending(result.status, output, result.usage)
 

@@ -14,21 +14,21 @@ from temporalio.client import WorkflowFailureError, WorkflowQueryFailedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowc_runtime import events
-from flowc_runtime.engine import Result
-from flowc_runtime.errors import (
+from flowc_runtime.api.options import ResumeOptions
+from flowc_runtime.core.errors import (
     FlowError,
     OutcomeUnknown,
     RunFailed,
     SetupError,
     Waiting,
 )
+from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.flow.execute import Result
+from flowc_runtime.human.answers import PresetAnswers
 from flowc_runtime.live import Secrets
-from flowc_runtime.options import ResumeOptions
-from flowc_runtime.questions import AnswerSheet
 from flowc_runtime.temporal import wire
 from flowc_runtime.temporal.answering import Answering
 from flowc_runtime.temporal.records import Handle
-from flowc_runtime.usage import Usage
 
 PATIENCE_SECONDS = 8.0
 """How long a run may be without a worker before the follower says so."""
@@ -46,7 +46,7 @@ class Follower:
     def __init__(
         self,
         execution: Handle,
-        sheet: AnswerSheet,
+        sheet: PresetAnswers,
         secrets: Secrets,
         options: ResumeOptions,
         if_silent: str,

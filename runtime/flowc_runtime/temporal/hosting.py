@@ -8,13 +8,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from flowc_runtime.errors import SetupError
-from flowc_runtime.fingerprint import digest
+from flowc_runtime.core.digests import digest
+from flowc_runtime.core.errors import SetupError
+from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.live import Setup
-from flowc_runtime.workflow import Workflow
 
 
-def task_queue(workflow: Workflow[Any, Any]) -> str:
+def task_queue(workflow: WorkflowDefinition[Any, Any]) -> str:
     """Named for the module's code, so a worker with another module gets none of its runs."""
     file = workflow.flow.__code__.co_filename
     if not (code := "".join(linecache.getlines(file, workflow.flow.__globals__))):

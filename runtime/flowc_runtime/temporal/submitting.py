@@ -18,19 +18,19 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from flowc_runtime.answers import adapter
-from flowc_runtime.engine import Result
-from flowc_runtime.errors import SetupError, no_task
+from flowc_runtime.api.options import ResumeOptions
+from flowc_runtime.core.errors import SetupError, no_task
+from flowc_runtime.definitions.validation import adapter
+from flowc_runtime.definitions.values import json_fields
+from flowc_runtime.definitions.workflow import WorkflowDefinition
+from flowc_runtime.durable.outcomes import to_forget
+from flowc_runtime.durable.redo import steps_to_redo
+from flowc_runtime.flow.execute import Result
+from flowc_runtime.human.answers import PresetAnswers
 from flowc_runtime.live import Setup
-from flowc_runtime.options import ResumeOptions
-from flowc_runtime.outcomes import to_forget
-from flowc_runtime.questions import AnswerSheet
-from flowc_runtime.redoing import steps_to_redo
 from flowc_runtime.temporal import follower, records, wire
 from flowc_runtime.temporal.hosting import task_queue
 from flowc_runtime.temporal.records import Handle
-from flowc_runtime.values import json_fields
-from flowc_runtime.workflow import Workflow
 
 # The time in which a worker must replay a whole history, or another is given it.
 _TASK_TIMEOUT = timedelta(seconds=30)
@@ -78,7 +78,7 @@ class Submitter:
     def __init__(
         self,
         client: Client,
-        workflow: Workflow[Any, Any],
+        workflow: WorkflowDefinition[Any, Any],
         origin: Path,
         options: ResumeOptions,
     ) -> None:
@@ -121,9 +121,9 @@ class Submitter:
         reuse = WorkflowIDReusePolicy.ALLOW_DUPLICATE
         return await self._submit(run_id, start, memo, reuse, sheet)
 
-    def _sheet(self, shown: wire.Shown) -> AnswerSheet:
+    def _sheet(self, shown: wire.Shown) -> PresetAnswers:
         answers = self._options.get("answers") or {}
-        return AnswerSheet(self._workflow, answers, shown.questions, shown.numbered)
+        return PresetAnswers(self._workflow, answers, shown.questions, shown.numbered)
 
     def _amended(self, start: wire.Start, inputs: dict[str, Any]) -> wire.Start:
         options, hide = self._options, self._secrets.hide
@@ -168,7 +168,7 @@ class Submitter:
         start: wire.Start,
         memo: dict[str, Any],
         reuse: WorkflowIDReusePolicy,
-        sheet: AnswerSheet,
+        sheet: PresetAnswers,
     ) -> Result[Any]:
         starting = asyncio.create_task(
             self._client.start_workflow(
@@ -197,7 +197,7 @@ class Submitter:
         return await self._follow(execution, self._queue, sheet)
 
     async def _follow(
-        self, execution: Handle, queue: str, sheet: AnswerSheet
+        self, execution: Handle, queue: str, sheet: PresetAnswers
     ) -> Result[Any]:
         address = self._client.service_client.config.target_host
         spec = "SPEC" if self._origin.suffix == ".py" else str(self._origin)

@@ -12,10 +12,11 @@ from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 from temporalio.converter import PayloadConverter
 
-from flowc_runtime import effects, events
-from flowc_runtime.answers import adapter
-from flowc_runtime.questions import Pending
-from flowc_runtime.usage import Usage
+from flowc_runtime import events
+from flowc_runtime.core import effects
+from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.definitions.validation import adapter
+from flowc_runtime.human.answers import Pending
 
 WORKFLOW_TYPE = "flowc"
 PERFORM, RECALL = "perform", "recall"

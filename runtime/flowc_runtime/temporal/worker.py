@@ -10,10 +10,10 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from flowc_runtime.budget.tokens import Counter
-from flowc_runtime.errors import RunFailed
+from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.core.errors import RunFailed
+from flowc_runtime.definitions.settings import Budget
 from flowc_runtime.live import Connections, Setup
-from flowc_runtime.settings import Budget
 from flowc_runtime.temporal.activities import Activities
 from flowc_runtime.temporal.durable_run import DurableRun
 from flowc_runtime.temporal.hosting import HOSTED, Hosted, task_queue
@@ -77,6 +77,6 @@ def _warm_up(setups: Sequence[Setup]) -> None:
     """What loads at first use would hold up the heartbeats of a busy worker."""
     if any(setup.endpoints for setup in setups):
         Counter(Budget()).count("warm")
-        importlib.import_module("flowc_runtime.live.models.client")
+        importlib.import_module("flowc_runtime.providers.client")
     if any(setup.launches for setup in setups):
-        importlib.import_module("flowc_runtime.live.tools.mcp_pool")
+        importlib.import_module("flowc_runtime.tools.mcp.pool")

@@ -14,9 +14,9 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.util.types import AttributeValue
 
 from flowc_runtime import events
+from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.values import text
 from flowc_runtime.live import Setup
-from flowc_runtime.steps import Agent
-from flowc_runtime.values import text
 
 Attributes = dict[str, AttributeValue]
 

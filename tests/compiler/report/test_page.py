@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from flowc_runtime.store import Store
+from flowc_runtime.durable.store import Store
 from support.model_server import Fail, Say, in_turn
 from support.project import API_KEY, agent, graph, speaker
 from support.sample_specs import BUG, ROUTED, each_item

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from flowc_runtime.store import Store
+from flowc_runtime.durable.store import Store
 from support.model_server import Fail, Say, in_turn
 from support.project import API_KEY, NO_PROVIDER, agent, graph, speaker
 from support.sample_specs import (

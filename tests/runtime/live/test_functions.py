@@ -9,8 +9,9 @@ from functools import partial
 import pytest
 from pydantic import BaseModel
 
-from flowc_runtime import Context, Function, Record, StepFailed, effects
-from flowc_runtime.errors import EffectFailed
+from flowc_runtime import Context, Function, Record, StepFailed
+from flowc_runtime.core import effects
+from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.live import Connections, LiveEffects, Setup
 from support.flows import workflow_of
 from support.live_runs import of_type

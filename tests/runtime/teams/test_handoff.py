@@ -3,8 +3,8 @@ import re
 import pytest
 
 from flowc_runtime import Agent, LimitReached, Record, StepFailed, Subworkflow
-from flowc_runtime.effects import ListTools
-from flowc_runtime.errors import EffectFailed
+from flowc_runtime.core.effects import ListTools
+from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.teams import handoff
 from support.budget_oracle import assert_well_formed
 from support.fake_effects import FakeEffects, in_turn, seen

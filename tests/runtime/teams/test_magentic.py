@@ -12,10 +12,10 @@ from flowc_runtime import (
     Subworkflow,
     Workflow,
 )
-from flowc_runtime.effects import Ask, ListTools
-from flowc_runtime.errors import EffectFailed
+from flowc_runtime.core.effects import Ask, ListTools
+from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.teams import magentic
-from flowc_runtime.teams import manager_prompts as prompts
+from flowc_runtime.teams import magentic_prompts as prompts
 from support.budget_oracle import Summariser, assert_well_formed, size, text_of
 from support.fake_effects import FakeEffects, in_turn, seen
 from support.flows import assert_distinct_keys, calling, tool, workflow_of

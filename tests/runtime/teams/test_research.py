@@ -5,8 +5,8 @@ import re
 import pytest
 
 from flowc_runtime import Agent, Budget, Record, SetupError, StepFailed, Subworkflow
-from flowc_runtime import effects as door
-from flowc_runtime.errors import EffectFailed
+from flowc_runtime.core import effects
+from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.teams import deep_research
 from support.budget_oracle import assert_well_formed, size, tokens
 from support.fake_effects import FakeEffects, in_turn, seen
@@ -63,15 +63,15 @@ class World(FakeEffects):
 
     def _others(self, effect):
         match effect:
-            case door.ListTools():
+            case effects.ListTools():
                 return (tool("search"),)
-            case door.ToolCall(arguments={"query": query}):
+            case effects.ToolCall(arguments={"query": query}):
                 return json.dumps([{"link": f"https://example.org/{query}"}])
-            case door.CanAsk():
+            case effects.CanAsk():
                 return self.person is not None
-            case door.Ask():
+            case effects.Ask():
                 return self.person(effect)
-            case door.ReadFile():
+            case effects.ReadFile():
                 return self.files.get(effect.file)
         self.files[effect.file] = effect.text
 

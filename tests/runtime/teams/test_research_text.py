@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from flowc_runtime.answers import InvalidAnswer
-from flowc_runtime.effects import Call
-from flowc_runtime.teams.research import reading, report
+from flowc_runtime.core.effects import Call
+from flowc_runtime.definitions.validation import InvalidAnswer
+from flowc_runtime.teams.research import parsing, report
 from flowc_runtime.teams.research.evidence import returned
 from flowc_runtime.teams.research.findings import Finding, Findings, Source
 
@@ -20,14 +20,14 @@ A, B = '{"subQuestion": "a", "searchHints": ["h"]}', '{"subQuestion": "b"}'
         f"Plan, after [1]:\n```json\n[{A}, {B}, {A}]\n```\nOK?",
         f'{{"questions": [{A}, {B}]}}',
         f"1. {A}\n2. {B}",
-        f'<think>{{"subQuestion": "c"}}</think>In {reading.QUESTIONS}: [{A}, {B}]',
+        f'<think>{{"subQuestion": "c"}}</think>In {parsing.QUESTIONS}: [{A}, {B}]',
         '[{"sub_question": "a", "search_hints": "h"}, {"SubQuestion": "b"}]',
     ],
 )
 def test_questions_are_found(answer):
     expected = [("a", ["h"]), ("b", [])]
-    assert [(q.question, q.hints) for q in reading.read_plan(answer)] == expected
-    assert reading.read_critique(answer)[1] == reading.read_plan(answer)
+    assert [(q.question, q.hints) for q in parsing.read_plan(answer)] == expected
+    assert parsing.read_critique(answer)[1] == parsing.read_plan(answer)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_questions_are_found(answer):
 )
 def test_no_plan_or_half_a_plan_is_invalid(answer):
     with pytest.raises(InvalidAnswer):
-        reading.read_plan(answer)
+        parsing.read_plan(answer)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_no_plan_or_half_a_plan_is_invalid(answer):
     + ["Coverage is 9/10, so my answer is OK.", "OK, the findings cover the topic."],
 )
 def test_the_critic_says_ok(answer):
-    assert reading.read_critique(answer)[1] == []
+    assert parsing.read_critique(answer)[1] == []
 
 
 @pytest.mark.parametrize(
@@ -61,21 +61,21 @@ def test_the_critic_says_ok(answer):
 )
 def test_the_critic_does_not_say_ok(answer):
     with pytest.raises(InvalidAnswer):
-        reading.read_critique(answer)
+        parsing.read_critique(answer)
 
 
 def test_a_finding_is_found_with_loose_sources():
     answer = (
         'Here: {"result": {"summary": "s", "sources": ["a/b", {"link": "c/d"}, {}]}}'
     )
-    summary, sources = reading.read_finding(answer)
+    summary, sources = parsing.read_finding(answer)
     assert (summary, [source.url for source in sources]) == ("s", ["a/b", "c/d"])
     with pytest.raises(InvalidAnswer):
-        reading.read_finding(reading.FINDING)
+        parsing.read_finding(parsing.FINDING)
 
 
 def test_a_clarifier_that_quotes_its_format_is_not_ready():
-    assert reading.ready_topic("I will say READY: <topic> soon. Which year?") is None
+    assert parsing.ready_topic("I will say READY: <topic> soon. Which year?") is None
 
 
 def source(url, title=""):

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from flowc_runtime import Workflow
-from flowc_runtime.console.commands import resume
-from flowc_runtime.console.flags import Flags, resume_options
-from flowc_runtime.console.streams import console_session
+from flowc_runtime.cli.commands import resume
+from flowc_runtime.cli.flags import Flags, resume_options
+from flowc_runtime.cli.streams import console_session
 
 
 @click.command("resume")

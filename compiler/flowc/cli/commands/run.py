@@ -8,10 +8,9 @@ from typing import Any
 import click
 
 from flowc.project.loading import load
-from flowc_runtime.console.commands import start
-from flowc_runtime.console.flags import Flags, run_options
-from flowc_runtime.console.leaving import skip_last_collection
-from flowc_runtime.console.streams import console_session
+from flowc_runtime.cli.commands import start
+from flowc_runtime.cli.flags import Flags, run_options
+from flowc_runtime.cli.streams import console_session
 
 
 @click.command("run")
@@ -21,5 +20,4 @@ def command(spec: Path, **given: Any) -> None:
     """Compile a spec in memory and run it."""
     with console_session() as stdout:
         workflow = load(spec).workflow
-        skip_last_collection(workflow)
         start(workflow, Flags(**given), stdout, origin=spec)

@@ -9,9 +9,9 @@ from typing import TextIO
 
 import click
 
-from flowc_runtime.console.following import usage_json
-from flowc_runtime.console.streams import console_session, one_line, print_result, say
-from flowc_runtime.store import RunInfo, Store
+from flowc_runtime.cli.follow import usage_json
+from flowc_runtime.cli.streams import console_session, one_line, print_result, say
+from flowc_runtime.durable.store import RunInfo, Store
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from flowc.project.loading_together import load_together
-from flowc_runtime.console.lifetime import log_runs
-from flowc_runtime.console.streams import console_session, say
+from flowc_runtime.cli.signals import log_runs
+from flowc_runtime.cli.streams import console_session, say
 
 
 @click.command("serve")

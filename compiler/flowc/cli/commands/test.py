@@ -19,7 +19,7 @@ from flowc.testing.coverage import Route, routes
 from flowc.testing.from_run import append_run
 from flowc.testing.runner import CaseResult, run_case
 from flowc_runtime import SetupError
-from flowc_runtime.console.streams import load_env
+from flowc_runtime.cli.streams import load_env
 
 
 @click.command("test")

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from flowc_runtime.effects import Call
+from flowc_runtime.core.effects import Call
 from flowc_runtime.teams.research.findings import Source
 
 _LOCATOR = re.compile(r"\w[/\\.:]+\w|^/\w")

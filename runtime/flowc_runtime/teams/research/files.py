@@ -7,10 +7,10 @@ from itertools import count
 from pathlib import PurePosixPath
 
 from flowc_runtime import events
-from flowc_runtime.effects import ReadFile, WriteFile
-from flowc_runtime.errors import EffectFailed, FlowError, RunFailed, SetupError
-from flowc_runtime.fingerprint import digest
-from flowc_runtime.runner import Runner
+from flowc_runtime.core.digests import digest
+from flowc_runtime.core.effects import ReadFile, WriteFile
+from flowc_runtime.core.errors import EffectFailed, FlowError, RunFailed, SetupError
+from flowc_runtime.core.runner import Runner
 from flowc_runtime.teams.research.findings import Findings, Unreadable, dump, parse
 
 _UNSAFE = re.compile(r"[^\w.-]")
@@ -20,7 +20,7 @@ class Files:
     """In a demo, reads and writes nothing."""
 
     def __init__(self, runner: Runner, owner: str, sessions: str, reports: str) -> None:
-        self._shared, self._place = runner.shared, runner.place
+        self._shared, self._place = runner.state, runner.place
         self._path = (*runner.place.path, owner)
         self._sessions, self._reports = PurePosixPath(sessions), PurePosixPath(reports)
         self._numbers = count(1)

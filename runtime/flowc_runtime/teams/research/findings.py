@@ -6,8 +6,8 @@ import json
 
 from pydantic import Field, ValidationError
 
-from flowc_runtime.answers import explain
-from flowc_runtime.values import Record
+from flowc_runtime.definitions.validation import explain
+from flowc_runtime.definitions.values import Record
 
 VERSION = 1
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from flowc_runtime.answers import InvalidAnswer
+from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.teams.research.findings import Findings, Source
 
 UNVERIFIED = "[unverified]"

@@ -5,18 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowc_runtime import events, trail
-from flowc_runtime.budget.history import History
-from flowc_runtime.errors import StepFailed
-from flowc_runtime.run import Run
-from flowc_runtime.steps import Agent
+from flowc_runtime import events
+from flowc_runtime.core import branch
+from flowc_runtime.core.errors import StepFailed
+from flowc_runtime.core.history import History
+from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.values import to_json
+from flowc_runtime.flow.run import Run
 from flowc_runtime.teams.conversation import Conversation
-from flowc_runtime.teams.research import briefs, reading, report
-from flowc_runtime.teams.research.clarifying import clarify
+from flowc_runtime.teams.research import parsing, prompts, report
+from flowc_runtime.teams.research.clarifier import clarify
 from flowc_runtime.teams.research.evidence import returned
 from flowc_runtime.teams.research.files import Files
 from flowc_runtime.teams.research.findings import VERSION, Finding, Findings, Question
-from flowc_runtime.values import to_json
 
 _SAMPLE_PLAN = to_json([{"subQuestion": f"[demo] question {n}"} for n in (1, 2)])
 _SAMPLE_FINDING = to_json({"summary": "[demo] finding", "sources": []})
@@ -48,7 +49,7 @@ async def deep_research(
     )
     state = await files.open(resume_id)
     if state is None:
-        opening = Conversation(run, trail.current.get().history, window)
+        opening = Conversation(run, branch.current.get().history, window)
         topic = run.task
         if clarifier:
             topic = await clarify(
@@ -82,9 +83,9 @@ async def _plan(
     try:
         questions: list[Question] = await opening.ask(
             _plain(planner),
-            briefs.topic(topic),
-            briefs.PLAN,
-            read=reading.read_plan,
+            prompts.topic(topic),
+            prompts.PLAN,
+            read=parsing.read_plan,
             sample=_SAMPLE_PLAN,
         )
     except StepFailed:
@@ -103,7 +104,7 @@ class _Roles:
         """Answers the open questions, or states them as gaps."""
         runner, name, number = self.run.runner, researcher.name, state.rounds + 1
         place = runner.place.step(name, runner.visits[name] + 1)
-        runner.shared.emit(events.RoundStarted(place.label, place.key, number))
+        runner.state.emit(events.RoundStarted(place.label, place.key, number))
         questions = state.open_questions
         failures: dict[int, StepFailed] = {}
 
@@ -127,12 +128,12 @@ class _Roles:
     async def criticise(self, critic: Agent[Any], state: Findings) -> None:
         try:
             state.critique, state.open_questions = await self._shown(
-                briefs.for_critic(state)
+                prompts.for_critic(state)
             ).ask(
                 _plain(critic),
-                briefs.topic(state.topic),
-                briefs.CRITICISE,
-                read=reading.read_critique,
+                prompts.topic(state.topic),
+                prompts.CRITICISE,
+                read=parsing.read_critique,
                 sample="OK",
             )
         except StepFailed:
@@ -140,11 +141,11 @@ class _Roles:
                 raise
 
     async def synthesise(self, synthesizer: Agent[Any], state: Findings) -> str:
-        shown = briefs.for_synthesizer(state, self.run.runner.workflow.budget)
+        shown = prompts.for_synthesizer(state, self.run.runner.workflow.budget)
         result: str = await self._shown(shown).ask(
             _plain(synthesizer),
-            briefs.topic(state.topic),
-            briefs.SYNTHESISE,
+            prompts.topic(state.topic),
+            prompts.SYNTHESISE,
             read=lambda draft: report.finish(draft, state),
         )
         if count := result.count(report.UNVERIFIED):
@@ -160,9 +161,9 @@ class _Roles:
         conversation = self._shown(History())
         summary, claimed = await conversation.ask(
             _plain(researcher),
-            briefs.for_researcher(topic, question),
-            briefs.RESEARCH,
-            read=reading.read_finding,
+            prompts.for_researcher(topic, question),
+            prompts.RESEARCH,
+            read=parsing.read_finding,
             sample=_SAMPLE_FINDING,
         )
         finding.summary = report.without_citations(summary)
@@ -177,4 +178,4 @@ class _Roles:
         return Conversation(self.run, history, self.window)
 
     def _notice(self, message: str) -> None:
-        self.run.runner.shared.emit(events.Notice(message))
+        self.run.runner.state.emit(events.Notice(message))

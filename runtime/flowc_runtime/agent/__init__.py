@@ -1,0 +1,1 @@
+"""An agent's turn: model calls, tool calls, typed answers and the context budget."""

@@ -1,0 +1,1 @@
+"""Running, streaming and resuming a workflow from Python."""

@@ -1,0 +1,104 @@
+"""Starting and resuming a run, from the options of a command."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
+
+from flowc_runtime.api import runs
+from flowc_runtime.api.options import Options, ResumeOptions
+from flowc_runtime.cli.flags import Flags
+from flowc_runtime.cli.follow import follow, is_terminal
+from flowc_runtime.cli.inputs import read_inputs, samples
+from flowc_runtime.cli.streams import say
+from flowc_runtime.core.errors import SetupError
+from flowc_runtime.durable.store import Store
+from flowc_runtime.flow.execute import Result
+from flowc_runtime.live import NoProvider, Setup
+
+if TYPE_CHECKING:
+    from flowc_runtime.definitions.workflow import WorkflowDefinition
+
+_BANNER = """\
+DEMO: no model provider is set, so every answer below is a sample.
+For real answers set OPENAI_API_KEY, OPENAI_BASE_URL, AZURE_OPENAI_ENDPOINT
+with AZURE_OPENAI_API_KEY, or OLLAMA_HOST, in the environment or in .env."""
+
+
+def start(
+    workflow: WorkflowDefinition[Any, Any],
+    flags: Flags,
+    stdout: TextIO,
+    origin: Path | None = None,
+) -> NoReturn:
+    if flags.temporal is not None:
+        from flowc_runtime.cli import on_temporal
+
+        on_temporal.start(workflow, flags, stdout, origin)
+    demo = flags.demo or _falls_to_demo(workflow, flags, stdout)
+    made_up = samples(workflow.inputs, flags) if demo else {}
+    data = made_up | read_inputs(workflow.inputs, flags, spare=made_up)
+    inputs = workflow.inputs.model_validate_json(json.dumps(data))
+    if made_up:
+        say(f"The demo uses samples for these inputs: {', '.join(made_up)}.")
+
+    async def driver(options: ResumeOptions) -> Result[Any]:
+        whole: Options = {**options, "demo": demo, "run_id": flags.run_id}
+        return await runs.run(workflow, inputs, whole | {"store": Store()}, origin)
+
+    follow(driver, flags, stdout)
+
+
+def resume(
+    run_id: str,
+    load: Callable[[Path], WorkflowDefinition[Any, Any]],
+    flags: Flags,
+    stdout: TextIO,
+) -> NoReturn:
+    """`load` gives the workflow of a spec or a module."""
+    if flags.temporal is not None:
+        from flowc_runtime.cli import on_temporal
+
+        on_temporal.resume(run_id, load, flags, stdout)
+    store = Store()
+    info = store.info(run_id)
+
+    async def reprint(options: ResumeOptions) -> Result[Any]:
+        runs.retell(options, run_id, info.workflow, info.output, info.usage)
+        return Result("completed", info.output, info.usage, run_id)
+
+    if info.status == "completed":
+        flags.refuse_changes(run_id)
+    origin = store.origin(info)
+    if info.status == "completed" and not (info.masked and origin.is_file()):
+        follow(reprint, flags, stdout)
+    if not origin.is_file():
+        raise SetupError(f"run {run_id} needs {origin}, which is gone; put it back")
+    workflow = load(origin)
+    changed = {}
+    if info.status != "completed":
+        changed = read_inputs(workflow.inputs, flags, spare=info.inputs)
+
+    async def driver(options: ResumeOptions) -> Result[Any]:
+        options = options | {"store": store, "redo": flags.redo}
+        return await runs.resume(workflow, run_id, options, changed, origin)
+
+    follow(driver, flags, stdout)
+
+
+def _falls_to_demo(
+    workflow: WorkflowDefinition[Any, Any], flags: Flags, stdout: TextIO
+) -> bool:
+    if not is_terminal(stdout):
+        return False
+    try:
+        Setup.check(workflow, model=flags.model)
+    except NoProvider:
+        rule = "=" * 76
+        say(f"{rule}\n{_BANNER}\n{rule}")
+        return True
+    except SetupError:
+        pass  # The run reports it, after any fault in the inputs.
+    return False

@@ -1,0 +1,113 @@
+"""The options that every way of running from the command line shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import click
+
+from flowc_runtime.core.errors import SetupError
+
+F = TypeVar("F", bound=Callable[..., Any])
+Pairs = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    inputs: Pairs = ()
+    input_files: Pairs = ()
+    task: str | None = None
+    model: str | None = None
+    answers: Pairs = ()
+    as_json: bool = False
+    events: str | None = None
+    quiet: bool = False
+    demo: bool = False
+    run_id: str | None = None
+    redo: tuple[str, ...] = ()
+    temporal: str | None = None
+    """Empty leaves the address to Temporal's own settings."""
+
+    def refuse_changes(self, run_id: str) -> None:
+        """For a run that is completed."""
+        if self.inputs or self.input_files or self.task or self.model:
+            raise SetupError(
+                f"run {run_id} is completed; to change it, start a new run"
+            )
+
+
+def run_options(command: F) -> F:
+    command = click.option("--run-id", metavar="ID", help="Name the run.")(command)
+    command = click.option(
+        "--demo", is_flag=True, help="Use sample answers; call and record nothing."
+    )(command)
+    return _shared_options(command)
+
+
+def resume_options(command: F) -> F:
+    command = click.option(
+        "--redo",
+        multiple=True,
+        metavar="STEP",
+        help="Run an interrupted function step again.",
+    )(command)
+    return _shared_options(command)
+
+
+def _shared_options(command: F) -> F:
+    options = [
+        _pairs(
+            "--input", "inputs", "NAME=VALUE", "An input: text as it is, else JSON."
+        ),
+        _pairs(
+            "--input-file",
+            "input_files",
+            "NAME=PATH",
+            "An input from a file, or - for stdin.",
+        ),
+        click.option("--task", callback=_text, help="Replace the task."),
+        click.option("--model", callback=_text, help="Use this model for every agent."),
+        _pairs("--answer", "answers", "QUESTION=ANSWER", "Answer a question, once."),
+        click.option(
+            "--json",
+            "as_json",
+            is_flag=True,
+            help="Print status, output, id and usage.",
+        ),
+        click.option("--events", metavar="FILE", help="Write events as JSON Lines."),
+        click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
+        click.option(
+            "--temporal",
+            is_flag=False,
+            flag_value="",
+            metavar="[HOST:PORT]",
+            help="Run on Temporal's workers, and follow from here.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _pairs(flag: str, name: str, form: str, about: str) -> Callable[[F], F]:
+    def split(context: object, option: object, values: tuple[str, ...]) -> Pairs:
+        for value in values:
+            if "=" not in value:
+                raise click.BadParameter(f"{value!r} is not of the form {form}")
+            if name != "input_files":
+                _text(context, option, value)
+        return tuple((k, v) for k, _, v in (value.partition("=") for value in values))
+
+    return click.option(
+        flag, name, multiple=True, metavar=form, help=about, callback=split
+    )
+
+
+def _text(context: object, option: object, value: str | None) -> str | None:
+    try:
+        (value or "").encode()
+    except UnicodeEncodeError:
+        raise click.BadParameter("it is not text in this terminal's encoding") from None
+    return value

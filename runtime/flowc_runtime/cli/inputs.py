@@ -1,0 +1,149 @@
+"""A workflow's typed inputs, from `--input` and `--input-file`."""
+
+from __future__ import annotations
+
+import io
+import json
+import sys
+from collections.abc import Collection
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from flowc_runtime.cli.flags import Flags
+from flowc_runtime.core.errors import SetupError
+from flowc_runtime.definitions.validation import strict_schema
+from flowc_runtime.definitions.values import Record, json_fields
+from flowc_runtime.demo import sample_data
+
+MAX_FILE_BYTES = 50_000_000
+
+Schema = dict[str, Any]
+
+
+def read_inputs(
+    shape: type[Record], flags: Flags, spare: Collection[str] = ()
+) -> dict[str, Any]:
+    """The given inputs as JSON data. Those in `spare` need not be given."""
+    if not (shape.model_fields or flags.inputs or flags.input_files):
+        return {}
+    schemas, data, faults = _schemas(shape), dict[str, Any](), dict[str, str]()
+    given = [(*pair, False) for pair in flags.inputs]
+    given += [(*pair, True) for pair in flags.input_files]
+    for name, value, is_file in given:
+        try:
+            if name not in schemas:
+                raise ValueError(_unknown(name, schemas))
+            if name in data:
+                raise ValueError("it is given twice")
+            data[name] = _parse(
+                _read(value) if is_file else value, schemas[name], is_file
+            )
+        except ValueError as error:
+            faults[name] = str(error)
+    for place, fault in _misfits(shape, data):
+        name = str(place[0]) if place else "inputs"
+        if fault["type"] == "missing" and len(place) == 1:
+            if name not in spare:
+                form = f"{name}=<{_describe(schemas[name])}>"
+                faults.setdefault(name, f"it is missing; give it with --input {form}")
+        elif name in data or name not in faults:
+            inside = "".join(f"[{part!r}]" for part in place[1:])
+            faults[name + inside] = fault["msg"]
+    if faults:
+        raise SetupError(
+            "\n".join(f"input {n}: {fault}" for n, fault in faults.items())
+        )
+    return data
+
+
+def samples(shape: type[Record], flags: Flags) -> dict[str, Any]:
+    """A sample for each required input that was not given."""
+    given = {name for name, _ in (*flags.inputs, *flags.input_files)}
+    missing = [name for name in _required(shape) if name not in given]
+    return {name: sample_data(_schemas(shape)[name], name) for name in missing}
+
+
+def describe_inputs(shape: type[Record]) -> str | None:
+    if not shape.model_fields or not {"-h", "--help"} & set(sys.argv):
+        return None
+    lines = ["\b", "Inputs:"]
+    for name, schema in _schemas(shape).items():
+        optional = "" if name in _required(shape) else " (optional)"
+        about = schema.get("description", "")
+        lines.append(f"  {name}=<{_describe(schema)}>{optional}  {about}".rstrip())
+    return "\n".join(lines)
+
+
+def _schemas(shape: type[Record]) -> dict[str, Schema]:
+    schemas: dict[str, Schema] = strict_schema(shape).get("properties", {})
+    return schemas
+
+
+def _required(shape: type[Record]) -> list[str]:
+    return [name for name, field in json_fields(shape).items() if field.is_required()]
+
+
+def _misfits(shape: type[Record], data: Schema) -> list[tuple[tuple[Any, ...], Any]]:
+    try:
+        shape.model_validate_json(json.dumps(data))
+    except ValidationError as error:
+        return [(fault["loc"], fault) for fault in error.errors()[:20]]
+    return []
+
+
+def _read(path: str) -> str:
+    try:
+        with (
+            sys.stdin.buffer if path == "-" else Path(path).expanduser().open("rb")
+        ) as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ValueError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB")
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        if "\0" not in text:
+            return text
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        pass
+    raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")
+
+
+def _parse(value: str, schema: Schema, is_file: bool) -> Any:
+    if choices := schema.get("enum"):
+        # An editor ends a file with a line break that nobody means as a choice.
+        for choice in (value, value.strip()) if is_file else (value,):
+            if choice in choices:
+                return choice
+    if schema.get("type") == "string":
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError) as error:
+        shown = (
+            f"the file is not JSON ({error})"
+            if is_file
+            else f"{value[:60]!r} is not JSON"
+        )
+        raise ValueError(f"{shown}; expected {_describe(schema)}") from None
+
+
+def _describe(schema: Schema) -> str:
+    if "enum" in schema:
+        return "|".join(
+            c if isinstance(c, str) else json.dumps(c) for c in schema["enum"]
+        )
+    if "items" in schema:
+        return f"JSON list of {_describe(schema['items'])}"
+    names = {"string": "text", "boolean": "true|false", "object": "JSON object"}
+    kind: str = schema.get("type", "JSON")
+    return names.get(kind, kind)
+
+
+def _unknown(name: str, known: Collection[str]) -> str:
+    if close := get_close_matches(name, known, 1):
+        return f"there is no such input; did you mean {close[0]}?"
+    return f"there is no such input (inputs: {', '.join(known) or 'none'})"

@@ -1,0 +1,151 @@
+"""Progress at a terminal: what is over scrolls by, above what is under way."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from flowc_runtime import events
+from flowc_runtime.cli.progress import Progress, label
+from flowc_runtime.cli.streams import harmless
+from flowc_runtime.core.keys import is_within
+
+_FRAME_SECONDS = 0.1
+_TAIL_CHARACTERS = 2000
+_TAIL_LINES = 6
+
+
+@dataclass
+class _Active:
+    label: str
+    doing: str = ""
+    text: str = ""
+    tokens: int = 0
+
+
+class LiveView(Progress):
+    shows_text = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+        self._spinner = Spinner("line" if self._console.options.ascii_only else "dots")
+        self._active: dict[str, _Active] = {}
+        self._lines: list[Text] = []
+        self._live: Live | None = None
+        self._next_frame: asyncio.TimerHandle | None = None
+
+    def hear(self, event: events.Event) -> None:
+        super().hear(event)
+        match event:
+            case events.RunStarted():
+                self._draw()
+            case events.RunCompleted():
+                self.close()
+            case events.StepStarted() | events.ItemStarted():
+                self._active[event.place] = _Active(label(event))
+            case events.StepCompleted() | events.ItemCompleted():
+                self._active.pop(event.place, None)
+            case events.StepFailed(place=place) | events.ItemFailed(place=place):
+                self._forget(place)
+            case events.StepRetried(place=place):
+                step = self._active.get(place)
+                self._forget(place)
+                self._active[place] = step or _Active(label(event))
+            case events.StepEvent() if step := self._step_at(event.place):
+                _update(step, event)
+
+    def show(self, line: str, style: str) -> None:
+        self._lines.append(Text(harmless(line), style))
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        self.close()
+        try:
+            yield
+        finally:
+            self._next_frame = asyncio.get_running_loop().call_later(
+                _FRAME_SECONDS, self._draw
+            )
+
+    def close(self) -> None:
+        if self._next_frame:
+            self._next_frame.cancel()
+        if self._live:
+            self._live.update("")
+            self._live.stop()
+            self._live = None
+        self._print_lines()
+
+    def _forget(self, scope: str) -> None:
+        """Steps that a failure cancels report nothing themselves."""
+        for place in [place for place in self._active if is_within(place, scope)]:
+            del self._active[place]
+
+    def _step_at(self, key: str) -> _Active | None:
+        place = key.partition(":")[0]
+        return self._active.get(place) or self._active.get(place.rpartition("~")[0])
+
+    def _print_lines(self) -> None:
+        if self._lines:
+            self._console.print(Group(*self._lines))
+            self._lines = []
+
+    def _draw(self) -> None:
+        if not self._live:
+            self._live = Live(console=self._console, auto_refresh=False, transient=True)
+            self._live.start()
+        self._print_lines()
+        self._live.update(Group(*self._frame()), refresh=True)
+        self._next_frame = asyncio.get_running_loop().call_later(
+            _FRAME_SECONDS, self._draw
+        )
+
+    def _frame(self) -> Iterator[Text]:
+        room = max(2, min(self._console.height - 4, 24))
+        shown = list(islice(self._active.items(), room))
+        tail = min(_TAIL_LINES, room // max(1, len(shown)) - 1)
+        mark = self._spinner.render(self._console.get_time())
+        for place, step in shown:
+            facts = [self.elapsed(place), f"{step.tokens:,} tokens" * bool(step.tokens)]
+            facts.append(step.doing)
+            text = harmless(step.text).strip()
+            if not tail:
+                facts.append(" ".join(text.split())[-self._console.width // 2 :])
+            head = Text.assemble((f"{mark} ", "cyan"), (step.label, "bold"))
+            yield self._fitted(
+                head.append("  " + "  ".join(filter(None, facts)), "dim")
+            )
+            if tail and text:
+                lines = Text(text).wrap(self._console, max(8, self._console.width - 4))
+                for line in [line for line in lines if line.plain.strip()][-tail:]:
+                    yield self._fitted(Text(f"  {line.plain}"))
+        more = len(self._active) - len(shown)
+        footer = f"{more} more under way; " * bool(more)
+        yield self._fitted(Text(f"{footer}{self.elapsed()}, {self.spent()}", "dim"))
+
+    def _fitted(self, line: Text) -> Text:
+        line.truncate(self._console.width, overflow="crop")
+        return line
+
+
+def _update(step: _Active, event: events.StepEvent) -> None:
+    match event:
+        case events.ModelCalled() | events.ModelRetried():
+            step.doing, step.text = "", ""
+        case events.TextDelta(text=text):
+            step.doing, step.text = "", (step.text + text)[-_TAIL_CHARACTERS:]
+        case events.ReasoningDelta():
+            step.doing = "thinking"
+        case events.ModelReplied():
+            step.tokens += event.input_tokens + event.output_tokens
+        case events.ToolCalled(tool=tool):
+            step.doing = f"calling {harmless(' '.join(tool.split()))}"

@@ -1,0 +1,121 @@
+"""Progress as plain lines on stderr."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flowc_runtime import events
+from flowc_runtime.cli.streams import one_line, say
+from flowc_runtime.definitions.usage import Usage
+
+
+class Progress:
+    shows_text = False
+
+    def __init__(self, *, quiet: bool = False) -> None:
+        self.started: events.RunStarted | None = None
+        self.usage = Usage()
+        self._quiet = quiet
+        self._held: list[str] | None = None
+        self._since = {"": time.monotonic()}
+
+    def hear(self, event: events.Event) -> None:
+        match event:
+            case events.RunStarted():
+                self.started = event
+            case events.ModelReplied():
+                self.usage = self.usage.plus_call(
+                    event.input_tokens, event.output_tokens
+                )
+        if warning := _warning(event):
+            self.show(warning, "yellow")
+        elif not self._quiet and (line := self._line(event)):
+            self.show(*line)
+
+    def show(self, line: str, style: str) -> None:
+        if self._held is None:
+            say(line)
+        else:
+            self._held.append(line)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Keeps the terminal free, for a question."""
+        held = self._held = []
+        try:
+            yield
+        finally:
+            self._held = None
+            for line in held:
+                say(line)
+
+    def close(self) -> None:
+        """Leaves the terminal as it was."""
+
+    def elapsed(self, place: str = "") -> str:
+        return f"{time.monotonic() - self._since.get(place, self._since['']):.1f}s"
+
+    def spent(self) -> str:
+        calls, tokens = self.usage.model_calls, self.usage.total_tokens
+        return f"{_counted(calls, 'model call')}, {tokens:,} tokens"
+
+    def _line(self, event: events.Event) -> tuple[str, str] | None:
+        match event:
+            case events.RunStarted(run_id, workflow, demo):
+                kind = "demo with sample answers" if demo else f"run {run_id}"
+                return f"{one_line(workflow)}: {kind}", "bold"
+            case events.RunCompleted(status=status):
+                return f"{status} after {self.elapsed()}: {self.spent()}", "bold"
+            case events.StepEvent() if said := self._news(event):
+                return f"{label(event)}: {one_line(said[0], 160)}", said[1]
+        return None
+
+    def _news(self, event: events.StepEvent) -> tuple[str, str] | None:
+        match event:
+            case events.StepStarted() | events.ItemStarted():
+                self._since[event.place] = time.monotonic()
+                return None if self.shows_text else ("started", "")
+            case events.StepCompleted() | events.ItemCompleted():
+                return f"done in {self.elapsed(event.place)}", "green"
+            case events.StepFailed(error=error):
+                return f"failed: {error}", "red"
+            case events.StepRetried(error=error):
+                return f"trying again: {error}", "yellow"
+            case events.ModelRetried(error=error, wait_seconds=seconds):
+                return f"trying again in {seconds:.1f}s: {error}", "yellow"
+            case events.AnswerRejected(reason=reason):
+                return f"answer rejected: {reason}", "yellow"
+            case events.ToolCalled(tool=tool, arguments=arguments):
+                return f"calls {tool} {arguments}", "dim"
+            case events.ToolReturned(tool=tool, result=result) if result.startswith(
+                "Error"
+            ):
+                return f"{tool} gave {result}", "yellow"
+            case events.RouteChosen(to=to):
+                return f"goes to {to}", "dim"
+            case events.RoundStarted(round=number):
+                return f"round {number}", "dim"
+            case events.ContextTrimmed(action=action, messages=count):
+                return f"{action} {_counted(count, 'message')} to fit", "dim"
+        return None
+
+
+def label(event: events.StepEvent) -> str:
+    """The step's name, with its item if it has one."""
+    place = event.place.partition(":")[0].rpartition("#")[2].partition("~")[0]
+    return one_line(event.step, 60) + place.lstrip("0123456789")
+
+
+def _warning(event: events.Event) -> str | None:
+    """What is shown even under `--quiet`."""
+    if isinstance(event, events.Notice):
+        return event.message
+    if isinstance(event, events.AnswerCut):
+        return f"{label(event)}: maxOutputTokens ({event.max_output_tokens}) cut its answer short"
+    return None
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,1 @@
+"""What a generated module declares. Nothing here runs a workflow."""

@@ -1,0 +1,82 @@
+"""The steps that a generated module declares. They say what a step is, not when it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Generic, cast
+
+from typing_extensions import TypeVar
+
+from flowc_runtime.definitions.settings import McpServer, Provider
+
+T = TypeVar("T", default=str)
+Choice = TypeVar("Choice", bound=str, default=str)
+
+_TEXT = cast(Any, str)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    kind: ClassVar[str]
+    name: str
+    _: KW_ONLY
+    description: str = ""
+    max_visits: int | None = None
+    """None means 10, or no bound in a team that counts its own rounds."""
+    max_parallel: int = 8
+    timeout_seconds: float | None = None
+    retries: int = 0
+    continue_on_error: bool = False
+    """Read by teams. In a graph, the flow itself says what follows a failure."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Agent(Step, Generic[T]):
+    kind = "agent"
+    instructions: str = ""
+    templated: bool = False
+    """Its instructions are not here: the flow writes them from the run's values."""
+    model: str = "gpt-4"
+    output: type[T] = _TEXT
+    provider: Provider | None = None
+    fallback_models: Sequence[str] = ()
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    enable_thinking: bool | None = None
+    thinking_budget_tokens: int | None = None
+    plugins: Sequence[object] = ()
+    """Typed functions, and objects or classes whose public methods are tools."""
+    mcp_servers: Sequence[McpServer] = ()
+    code_interpreter: bool = False
+    approve_tools: Sequence[str] = ()
+    max_tool_rounds: int = 25
+
+    def with_instructions(self, instructions: str) -> Agent[T]:
+        """For instructions that are a template, and so differ from run to run."""
+        return replace(self, instructions=instructions, templated=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Step, Generic[T]):
+    kind = "function"
+    function: Callable[..., object] | None = None
+    """None leaves it to the caller's `bind`."""
+    _: KW_ONLY
+    keywords: Sequence[str] | None = None
+    """The arguments that it will be given; None for one positional value."""
+    output: type[T] = _TEXT
+
+
+@dataclass(frozen=True, eq=False)
+class Hook(Step):
+    """A selection or aggregation function, which is part of the control flow."""
+
+    kind = "hook"
+    function: Callable[..., object]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Question(Step, Generic[Choice]):
+    kind = "question"
+    choices: Sequence[Choice] = ()

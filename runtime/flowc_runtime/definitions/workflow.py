@@ -1,0 +1,84 @@
+"""A workflow as its module declares it, and the step that includes one in another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from flowc_runtime.definitions.settings import Budget, Limits
+from flowc_runtime.definitions.steps import Step
+from flowc_runtime.definitions.validation import validate
+from flowc_runtime.definitions.values import Record, plain
+
+In = TypeVar("In", bound=Record)
+Out = TypeVar("Out")
+
+_NOT_SET = Budget()
+
+
+class Located(NamedTuple):
+    path: tuple[str, ...]
+    step: Step
+    workflow: WorkflowDefinition[Any, Any]
+    """The workflow or sub-workflow that declares it."""
+
+
+@dataclass(frozen=True, eq=False)
+class WorkflowDefinition(Generic[In, Out]):
+    name: str
+    flow: Callable[[Any, In], Coroutine[Any, Any, Out]]
+    """Takes a `Run` and the inputs."""
+    _: KW_ONLY
+    inputs: type[In]
+    output: Any = str
+    """The result's type, for demos, stand-ins and tool schemas."""
+    task: str | Callable[[In], str] | None = None
+    """None means that each run must be given one."""
+    description: str = ""
+    steps: Sequence[Step] = ()
+    routers: Sequence[str] = ()
+    """The steps with conditions on their edges, whose choices are reported."""
+    output_from: Sequence[str] = ()
+    asks: Sequence[str] = ()
+    """The questions that its team may ask: `PlanReview`, or the clarifier's name."""
+    budget: Budget = _NOT_SET
+    limits: Limits = field(default_factory=Limits)
+    retry_attempts: int = 2
+
+    def walk(self, outer: tuple[str, ...] = ()) -> Iterator[Located]:
+        """Every step, those of sub-workflows included."""
+        for step in self.steps:
+            yield Located((*outer, step.name), step, self)
+            if isinstance(step, Subworkflow):
+                inner = step.workflow.under(self.budget)
+                yield from inner.walk((*outer, step.name))
+
+    def under(self, budget: Budget) -> WorkflowDefinition[In, Out]:
+        """As a sub-workflow: with no budget of its own, it keeps to the outer one."""
+        inherits = self.budget is _NOT_SET and budget is not _NOT_SET
+        return replace(self, budget=budget) if inherits else self
+
+    def locate(self, path: Sequence[str]) -> Located:
+        return self._located[tuple(path)]
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        return {step.name: rank for rank, step in enumerate(self.steps)}
+
+    @cached_property
+    def _located(self) -> dict[tuple[str, ...], Located]:
+        return {located.path: located for located in self.walk()}
+
+
+@dataclass(frozen=True, eq=False)
+class Subworkflow(Step, Generic[In, Out]):
+    kind = "workflow"
+    workflow: WorkflowDefinition[In, Out]
+    _: KW_ONLY
+    inputs: In | None = None
+
+    def with_inputs(self, inputs: Mapping[str, object]) -> Subworkflow[In, Out]:
+        """For a member of a team, whose inputs are the same each time it speaks."""
+        return replace(self, inputs=validate(self.workflow.inputs, plain(inputs)))

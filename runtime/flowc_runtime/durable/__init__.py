@@ -1,0 +1,1 @@
+"""Recording a run's effects, and replaying them when it is resumed."""

@@ -1,0 +1,135 @@
+"""The folder that holds the records, one folder for each run."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from flowc_runtime.durable.outcomes import Outcome
+from flowc_runtime.durable.store.database import (
+    Database,
+    StoreError,
+    explained,
+    is_locked,
+    lock,
+)
+from flowc_runtime.durable.store.info import RunInfo, TimedEvent
+
+_SAFE_ID = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?")
+
+
+class Store:
+    """Many processes may share one. Nothing is written until a run starts."""
+
+    def __init__(self, folder: str | os.PathLike[str] = ".flowc") -> None:
+        self.folder = Path(folder).absolute()
+
+    def runs(self) -> list[RunInfo]:
+        """Every run, newest first."""
+        with explained(self.folder):
+            found = [self._listed(folder) for folder in self.folder.glob("runs/*/")]
+        return sorted(found, key=lambda run: run.started, reverse=True)
+
+    def info(self, run_id: str) -> RunInfo:
+        folder = self._existing(run_id)
+        running = is_locked(folder)
+        with closing(Database(folder)) as database:
+            info = replace(database.info(), id=run_id)
+            if info.status != "running":
+                return info
+            info = replace(info, usage=database.spent())
+        return info if running else replace(info, status="interrupted")
+
+    def events(self, run_id: str) -> list[TimedEvent]:
+        """The run's events, without deltas, as if it had never been interrupted.
+
+        What a resumed run replayed is there once, with the time it first had. What
+        was redone, after a failure or an edit, is there only as it was redone.
+        """
+        with closing(Database(self._existing(run_id))) as database:
+            return database.events()
+
+    def outcomes(self, run_id: str) -> dict[str, Outcome]:
+        """What each effect gave, by its key. Secrets are placeholders."""
+        with closing(Database(self._existing(run_id))) as database:
+            return {key: outcome for key, _, outcome in database.outcomes()}
+
+    def origin(self, run: RunInfo) -> Path:
+        """Where the spec or module of the run is now."""
+        return Path(os.path.normpath(self.folder.parent / run.origin))
+
+    def delete(self, run_id: str) -> None:
+        folder = self._existing(run_id)
+        with closing(lock(folder)), explained(folder):
+            shutil.rmtree(folder)
+
+    @contextmanager
+    def create(self, run_id: str) -> Iterator[Database]:
+        """Locks a new run, for this process to drive."""
+        folder = self._folder_of(run_id)
+        with explained(self.folder):
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            # A folder that holds other things too must not be hidden from git.
+            folder.parent.mkdir(0o700, exist_ok=True)
+            alone = set(os.listdir(self.folder)) <= {"runs", ".gitignore"}
+            ignore = (self.folder if alone else folder.parent) / ".gitignore"
+            if not ignore.exists() or not ignore.stat().st_size:
+                ignore.touch(0o600)
+                ignore.write_text("*\n")
+            try:
+                folder.mkdir(0o700)
+            except FileExistsError:
+                raise StoreError(
+                    f"there is already a run {run_id}. Choose another id, go on with "
+                    f"`flowc resume {run_id}`, or `flowc runs --delete {run_id}`"
+                ) from None
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(closing(lock(folder)))
+                database = stack.enter_context(closing(Database(folder, create=True)))
+            except StoreError:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+            yield database
+
+    @contextmanager
+    def reopen(self, run_id: str) -> Iterator[Database]:
+        """Locks a recorded run, for this process to drive."""
+        folder = self._existing(run_id)
+        with closing(lock(folder)), closing(Database(folder)) as database:
+            database.verify()
+            yield database
+
+    def _listed(self, folder: Path) -> RunInfo:
+        try:
+            return self.info(folder.name)
+        except StoreError as error:
+            time = folder.stat().st_mtime if folder.exists() else 0
+            run = RunInfo(id=folder.name, started=time, updated=time)
+            if is_locked(folder):
+                return run
+            return replace(run, status="unreadable", error=str(error))
+
+    def _folder_of(self, run_id: str) -> Path:
+        if not _SAFE_ID.fullmatch(run_id):
+            raise StoreError(
+                f"{run_id!r} cannot be a run's id. Use up to 100 letters, digits, "
+                "'_', '-' and '.', starting with a letter or digit"
+            )
+        return self.folder / "runs" / run_id
+
+    def _existing(self, run_id: str) -> Path:
+        folder = self._folder_of(run_id)
+        with explained(self.folder):
+            if folder.is_dir():
+                return folder
+        raise StoreError(
+            f"there is no run {run_id} in {self.folder}. `flowc runs` lists the runs "
+            "started in this folder; demos are not recorded, and a run on Temporal "
+            "is resumed with --temporal"
+        )

@@ -1,0 +1,71 @@
+"""What the store tells of a run."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.events import Status
+from flowc_runtime.human.answers import Pending
+
+RunStatus = Status | Literal["running", "interrupted", "unreadable"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunInfo:
+    """Secrets in it are replaced by placeholders."""
+
+    id: str
+    status: RunStatus = "running"
+    """`interrupted`: its process died. `unreadable`: `error` says why."""
+    workflow: str = ""
+    origin: str = ""
+    """The spec or module that was run, from the folder that holds the store."""
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """Those that were given, without defaults."""
+    task: str | None = None
+    """What replaced the spec's task, if anything did. Likewise `model`."""
+    model: str | None = None
+    bound: tuple[str, ...] = ()
+    started: float = 0.0
+    """Seconds since the epoch. Likewise `updated`."""
+    updated: float = 0.0
+    sittings: int = 0
+    """How often it was started or resumed."""
+    usage: Usage = field(default_factory=Usage)
+    output: Any = None
+    masked: bool = False
+    """Whether `output` held a secret."""
+    error: str | None = None
+    questions: tuple[Pending, ...] = ()
+    """Those that still need an answer."""
+    numbered: dict[str, int] = field(default_factory=dict)
+    """The last number that each name's questions were given."""
+
+    def as_json(self) -> dict[str, Any]:
+        data = {each.name: getattr(self, each.name) for each in fields(self)}
+        questions = [question._asdict() for question in self.questions]
+        return data | {"usage": asdict(self.usage), "questions": questions}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> RunInfo:
+        questions = (
+            Pending(**question | {"choices": tuple(question["choices"])})
+            for question in data["questions"]
+        )
+        typed: dict[str, Any] = {
+            "bound": tuple(data["bound"]),
+            "usage": Usage(**data["usage"]),
+            "questions": tuple(questions),
+        }
+        return cls(**data | typed)
+
+
+class TimedEvent(NamedTuple):
+    time: float
+    """When it first happened, in seconds since the epoch."""
+    elapsed: float
+    """Seconds into the run, leaving out the pauses between its sittings."""
+    data: dict[str, Any]
+    """As `Event.as_json` gives it."""

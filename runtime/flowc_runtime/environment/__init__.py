@@ -1,0 +1,1 @@
+"""Variables, secrets and certificates: what a run takes from its process."""

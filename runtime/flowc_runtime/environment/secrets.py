@@ -1,0 +1,170 @@
+"""Keeping secrets out of errors, events and records."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from pydantic import BaseModel
+
+from flowc_runtime.definitions.values import each_text
+from flowc_runtime.events import Event, Listener, ReasoningDelta, TextDelta
+
+MASK = "***"
+_OPENING = "${secret:"
+_PLACEHOLDER = re.compile(r"\$\{secret:(?::|[\w.-]+:[\w-]+\})")
+_CREDENTIAL = re.compile(r"(?i)(?:^|[_.])(?:pass|secret|token)_*$|passw(?:or)?d_*$")
+# What the guides of keyless servers tell people to set as their key.
+_DUMMIES = frozenset({"anything", "lm-studio", "no-key", "not-needed", "placeholder"})
+
+
+def _escaped(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)[1:-1]
+
+
+def _ascii(value: str) -> str:
+    return json.dumps(value)[1:-1]
+
+
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "json": _escaped,
+    "ascii": _ascii,
+    "json-json": lambda value: _escaped(_escaped(value)),
+    "ascii-json": lambda value: _escaped(_ascii(value)),
+    "url": lambda value: quote(value, safe="", errors="replace"),
+    "path": lambda value: quote(value, errors="replace"),
+    "form": lambda value: quote_plus(value, errors="replace"),
+    "raw": str,
+}
+
+
+def _is_distinctive(name: str, value: str) -> bool:
+    """Masking `1`, `debug` or `ollama` would garble text and protect nothing."""
+    least = 4 if _CREDENTIAL.search(name) else 8 if value.isalpha() else 6
+    return len(value) >= least and value not in _DUMMIES
+
+
+def _any_of(texts: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))))
+
+
+def without_placeholders(text: str) -> str:
+    """A recorded text as events have it, with its secrets masked."""
+    escape = f"{_OPENING}:"
+    return _PLACEHOLDER.sub(lambda m: _OPENING if m[0] == escape else MASK, text)
+
+
+class Secrets:
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+        """`values` are by a name that stays the same when the secret is changed."""
+        self._values = {
+            re.sub(r"[^\w.-]", "_", name, flags=re.ASCII): value
+            for name, value in sorted((values or {}).items())
+            if _is_distinctive(name, value)
+        }
+
+    def mask(self, text: str) -> str:
+        for spelling in self._placeholders:
+            if spelling in text:
+                return _any_of(self._placeholders).sub(MASK, text)
+        return text
+
+    def masking(self, listener: Listener) -> Listener:
+        """A listener that passes each event on without its secrets."""
+        return _MaskingListener(self, listener).hear if self._values else listener
+
+    def hide(self, data: Any) -> Any:
+        """JSON data with a named placeholder in each secret's place."""
+        return each_text(self._hide, data)
+
+    def reveal(self, data: Any) -> Any:
+        """Undoes `hide`. The placeholder of a secret that is no longer set stays."""
+        return each_text(self._reveal, data)
+
+    def _hide(self, text: str) -> str:
+        swaps = {**self._placeholders, _OPENING: f"{_OPENING}:"}
+        if not any(found in text for found in swaps):
+            return text
+        return _any_of(swaps).sub(lambda found: swaps[found[0]], text)
+
+    def _reveal(self, text: str) -> str:
+        if _OPENING not in text:
+            return text
+        swaps = {**self._spellings, f"{_OPENING}:": _OPENING}
+        return _PLACEHOLDER.sub(lambda found: swaps.get(found[0], found[0]), text)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {
+            f"{_OPENING}{name}:{kind}}}": spell(value)
+            for name, value in self._values.items()
+            for kind, spell in _SPELLINGS.items()
+        }
+
+    @cached_property
+    def _placeholders(self) -> dict[str, str]:
+        return {text: name for name, text in reversed(self._spellings.items())}
+
+
+class _MaskingListener:
+    def __init__(self, secrets: Secrets, listener: Listener) -> None:
+        self._mask, self._listener = secrets.mask, listener
+        self._secrets = tuple(secrets._placeholders)
+        self._initials = _any_of({secret[0] for secret in self._secrets})
+        self._longest = max(map(len, self._secrets))
+        self._held: dict[str, TextDelta | ReasoningDelta] = {}
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, (TextDelta, ReasoningDelta)):
+            self._hear_delta(event)
+            return
+        if self._held and (held := self._held.pop(getattr(event, "place", ""), None)):
+            self._listener(held)
+        changes = {
+            name: masked
+            for name, value in vars(event).items()
+            if (masked := self._masked(value)) is not value
+        }
+        self._listener(replace(event, **changes) if changes else event)
+
+    def _hear_delta(self, delta: TextDelta | ReasoningDelta) -> None:
+        """Holds back an ending that the next delta may complete to a secret."""
+        text = delta.text
+        if held := self._held.pop(delta.place, None):
+            if held.type == delta.type:
+                text = held.text + text
+            else:
+                self._listener(held)
+        text = self._mask(text)
+        for initial in self._initials.finditer(text, len(text) - self._longest):
+            ending = text[initial.start() :]
+            if any(secret.startswith(ending) for secret in self._secrets):
+                self._held[delta.place] = type(delta)(delta.step, delta.place, ending)
+                text = text[: initial.start()]
+                break
+        if text is delta.text:
+            self._listener(delta)
+        elif text:
+            self._listener(type(delta)(delta.step, delta.place, text))
+
+    def _masked(self, value: Any) -> Any:
+        """The very same object, unless it holds a secret."""
+        masked: Any
+        if isinstance(value, str):
+            return self._mask(value)
+        if isinstance(value, dict):
+            masked = {self._masked(k): self._masked(v) for k, v in value.items()}
+        elif isinstance(value, list):
+            masked = [self._masked(item) for item in value]
+        elif isinstance(value, tuple):
+            masked = tuple(self._masked(item) for item in value)
+        elif isinstance(value, BaseModel):
+            masked = value.model_copy(update=self._masked(dict(value)))
+        else:
+            return value
+        return value if masked == value else masked

@@ -1,0 +1,1 @@
+"""Questions for a person, and the answers that were given in advance."""

@@ -1,0 +1,136 @@
+"""The effects that really happen."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from flowc_runtime.core import effects
+from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.definitions.steps import Agent, Function, Hook
+from flowc_runtime.events import Listener
+from flowc_runtime.live.connections import Connections
+from flowc_runtime.live.setup import Setup
+from flowc_runtime.live.toolset import Toolset
+from flowc_runtime.user_code import calls
+from flowc_runtime.user_code.context import Context
+from flowc_runtime.user_code.signatures import Signature
+
+R = TypeVar("R")
+
+
+class LiveEffects:
+    def __init__(
+        self,
+        setup: Setup,
+        connections: Connections,
+        *,
+        run_id: str,
+        emit: Listener,
+        deltas: bool,
+    ) -> None:
+        self._setup, self._connections = setup, connections
+        self._run_id, self._emit, self._deltas = run_id, emit, deltas
+        self._toolsets: dict[tuple[str, ...], Toolset] = {}
+
+    async def perform(self, effect: effects.Effect[R]) -> R:
+        try:
+            return cast(R, await self._perform(effect))
+        except EffectFailed as error:
+            raise EffectFailed(self._setup.secrets.mask(str(error))) from None
+
+    async def _perform(self, effect: effects.Effect[Any]) -> object:
+        match effect:
+            case effects.ModelCall():
+                return await self._call_model(effect)
+            case effects.ListTools():
+                return await self._toolset(effect.path).tools()
+            case effects.ToolCall():
+                return await self._toolset(effect.path).call(
+                    effect.name, effect.arguments
+                )
+            case effects.FunctionCall():
+                return await self._call_function(effect)
+            case effects.ReadFile():
+                return _read(Path(effect.file))
+            case effects.WriteFile():
+                _write(Path(effect.file), self._setup.secrets.mask(effect.text))
+                return None
+        raise TypeError(f"{type(effect).__name__} is for a wrapper to perform")
+
+    async def _call_model(self, call: effects.ModelCall) -> effects.Reply:
+        from flowc_runtime.providers.request import Request
+        from flowc_runtime.providers.retries import complete
+
+        setup, answering = self._setup, call.purpose == "answer"
+        located = setup.workflow.locate(call.path)
+        endpoint = setup.endpoint(located, call.provider)
+        runs_code = isinstance(located.step, Agent) and located.step.code_interpreter
+        request = Request(
+            call,
+            setup.models.get(call.model, call.model),
+            endpoint,
+            stream=self._deltas and answering,
+            hosted_code=runs_code and endpoint.hosts_code and answering,
+            emit=self._emit,
+            mask=setup.secrets.mask,
+        )
+        client = self._connections.client(endpoint)
+        return await complete(client, request, located.workflow.retry_attempts)
+
+    def _toolset(self, path: tuple[str, ...]) -> Toolset:
+        if path not in self._toolsets:
+            agent = self._setup.workflow.locate(path).step
+            assert isinstance(agent, Agent)
+            self._toolsets[path] = Toolset(agent, self._setup, self._connections)
+        return self._toolsets[path]
+
+    async def _call_function(self, call: effects.FunctionCall) -> Any:
+        label = "/".join(call.path)
+        function, relay = self._function(call.path), calls.Relay(self._emit)
+        place = call.key.removesuffix(":call")
+        context = Context(self._run_id, call.task, label, place, relay)
+        arguments = Signature.of(function).fit(call.args, call.kwargs, context)
+        try:
+            return await calls.call(function, arguments)
+        except calls.Raised as raised:
+            raise EffectFailed(raised.located) from None
+        finally:
+            relay.close()
+
+    def _function(self, path: tuple[str, ...]) -> Callable[..., object]:
+        if (bound := self._setup.bind.get("/".join(path))) is not None:
+            return bound
+        step = self._setup.workflow.locate(path).step
+        if isinstance(step, (Function, Hook)) and step.function is not None:
+            return step.function
+        raise EffectFailed("no function is bound to it")
+
+
+def _read(file: Path) -> str | None:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return None
+    except UnicodeDecodeError:
+        raise EffectFailed(f"{file} is not UTF-8 text") from None
+    except OSError as error:
+        raise EffectFailed(f"cannot read {file}: {error.strerror}") from None
+
+
+def _write(file: Path, text: str) -> None:
+    draft = file.with_name(f".{file.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as stream:
+                stream.write(text.encode(errors="replace"))
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise EffectFailed(f"cannot write {file}: {error.strerror}") from None

@@ -1,0 +1,94 @@
+"""One agent's tools, from all their sources, by the names that the model sees."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from flowc_runtime.core.effects import Tool
+from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.tasks import gather
+from flowc_runtime.definitions.settings import McpServer
+from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.tools.names import SANDBOX_TOOL, Origin, wire_names, wire_schema
+from flowc_runtime.tools.python_tools import PythonTool
+
+if TYPE_CHECKING:
+    from flowc_runtime.live.connections import Connections
+    from flowc_runtime.live.setup import Setup
+
+
+class _Offer(NamedTuple):
+    origin: Origin
+    description: str
+    parameters: dict[str, Any]
+    call: Callable[[dict[str, Any]], Awaitable[str]]
+
+
+class Toolset:
+    def __init__(
+        self, agent: Agent[Any], setup: Setup, connections: Connections
+    ) -> None:
+        self._agent, self._setup, self._connections = agent, setup, connections
+        self._offers: dict[str, _Offer] | None = None
+
+    async def tools(self) -> tuple[Tool, ...]:
+        return tuple(
+            Tool(name, offer.description, offer.parameters, offer.origin[1])
+            for name, offer in (await self._by_name()).items()
+        )
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        try:
+            offers = await self._by_name()
+            if name not in offers:
+                raise EffectFailed(f"there is no tool named {name}")
+            return await offers[name].call(arguments)
+        except EffectFailed as error:
+            return f"Error: {self._setup.secrets.mask(str(error))}"
+
+    async def _by_name(self) -> dict[str, _Offer]:
+        if self._offers is None:
+            local = [
+                _Offer(
+                    (tool.owner, tool.name),
+                    tool.description,
+                    tool.parameters,
+                    tool.call,
+                )
+                for tool in self._python_tools()
+            ]
+            servers = dict.fromkeys(self._agent.mcp_servers)
+            lists = await gather(map(self._served_by, servers)) if servers else []
+            remote = [offer for offers in lists for offer in offers]
+            names = wire_names([o.origin for o in local], [o.origin for o in remote])
+            self._offers = dict(zip(names, local + remote))
+        return self._offers
+
+    def _python_tools(self) -> list[PythonTool]:
+        tools = self._setup.python_tools(self._agent)
+        if self._setup.uses_sandbox(self._agent):
+            from flowc_runtime.tools.sandbox import code_interpreter
+
+            tools.append(PythonTool(*SANDBOX_TOOL, code_interpreter))
+        return tools
+
+    async def _served_by(self, settings: McpServer) -> list[_Offer]:
+        server = self._connections.server(self._setup.launches[settings])
+        listed = {tool.name: tool for tool in await server.tools()}
+        allowed = listed if settings.allowed_tools is None else settings.allowed_tools
+        if unknown := [name for name in allowed if name not in listed]:
+            raise EffectFailed(
+                f"allowedTools names {', '.join(unknown)}, but the tools of the MCP "
+                f"server {settings.name} are: {', '.join(listed) or 'none'}"
+            )
+        return [
+            _Offer(
+                (settings.name, name),
+                listed[name].description or listed[name].title or "",
+                wire_schema(listed[name].input_schema),
+                partial(server.call, name, seconds=settings.call_timeout_seconds),
+            )
+            for name in dict.fromkeys(allowed)
+        ]

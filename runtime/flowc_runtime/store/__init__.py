@@ -1,7 +1,0 @@
-"""Records runs, so that they can be resumed and read back."""
-
-from flowc_runtime.store.database import StoreError
-from flowc_runtime.store.folder import Store
-from flowc_runtime.store.info import RunInfo, TimedEvent
-
-__all__ = ["RunInfo", "Store", "StoreError", "TimedEvent"]

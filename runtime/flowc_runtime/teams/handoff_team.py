@@ -1,0 +1,119 @@
+"""Handoff: agents pass one conversation along, until one of them answers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.loop import Transferred
+from flowc_runtime.agent.structured_output import json_values
+from flowc_runtime.core import branch
+from flowc_runtime.core.effects import LONGEST_TOOL_NAME, Call, Tool
+from flowc_runtime.core.errors import StepFailed
+from flowc_runtime.core.state import StepContext
+from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.values import text
+from flowc_runtime.flow.run import Run
+from flowc_runtime.teams.conversation import Conversation, Member
+
+_PARAMETERS = {
+    "type": "object",
+    "properties": {
+        "note": {"type": "string", "description": "What they should know, if anything."}
+    },
+}
+
+
+async def handoff(
+    run: Run, start: Member, edges: Mapping[Any, Sequence[Member]]
+) -> Any:
+    """The value of the first agent to answer without a transfer."""
+    targets = {source.name: to for source, to in edges.items()}
+    conversation = Conversation(run, branch.current.get().history)
+    speaker = start
+    senders: list[Agent[Any]] = []
+    while True:
+        try:
+            if not isinstance(speaker, Agent):
+                sender = senders[-1] if senders else None
+                return await conversation.include(speaker, sender=sender, bounded=True)
+            value, target = await _visit(
+                conversation, speaker, targets.get(speaker.name, ())
+            )
+        except StepFailed as error:
+            if not (speaker.continue_on_error and senders):
+                raise
+            conversation.add(speaker.name, f"(Failed, so it is yours: {error.reason})")
+            target = senders.pop()
+        else:
+            if target is None:
+                return value
+            senders.append(speaker)
+        run.chose(speaker, target)
+        speaker = target
+
+
+async def _visit(
+    conversation: Conversation, agent: Agent[Any], targets: Sequence[Member]
+) -> tuple[Any, Member | None]:
+    """The agent's answer, or else whom it transferred the conversation to."""
+    run = conversation.run
+    by_tool = _by_tool_name(targets)
+    exits = tuple(_tool(name, target) for name, target in by_tool.items())
+    unheard = (
+        n for n, t in by_tool.items() if t.name != agent.name and not run.visits(t)
+    )
+    sample = next(unheard, None)
+    chosen: Member | None = None
+
+    async def body(context: StepContext) -> Any:
+        nonlocal chosen
+        try:
+            return await conversation.turn(
+                context, agent, run.task, exits=exits, sample=sample
+            )
+        except Transferred as transfer:
+            chosen = by_tool[transfer.call.name]
+            said = [*conversation.remarks, *_notes(transfer.call)]
+            return "\n\n".join([*said, f"(Transferred to {chosen.name}.)"])
+
+    value = await run.runner.step(
+        agent, body, prompt=run.task, sees=conversation.history
+    )
+    if chosen:
+        budget = run.runner.workflow.budget
+        for call, result in conversation.results:
+            shown = Counter(budget).cut(result, budget.max_tool_result_tokens)
+            conversation.add(
+                f"{agent.name} called {call.name}({call.arguments})", shown
+            )
+        conversation.add(agent.name, value)
+    return value, chosen
+
+
+def _by_tool_name(targets: Sequence[Member]) -> dict[str, Member]:
+    """Names that are safe as they stand are kept; the others give way to them."""
+    wanted = {f"transfer_to_{target.name}": target for target in targets}
+    by_tool: dict[str, Member] = {}
+    for name, target in wanted.items():
+        safe = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:LONGEST_TOOL_NAME]
+        stem, numbers = safe[: LONGEST_TOOL_NAME - 6].rstrip("_"), count(2)
+        while safe != name and (safe in wanted or safe in by_tool):
+            safe = f"{stem}_{next(numbers)}"
+        by_tool[safe] = target
+    return by_tool
+
+
+def _tool(name: str, target: Member) -> Tool:
+    about = f"Hands the conversation over to {target.name}. {target.description}"
+    return Tool(name, about.strip(), _PARAMETERS)
+
+
+def _notes(call: Call) -> list[str]:
+    """Whatever the agent put in the arguments, under any name."""
+    arguments = next(json_values(call.arguments), None)
+    values = arguments.values() if isinstance(arguments, dict) else ()
+    return [text(value) for value in values if value]

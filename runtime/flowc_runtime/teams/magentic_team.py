@@ -1,0 +1,191 @@
+"""Magentic: a manager plans, picks a speaker each round, and replans when stuck."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from flowc_runtime import events
+from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.core import branch
+from flowc_runtime.core.effects import Ask
+from flowc_runtime.core.errors import StepFailed
+from flowc_runtime.core.history import labelled
+from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.values import text, to_json
+from flowc_runtime.flow.run import Run
+from flowc_runtime.teams import magentic_prompts as prompts
+from flowc_runtime.teams.conversation import Conversation, Member
+from flowc_runtime.teams.magentic_prompts import Ledger
+
+_NOTES_SHARE = 6
+"""The facts and the plan are never trimmed, so each may fill one such part of a call."""
+
+
+async def magentic(
+    run: Run,
+    manager: Agent[Any],
+    members: Sequence[Member],
+    *,
+    max_rounds: int = 10,
+    max_stalls: int = 3,
+    max_resets: int = 2,
+    plan_review: bool = False,
+) -> str:
+    """The manager's final answer. At a limit it is its best, and the run incomplete."""
+    team = _Team(run, manager, members, plan_review)
+    state = run.runner.state
+    await team.plan(prompts.FACTS, prompts.PLAN)
+    stalls = resets = 0
+    limit = f"maxRoundCount ({max_rounds})"
+    # A demo hears every member, whatever the limit.
+    rounds = len(members) + 1 if state.demo else max_rounds
+    for number in range(1, rounds + 1):
+        ledger = await team.ledger(number)
+        if ledger.is_request_satisfied:
+            if number == 1:
+                notice = f"{team.label} answers alone: it asked no member of its team."
+                state.emit(events.Notice(notice))
+            return await team.write(prompts.ANSWER)
+        stuck = ledger.is_in_loop or not ledger.is_progress_being_made
+        stalls = stalls + 1 if stuck else max(0, stalls - 1)
+        if stalls <= max_stalls:
+            await team.delegate(ledger)
+        elif resets == max_resets:
+            limit = f"maxResetCount ({max_resets})"
+            break
+        elif number < rounds:
+            stalls, resets = 0, resets + 1
+            await team.start_afresh()
+    answer = await team.write(prompts.BEST_ANSWER)
+    state.incomplete = True
+    state.emit(
+        events.Notice(f"{team.label} stopped at {limit}, so its answer is incomplete.")
+    )
+    return answer
+
+
+class _Team:
+    def __init__(
+        self, run: Run, manager: Agent[Any], members: Sequence[Member], review: bool
+    ) -> None:
+        self._run, self._runner, self._review = run, run.runner, review
+        self._members = {member.name: member for member in members}
+        self._manager: Agent[Any] = replace(
+            manager,
+            instructions=manager.instructions or prompts.INSTRUCTIONS,
+            output=str,
+            max_visits=None,
+        )
+        self._judge = replace(
+            self._manager,
+            output=prompts.ledger_for(tuple(self._members)),
+            plugins=(),
+            mcp_servers=(),
+            code_interpreter=False,
+            approve_tools=(),
+        )
+        self._start = branch.current.get().history
+        self._conversation = Conversation(run, self._start)
+        self._notes: dict[str, str] = {}
+        self._heard = False
+        self.label = "/".join((*run.runner.place.path, manager.name))
+
+    async def plan(self, for_facts: str, for_plan: str) -> None:
+        self._note("FACTS", await self.write(for_facts))
+        self._note("PLAN", await self.write(for_plan))
+        wishes: list[str] = []
+        while self._review and (feedback := await self._feedback()) is not None:
+            wishes.append(feedback)
+            request = prompts.REVISE.format(feedback="\n".join(wishes))
+            self._note("PLAN", await self.write(request))
+
+    async def start_afresh(self) -> None:
+        notice = f"{self.label} finds the team stuck, and makes a new plan."
+        self._runner.state.emit(events.Notice(notice))
+        await self.plan(prompts.FACTS_AGAIN, prompts.PLAN_AGAIN)
+        self._conversation.history, self._heard = self._start, False
+
+    async def write(self, request: str) -> str:
+        answer: str = await self._conversation.ask(self._manager, self._brief, request)
+        return answer
+
+    async def ledger(self, number: int) -> Ledger:
+        runner, name = self._runner, self._manager.name
+        place = runner.place.step(name, runner.visits[name] + 1)
+        runner.state.emit(events.RoundStarted(place.label, place.key, number))
+        request = prompts.LEDGER.format(names=to_json(list(self._members)))
+        if not self._heard:
+            request = f"{request}\n\n{prompts.NOBODY_HEARD}"
+        sample = self._sample_ledger(number) if runner.state.demo else None
+        ledger: Ledger = await self._conversation.ask(
+            self._judge, self._brief, request, sample=sample
+        )
+        return ledger
+
+    async def delegate(self, ledger: Ledger) -> None:
+        member, conversation = self._members[ledger.next_speaker], self._conversation
+        self._run.chose(self._manager, member)
+        author = f"{self._manager.name} to {member.name}"
+        closing = labelled(author, ledger.instruction).content
+        try:
+            if isinstance(member, Agent):
+                value = await conversation.ask(member, self._run.task, closing)
+            else:
+                value = await conversation.include(
+                    member, closing, sender=self._manager, bounded=False
+                )
+        except StepFailed as error:
+            if not member.continue_on_error:
+                raise
+            value = f"(Failed, and gave no answer: {error.reason})"
+        conversation.add(author, ledger.instruction)
+        conversation.add(member.name, text(value))
+        self._heard = True
+
+    @property
+    def _brief(self) -> str:
+        team = "\n".join(
+            f"- {name}: {about}" if (about := _about(member)) else f"- {name}"
+            for name, member in self._members.items()
+        )
+        sections = {"TASK": self._run.task, "TEAM": team, **self._notes}
+        return "\n\n".join(f"{label}:\n{words}" for label, words in sections.items())
+
+    def _note(self, label: str, words: str) -> None:
+        budget = self._runner.workflow.budget
+        most = budget.max_input_tokens // _NOTES_SHARE
+        self._notes[label] = Counter(budget).cut(words, most)
+        if self._notes[label] != words:
+            place = self._runner.latest[self._manager.name]
+            trimmed = events.ContextTrimmed(place.label, place.key, "cut", 1)
+            self._runner.state.emit(trimmed)
+
+    async def _feedback(self) -> str | None:
+        """What a person wants changed in the plan, or None once they approve it."""
+        state, place = self._runner.state, self._runner.latest[self._manager.name]
+        if state.demo:
+            return None
+        words = prompts.REVIEW.format(plan=self._notes["PLAN"])
+        question = Ask(f"{place.key}:review", place.path, "PlanReview", words)
+        answer = await state.effects.perform(question) or ""
+        return None if answer.strip(" \t\r\n.!").lower() == "approve" else answer
+
+    def _sample_ledger(self, number: int) -> str:
+        names = list(self._members)
+        ledger = Ledger(
+            reason="[demo] reason",
+            is_request_satisfied=number > len(names),
+            is_in_loop=False,
+            is_progress_being_made=True,
+            next_speaker=names[(number - 1) % len(names)],
+            instruction="[demo] instruction",
+        )
+        return to_json(ledger)
+
+
+def _about(member: Member) -> str:
+    if isinstance(member, Agent):
+        return member.description
+    return member.description or member.workflow.description

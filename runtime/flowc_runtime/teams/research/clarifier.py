@@ -1,0 +1,40 @@
+"""Narrowing the topic with a person, if one is there."""
+
+from __future__ import annotations
+
+from flowc_runtime.core.effects import Ask, CanAsk, Message
+from flowc_runtime.core.errors import StepFailed
+from flowc_runtime.core.history import Entry
+from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.teams.conversation import Conversation
+from flowc_runtime.teams.research import prompts
+from flowc_runtime.teams.research.parsing import ready_topic
+
+
+async def clarify(conversation: Conversation, clarifier: Agent[str], turns: int) -> str:
+    """The topic. Short of a `READY`, it is the task with whatever the person said."""
+    run = conversation.run
+    runner, effects = run.runner, run.runner.state.effects
+    path = (*runner.place.path, clarifier.name)
+    if not await effects.perform(CanAsk(f"{runner.place.key}:research.person", path)):
+        return run.task
+    brief, heard = f"{prompts.topic(run.task)}\n\n{prompts.CLARIFY}", [run.task]
+    for _ in range(turns):
+        try:
+            said = await conversation.ask(clarifier, brief)
+        except StepFailed:
+            if not clarifier.continue_on_error:
+                raise
+            break
+        if topic := ready_topic(said):
+            return topic
+        key = f"{runner.latest[clarifier.name].key}:ask"
+        answer = await effects.perform(
+            Ask(key, path, clarifier.name, said, optional=True)
+        )
+        if not answer:
+            break
+        heard.append(f"Asked: {said}\nAnswered: {answer}")
+        exchange = Entry(Message("assistant", said), Message("user", answer))
+        conversation.history = conversation.history.after(exchange)
+    return "\n\n".join(heard)

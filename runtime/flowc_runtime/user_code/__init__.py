@@ -1,0 +1,1 @@
+"""Calling the user's own Python: functions, hooks and tools."""

@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from flowc_runtime import events
+from flowc_runtime.core.digests import digest
+from flowc_runtime.definitions.values import plain
+
+
+class Context:
+    """Given to a function step that has a parameter of this type."""
+
+    def __init__(
+        self, run_id: str, task: str, step: str, place: str, listener: events.Listener
+    ) -> None:
+        self.run_id, self.step = run_id, step
+        self.place = place
+        """The same if the run is resumed: with `run_id`, an idempotency key."""
+        self._task, self._task_was_read = task, False
+        self._listener = listener
+
+    @property
+    def task(self) -> str:
+        """A function that reads it runs again if the run is resumed with another."""
+        if not self._task_was_read:
+            self._task_was_read = True
+            read = events.TaskRead(self.step, self.place, digest(ascii(self._task)))
+            self._listener(read)
+        return self._task
+
+    def emit(self, name: str, data: object = None) -> None:
+        """Adds a `custom` event to the run's stream."""
+        self._listener(events.Custom(self.step, self.place, name, plain(data)))
+
+    def output(self, value: object) -> None:
+        """Adds an `output` event to the run's stream."""
+        self._listener(events.Output(self.step, self.place, plain(value)))

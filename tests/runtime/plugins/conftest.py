@@ -1,3 +1,0 @@
-from support.live_runs import server
-
-__all__ = ["server"]
