@@ -40,6 +40,7 @@ class RunCompleted(Event):
     output: Any
     usage: Usage
     error: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -221,4 +222,12 @@ class Notice(Event):
     """Something that the person who started the run should know."""
 
     type = "notice"
+    message: str
+
+
+@dataclass(frozen=True)
+class Warned(Event):
+    """Something was lost or left out on the way. It is among the result's `warnings`."""
+
+    type = "warning"
     message: str

@@ -117,6 +117,8 @@ class Caller:
                 reply.reasoning,
             )
         )
+        for warning in reply.warnings:
+            self._context.state.warn(warning)
         self._context.meter.check_tokens()
         return reply
 

@@ -142,7 +142,9 @@ class Execution(Generic[In, Out]):
             self._mask(error)
             raise
         self._end(last[0], recorder, (), None)
-        return result
+        return replace(
+            result, warnings=[*map(self._setup.secrets.mask, result.warnings)]
+        )
 
     def _end(
         self,

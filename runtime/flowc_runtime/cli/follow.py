@@ -66,9 +66,15 @@ def follow(
         options = _options(flags, progress) | {"on_event": hear}
         ending = _until_signalled(driver(options))
     if isinstance(ending, Result):
-        _print(stdout, flags, ending.status, ending.run_id, ending.usage, ending.output)
-        if ending.status == "incomplete":
-            say("The run stopped at a limit, so this is only its best answer so far.")
+        _print(
+            stdout,
+            flags,
+            ending.status,
+            ending.run_id,
+            ending.usage,
+            ending.output,
+            warnings=ending.warnings,
+        )
         sys.exit(EXIT_CODES[ending.status])
     if not (started := progress.started) or isinstance(ending, SetupError):
         raise ending or KeyboardInterrupt
@@ -182,6 +188,7 @@ def _print(
             "output": plain(output),
             "runId": run_id,
             "usage": usage_json(usage),
+            "warnings": [],
         }
         print_result(stdout, json.dumps(whole | more, ensure_ascii=False))
     elif isinstance(output, str):

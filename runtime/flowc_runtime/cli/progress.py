@@ -112,6 +112,8 @@ def _warning(event: events.Event) -> str | None:
     """What is shown even under `--quiet`."""
     if isinstance(event, events.Notice):
         return event.message
+    if isinstance(event, events.Warned):
+        return f"warning: {event.message}"
     if isinstance(event, events.AnswerCut):
         return f"{label(event)}: maxOutputTokens ({event.max_output_tokens}) cut its answer short"
     return None

@@ -58,6 +58,8 @@ class Reply:
     carry: dict[str, Any] | None = None
     input_tokens: int = 0
     output_tokens: int = 0
+    warnings: tuple[str, ...] = ()
+    """Such as a setting that the provider refused, and the call went without."""
 
 
 @dataclass(frozen=True, slots=True)

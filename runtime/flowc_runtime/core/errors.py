@@ -75,5 +75,9 @@ class EffectFailed(Exception):
     """A call failed for good. The message is fit to show, and holds no secret."""
 
 
+class CallInterrupted(EffectFailed):
+    """A tool's call was sent and never answered, so it may have taken effect."""
+
+
 class DemoStopped(Exception):
     """Sample answers cannot take the control flow any further."""

@@ -12,7 +12,7 @@ from flowc_runtime.core.history import History
 from flowc_runtime.core.keys import Place
 from flowc_runtime.core.limits import Meter
 from flowc_runtime.definitions.settings import Budget
-from flowc_runtime.events import Listener
+from flowc_runtime.events import Listener, Warned
 
 
 @dataclass
@@ -37,7 +37,15 @@ class RunState:
     """The labels of the steps that the caller has replaced."""
     demo: bool = False
     incomplete: bool = False
+    warnings: dict[str, None] = field(default_factory=dict)
     summaries: dict[str, SharedSummary] = field(default_factory=dict)
+
+    def warn(self, message: str, *, incomplete: bool = False) -> None:
+        """`incomplete`: the result may be wrong for it, so the run is not `completed`."""
+        self.incomplete |= incomplete
+        if message not in self.warnings:
+            self.warnings[message] = None
+            self.emit(Warned(message))
 
 
 @dataclass(slots=True)

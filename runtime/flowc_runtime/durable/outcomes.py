@@ -43,7 +43,9 @@ def result_of(outcome: Outcome) -> Any:
             raise EffectFailed(message)
         case {"reply": reply}:
             calls = tuple(Call(**call) for call in reply["calls"])
-            return Reply(**reply | {"calls": calls})
+            return Reply(
+                **reply | {"calls": calls, "warnings": (*reply.get("warnings", ()),)}
+            )
         case {"tools": tools}:
             return tuple(Tool(**tool) for tool in tools)
     return outcome["value"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 from pydantic import ValidationError
@@ -45,6 +45,8 @@ class Result(Generic[Out]):
     output: Out
     usage: Usage
     run_id: str
+    warnings: list[str] = field(default_factory=list)
+    """What the run lost or recovered from, and why it is `incomplete` if it is."""
 
 
 async def execute(
@@ -54,7 +56,9 @@ async def execute(
 
     def end(status: events.Status, output: object, error: str | None = None) -> None:
         state.emit(
-            events.RunCompleted(state.run_id, status, output, meter.usage, error)
+            events.RunCompleted(
+                state.run_id, status, output, meter.usage, error, (*state.warnings,)
+            )
         )
 
     state.emit(events.RunStarted(state.run_id, workflow.name, state.demo))
@@ -70,7 +74,7 @@ async def execute(
     status: Literal["completed", "incomplete"]
     status = "incomplete" if state.incomplete else "completed"
     end(status, plain(output))
-    return Result(status, output, meter.usage, state.run_id)
+    return Result(status, output, meter.usage, state.run_id, [*state.warnings])
 
 
 async def run_inner(

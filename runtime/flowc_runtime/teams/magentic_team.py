@@ -59,9 +59,9 @@ async def magentic(
             stalls, resets = 0, resets + 1
             await team.start_afresh()
     answer = await team.write(prompts.BEST_ANSWER)
-    state.incomplete = True
-    state.emit(
-        events.Notice(f"{team.label} stopped at {limit}, so its answer is incomplete.")
+    state.warn(
+        f"{team.label} stopped at {limit}, so this is only its best answer so far",
+        incomplete=True,
     )
     return answer
 

@@ -37,6 +37,7 @@ def test_json_for_each_ending(project):
         "output": None,
         "runId": "r1",
         "usage": usage,
+        "warnings": [],
         "questions": [
             {"id": "Gate", "text": "Send hello?", "choices": ["send", "drop"]}
         ],

@@ -98,7 +98,7 @@ def test_the_round_limit_is_incomplete_and_not_bound_by_default_visits():
     world = managed(ledger())
     assert world.run(team(max_rounds=12)).status == "incomplete"
     assert members(world) == ["Coder"] * 12 and asked_for(world, prompts.BEST_ANSWER)
-    assert "maxRoundCount (12)" in world.of_type("notice")[0].message
+    assert "maxRoundCount (12)" in world.of_type("warning")[0].message
 
 
 def test_the_manager_is_told_that_a_plan_is_not_yet_work():

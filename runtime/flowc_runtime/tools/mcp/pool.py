@@ -13,7 +13,7 @@ from mcp.shared.exceptions import (
 from mcp.types import Tool
 from pydantic_core import to_json
 
-from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.errors import CallInterrupted, EffectFailed
 from flowc_runtime.tools.mcp.content import result_text
 from flowc_runtime.tools.mcp.launch import Launch
 from flowc_runtime.tools.mcp.session import Session
@@ -50,7 +50,7 @@ class SharedServer:
                 result = await client.call_tool(tool, arguments)
         except TimeoutError:
             session.doubted = True
-            raise EffectFailed(
+            raise CallInterrupted(
                 f"the MCP server {name} timed out after callTimeoutSeconds "
                 f"({seconds:g}). {_UNKNOWN}"
             ) from None
@@ -62,7 +62,7 @@ class SharedServer:
             ) from None
         except ConnectionClosedError:
             session.usable = False
-            raise EffectFailed(
+            raise CallInterrupted(
                 f"the MCP server {name} went away. {_UNKNOWN}{session.last_words}"
             ) from None
         except MCPError as error:
