@@ -15,7 +15,7 @@ from flowc.project.loading import require
 from flowc_runtime import plugins
 from flowc_runtime.definitions import interface
 from flowc_runtime.demo import sample
-from flowc_runtime.live import environment
+from flowc_runtime.environment import variables
 from support.compiling import code_of, imported
 
 FOLDER = Path(__file__).with_name("modules")
@@ -82,7 +82,7 @@ def test_the_runtime_has_the_interface_that_modules_are_written_for():
 
 def test_the_checks_know_the_runtimes_plugins_and_variables():
     assert set(BUILT_IN_PLUGINS) <= set(plugins.__all__)
-    assert connections.VARIABLE == environment.VARIABLE
+    assert connections.VARIABLE == variables.VARIABLE
 
 
 def test_a_module_for_another_interface_says_what_to_do():
