@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 
 from support.model_server import ModelServer
 from support.project import SETTINGS, Project
+from support.temporal import dev_server
 
 
 @pytest.fixture
@@ -45,3 +47,15 @@ def collector():
 
     with receiver() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def address():
+    """Of a Temporal server that all tests share."""
+    pytest.importorskip("temporalio", reason="pip install 'flowc[temporal]'")
+    if not shutil.which("temporal"):
+        pytest.skip(
+            "the `temporal` command is not on PATH (conda-forge: temporalio-cli)"
+        )
+    with dev_server() as address:
+        yield address

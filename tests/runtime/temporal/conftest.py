@@ -1,24 +1,11 @@
 import asyncio
 import os
-import shutil
 import signal
 import threading
 
 import pytest
 
 from support.project import wait_for
-from support.temporal import dev_server
-
-
-@pytest.fixture(scope="session")
-def address():
-    pytest.importorskip("temporalio", reason="pip install 'flowc[temporal]'")
-    if not shutil.which("temporal"):
-        pytest.skip(
-            "the `temporal` command is not on PATH (conda-forge: temporalio-cli)"
-        )
-    with dev_server() as address:
-        yield address
 
 
 @pytest.fixture
