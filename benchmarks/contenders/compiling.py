@@ -4,7 +4,7 @@ from functools import cache
 
 import specs
 
-from flowc.analysis.pipeline import check, without_collection
+from flowc.analysis.pipeline import check
 from flowc.codegen.module import formatted, generate
 from flowc.project.loading import read_bytes
 from flowc.source import Source
@@ -24,8 +24,7 @@ def checking(given, builds=False):
     async def run():
         checked, problems = check(source, read_bytes)
         if builds and not problems:
-            with without_collection():
-                formatted(generate(checked))
+            formatted(generate(checked))
         return "; ".join(problem.message for problem in problems) or "ok"
 
     return run

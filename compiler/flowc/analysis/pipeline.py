@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from flowc.analysis.checked import Checked
 from flowc.analysis.includes import Files, Read
@@ -19,7 +17,7 @@ def check(source: Source, read: Read) -> tuple[Checked | None, Problems]:
     """All that is wrong with a spec and its sub-workflows, in the order of the files."""
     problems, checked = _Capped(), None
     files = Files(read, problems)
-    with without_collection(), suppress(_Enough):
+    with suppress(_Enough):
         checked = files.check(source)
     if checked:
         checked.files = files.names
@@ -33,18 +31,6 @@ def check(source: Source, read: Read) -> tuple[Checked | None, Problems]:
         return ranks.get(problem.span.source.name, 0), problem.span.start
 
     return checked, Problems(sorted(distinct.values(), key=place))
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """The stages make little garbage, and searching for it grows faster than the spec."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class _Enough(Exception):

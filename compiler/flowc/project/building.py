@@ -9,7 +9,6 @@ from pathlib import Path
 
 import click
 
-from flowc.analysis.pipeline import without_collection
 from flowc.codegen.module import MARK, formatted, generate, spec_named_in
 from flowc.project.loading import BadUse, check_file, module_path, show
 
@@ -38,11 +37,10 @@ def build(spec: Path, target: Path, only_check: bool, watched: set[str]) -> int:
     watched.update(checked.files if checked else (p.span.source.name for p in problems))
     if checked is None:
         return BAD
-    with without_collection():
-        code = formatted(generate(checked))
+    code = formatted(generate(checked))
     try:
         # Reading as text makes a checkout with CRLF line ends count as the same.
-        old = target.read_text("utf-8-sig", "replace") if target.exists() else ""
+        old = target.read_text("utf-8-sig") if target.exists() else ""
         if old == code:
             click.echo(f"{target} is up to date", err=True)
             return BUILT
@@ -68,6 +66,12 @@ def build(spec: Path, target: Path, only_check: bool, watched: set[str]) -> int:
             )
             return STALE
         write_atomically(target.resolve(), code)
+    except UnicodeDecodeError:
+        click.echo(
+            f"Error: {target} is not UTF-8 text, so it is left alone. Move it, or choose another path with `-o`.",
+            err=True,
+        )
+        return BAD
     except OSError as error:
         click.echo(f"Error: cannot write {target}: {error.strerror}.", err=True)
         return BAD

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from flowc.analysis.checked import Checked
-from flowc.analysis.pipeline import check, without_collection
+from flowc.analysis.pipeline import check
 from flowc.diagnostics import Problems
 from flowc.project.rendering import as_text
 from flowc.source import Source
@@ -91,14 +91,12 @@ def has_spec_name(path: PurePath) -> bool:
 
 
 def is_spec_file(path: Path) -> bool:
+    """A file that cannot be read may be one, and so is reported."""
     try:
-        data = read_bytes(str(path))
-    except OSError:
+        with path.open(encoding="utf-8-sig") as file:
+            return is_spec(Source(str(path), file.read(MAX_BYTES + 1)))
+    except (OSError, UnicodeDecodeError):
         return True
-    # A spec in another encoding must be found, so that it is reported.
-    return is_spec(
-        Source(str(path), data.decode("utf-8-sig", "ignore").replace("\0", ""))
-    )
 
 
 def check_file(path: Path) -> tuple[Checked | None, Problems]:
@@ -140,8 +138,7 @@ def load(path: Path) -> Loaded:
     from flowc.codegen.module import generate
 
     checked = require(path)
-    with without_collection():
-        code = generate(checked)
+    code = generate(checked)
     if (folder := str(path.resolve().parent)) not in sys.path[:1]:
         sys.path.insert(0, folder)
     name = f"<{path} as compiled>"

@@ -64,8 +64,8 @@ def _spec_of(origin: Path) -> Path | None:
     if origin.suffix != ".py":
         return origin if origin.is_file() else None
     try:
-        named = spec_named_in(origin.read_text("utf-8-sig", "replace"))
-    except OSError:
+        named = spec_named_in(origin.read_text("utf-8-sig"))
+    except (OSError, UnicodeDecodeError):
         named = None
     beside = (
         file

@@ -12,8 +12,6 @@ from flowc.syntax.nodes import Node
 from flowc.syntax.reader import MAX_BYTES, SPLIT_HINT, Unreadable
 from flowc.syntax.yaml_reader import YamlReader
 
-_SAVE_AS_UTF8 = "Save it as UTF-8. It may now be UTF-16 or a Windows code page."
-_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _SECTIONS = ("agents", "steps", "deepresearch")
 _SECTION = rf"(?:{'|'.join(_SECTIONS)})"
 _YAML_SECTION = rf"""(?im)^\ufeff?["']?{_SECTION}["']?[ \t]*:"""
@@ -27,10 +25,11 @@ def decode(name: str, data: bytes, problems: Problems) -> Source | None:
     try:
         return Source(name, io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read())
     except UnicodeDecodeError as error:
-        # Only what could be read is shown, with a mark for the byte that could not.
+        # The message points at the first byte that could not be read.
         text = error.object[: error.start].decode() + "\ufffd"
         span = Span(Source(name, text), len(text) - 1, len(text))
-        problems.error(span, "encoding", "the file is not UTF-8 text", _SAVE_AS_UTF8)
+        hint = "Save it as UTF-8. It may now be UTF-16 or a Windows code page."
+        problems.error(span, "encoding", "the file is not UTF-8 text", hint)
         return None
 
 
@@ -69,10 +68,6 @@ def is_spec(source: Source) -> bool:
 def _read(source: Source, problems: Problems) -> Node:
     if len(source.text) > MAX_BYTES:
         raise _too_large(source.name)
-    if found := _NOT_TEXT.search(source.text):
-        # Cut there, since secrets cannot be told apart in what follows.
-        span = Span(Source(source.name, source.text[: found.end()]), *found.span())
-        raise Unreadable(span, "encoding", "the file is not UTF-8 text", _SAVE_AS_UTF8)
     root = (JsonReader if is_json(source) else YamlReader)(source, problems).read()
     if root is None:
         hint = (

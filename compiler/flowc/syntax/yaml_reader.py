@@ -31,7 +31,9 @@ _TAGS = {None, f"{_STANDARD}map", f"{_STANDARD}seq", *_TEXT_TAGS, *_DATA_TAGS}
 _TAG_HINT = "Write plain data. If this is text that starts with `!`, quote it."
 _ESCAPED_TAG = re.compile(r"(?:%[89a-fA-F][0-9a-fA-F])++")
 _ANCHOR_AND_TAG = re.compile(r"(?:(?:&[\w-]++|!\S*+)(?:\s++|#.*+)*+)*+")
-_FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_FORBIDDEN = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +54,6 @@ class YamlReader(Reader):
         self.deepest = 0
         # libyaml's positions do not count a BOM.
         self.shift = int(source.text.startswith("\ufeff"))
-        self.next: Any = yaml.CBaseLoader(source.text).get_event
 
     def read(self) -> Node | None:
         if found := _FORBIDDEN.search(self.source.text):
@@ -63,6 +64,7 @@ class YamlReader(Reader):
                 f"YAML does not allow the control character U+{code:04X}",
                 f"Remove it, or write it as `\\u{code:04x}` inside double quotes.",
             )
+        self.next: Any = yaml.CBaseLoader(self.source.text).get_event
         try:
             return self._only_document()
         except yaml.MarkedYAMLError as error:

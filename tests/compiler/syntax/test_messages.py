@@ -38,7 +38,6 @@ YAML = {
         "control character": "task: a\x1b[2Jb\n",
         "code page": "name: x\ntask: café\n".encode("cp1252"),
         "UTF-16": "task: t\n".encode("utf-16"),
-        "UTF-16 without a BOM": "task: t\n".encode("utf-16-le"),
     },
     "empty-file": {"only a comment": "# later\n"},
     "too-deep": {"brackets": "task: " + "[" * 70},
