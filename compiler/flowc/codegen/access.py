@@ -11,7 +11,8 @@ from flowc.codegen.code import Code, Precedence, call, literal
 from flowc.codegen.frame import Frame
 from flowc.ir import types
 from flowc.ir.expressions import PARTIAL, PATHS, READS, Expr
-from flowc.ir.types import BOOLEAN, ByName, Record, Union
+from flowc.ir.scalars import BOOLEAN
+from flowc.ir.types import ByName, Record, Union
 
 CHOICES = ("if", "default", "and", "or")
 """Operations whose value is one of their operands."""

@@ -7,7 +7,8 @@ from flowc.codegen.code import Code, Precedence, call, dict_of
 from flowc.codegen.expressions import Expressions
 from flowc.codegen.frame import Frame
 from flowc.ir.expressions import PARTIAL, Expr
-from flowc.ir.types import STRING, ByName
+from flowc.ir.scalars import STRING
+from flowc.ir.types import ByName
 
 
 def declared(step: Step, frame: Frame) -> Code:

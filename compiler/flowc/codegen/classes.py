@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, assert_never
 
 from flowc.codegen.code import Code, call, list_of, literal, quoted
 from flowc.codegen.names import TYPE_WORDS, Names, pascal, snake
 from flowc.ir import types
 from flowc.ir.imports import is_plain_name
-from flowc.ir.types import ByName, Enum, Facets, ListOf, Record, Scalar, Type, Union
+from flowc.ir.scalars import Scalar
+from flowc.ir.types import (
+    AnyJson,
+    ByName,
+    Enum,
+    ListOf,
+    Nothing,
+    Record,
+    Type,
+    Union,
+    Unknown,
+)
 
-_SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _OF_PYDANTIC = {
     *(
         "Config",
@@ -80,8 +90,8 @@ class Classes:
 
     def annotation(self, type_: Type) -> str:
         match type_:
-            case Scalar(name):
-                return _SCALARS[name]
+            case Scalar(kind):
+                return kind.python.name
             case Enum(values):
                 return f"Literal[{', '.join(quoted(v) if isinstance(v, str) else str(v) for v in values)}]"
             case ListOf(item):
@@ -99,7 +109,12 @@ class Classes:
                     )
                     self.written[type_] = written
                 return self.name(type_)
-        return "JsonValue" if type_ is types.ANY_JSON else "str"
+            case AnyJson():
+                return "JsonValue"
+            case Nothing() | Unknown():
+                return "str"
+            case _:
+                assert_never(type_)
 
     def attribute(self, record: Record, name: str) -> str:
         self.annotation(record)
@@ -178,14 +193,18 @@ class Classes:
         return f"Annotated[{plain}, {call('Field', keywords=settings).source}]"
 
     def _value(self, data: Any, type_: Type) -> Code:
-        if isinstance(type_, Record):
-            return self.instance(
-                type_,
-                {k: self._value(v, type_.fields[k].type) for k, v in data.items()},
-            )
-        if isinstance(type_, ListOf):
-            return list_of(self._value(item, type_.item) for item in data)
-        return literal(float(data) if type_ == types.NUMBER else data)
+        match type_:
+            case Scalar(kind):
+                return Code(kind.source(data)) if kind.source else literal(data)
+            case Record(fields=fields):
+                values = {k: self._value(v, fields[k].type) for k, v in data.items()}
+                return self.instance(type_, values)
+            case ListOf(item):
+                return list_of(self._value(one, item) for one in data)
+            case Enum() | ByName() | Union() | AnyJson() | Nothing() | Unknown():
+                return literal(data)
+            case _:
+                assert_never(type_)
 
 
 def is_uniform(joined: ByName) -> bool:
@@ -193,7 +212,7 @@ def is_uniform(joined: ByName) -> bool:
 
 
 def _settings(type_: Type) -> dict[str, Code]:
-    facets: Facets = getattr(type_, "facets", Facets())
+    facets = types.facets_of(type_)
     low, high = (
         ("min_length", "max_length") if isinstance(type_, ListOf) else ("ge", "le")
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import groupby
 
-from flowc.analysis.expressions.operators import item_type
 from flowc.codegen.access import CHOICES, Access, ternary
 from flowc.codegen.code import (
     Code,
@@ -19,15 +18,8 @@ from flowc.codegen.code import (
 )
 from flowc.ir import types
 from flowc.ir.expressions import Expr, negation
-from flowc.ir.types import (
-    INTEGER,
-    STRING,
-    Enum,
-    ListOf,
-    Record,
-    Scalar,
-    Union,
-)
+from flowc.ir.scalars import INTEGER, STRING, Scalar
+from flowc.ir.types import Enum, ListOf, Record, Union, item_type
 
 _ARITHMETIC = dict.fromkeys("+-", Precedence.SUM) | dict.fromkeys(
     ["*", "/", "//", "%"], Precedence.PRODUCT

@@ -20,7 +20,8 @@ from flowc.codegen.imports import import_blocks
 from flowc.codegen.names import snake
 from flowc.codegen.symbols import Definition, Function, Module, Unit
 from flowc.codegen.teams import questions, team_body
-from flowc.ir.types import STRING, ByName, Record
+from flowc.ir.scalars import STRING
+from flowc.ir.types import ByName, Record
 
 INTERFACE = 1
 """The version of `flowc_runtime`'s interface that the code is written for."""

@@ -7,6 +7,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from flowc.ir.scalars import SCALARS
+
 LIBRARY = {
     "dataclasses": ["dataclass"],
     "typing": ["Annotated", "Literal", "NotRequired", "cast"],
@@ -45,16 +47,8 @@ LIBRARY = {
 """What a module may import, in the order of its imports."""
 
 TYPE_WORDS = {
-    "bool",
-    "dict",
-    "float",
-    "int",
-    "list",
-    "str",
-    "Annotated",
-    "Field",
-    "JsonValue",
-    "Literal",
+    *(scalar.kind.python.name for scalar in SCALARS.values()),
+    *("dict", "list", "Annotated", "Field", "JsonValue", "Literal"),
 }
 _RESERVED = {
     *(name for names in LIBRARY.values() for name in names),

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from flowc.ir import types
 from flowc.ir.expressions import READS, Expr, proved
+from flowc.ir.scalars import BOOLEAN
 from flowc.ir.types import Enum
 
 Values = frozenset[object]
@@ -102,7 +102,7 @@ def _among(
     before = left.get(subject)
     if before is None and isinstance(subject.type, Enum):
         before = frozenset(subject.type.values)
-    if before is None and subject.type == types.BOOLEAN:
+    if before is None and subject.type == BOOLEAN:
         before = frozenset([True, False])
     if before is None:
         return left | {subject: values} if holds else left

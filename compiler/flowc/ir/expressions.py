@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowc.ir import types
+from flowc.ir.scalars import BOOLEAN, INTEGER, NUMBER, STRING
 from flowc.ir.types import Type
 
 PATHS = ("field", "index", "first", "last")
@@ -62,24 +63,24 @@ UNKNOWN = Expr("unknown", types.UNKNOWN)
 
 
 def const(value: str | float) -> Expr:
-    kinds = {str: types.STRING, bool: types.BOOLEAN, int: types.INTEGER}
-    return Expr("const", kinds.get(type(value), types.NUMBER), value=value)
+    kinds = {str: STRING, bool: BOOLEAN, int: INTEGER}
+    return Expr("const", kinds.get(type(value), NUMBER), value=value)
 
 
 def negation(expr: Expr) -> Expr:
-    if expr.op == "not" and expr.args[0].type == types.BOOLEAN:
+    if expr.op == "not" and expr.args[0].type == BOOLEAN:
         return expr.args[0]
     if expr.op == "const":
         return const(not expr.value)
     if expr.op in OPPOSITE:
-        return Expr(OPPOSITE[expr.op], types.BOOLEAN, expr.args)
-    return Expr("not", types.BOOLEAN, (expr,))
+        return Expr(OPPOSITE[expr.op], BOOLEAN, expr.args)
+    return Expr("not", BOOLEAN, (expr,))
 
 
 def any_of(conditions: list[Expr]) -> Expr:
     if len(conditions) == 1:
         return conditions[0]
-    return Expr("or", types.BOOLEAN, tuple(conditions))
+    return Expr("or", BOOLEAN, tuple(conditions))
 
 
 def proved(condition: Expr, holds: bool) -> frozenset[Expr]:
@@ -104,17 +105,13 @@ def text(parts: list[Expr]) -> Expr:
         p for whole in parts for p in (whole.args if whole.op == "text" else (whole,))
     ):
         if part.op == "const":
-            words = (
-                str(part.value).lower()
-                if part.type == types.BOOLEAN
-                else str(part.value)
-            )
+            words = str(part.value).lower() if part.type == BOOLEAN else str(part.value)
             part = const(
                 joined.pop().value + words
                 if joined and joined[-1].op == "const"
                 else words
             )
         joined.append(part)
-    if not joined or (len(joined) == 1 and joined[0].type == types.STRING):
+    if not joined or (len(joined) == 1 and joined[0].type == STRING):
         return joined[0] if joined else const("")
-    return Expr("text", types.STRING, tuple(joined))
+    return Expr("text", STRING, tuple(joined))

@@ -4,25 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias, assert_never
 
 from flowc.diagnostics import listed
-
-
-@dataclass(frozen=True)
-class Facets:
-    """What a declaration says beyond the type itself."""
-
-    description: str = ""
-    low: float | None = None
-    """The least number, or for a list the least length."""
-    high: float | None = None
-
-
-@dataclass(frozen=True)
-class Scalar:
-    name: Literal["string", "integer", "number", "boolean"]
-    facets: Facets = field(default=Facets(), compare=False)
+from flowc.ir.scalars import INTEGER, NUMBER, STRING, Facets, Scalar
 
 
 @dataclass(frozen=True)
@@ -51,7 +36,7 @@ class Record:
     name: str
     """The words that its class is named from."""
     fields: dict[str, Field]
-    facets: Facets = Facets()
+    facets: Facets = field(default=Facets())
     partial: bool = False
     """Some of its fields were wrong, so an unknown one is no news."""
 
@@ -72,30 +57,23 @@ class Union:
     members: tuple[Type, ...]
 
 
-@dataclass(frozen=True)
-class Special:
-    name: str
+class AnyJson:
+    """What a user's function may give."""
 
 
-Type: TypeAlias = Scalar | Enum | ListOf | Record | ByName | Union | Special
+class Nothing:
+    """The item of `[]`."""
 
-STRING = Scalar("string")
-INTEGER = Scalar("integer")
-NUMBER = Scalar("number")
-BOOLEAN = Scalar("boolean")
-SCALARS: dict[str, Scalar] = {s.name: s for s in (STRING, INTEGER, NUMBER, BOOLEAN)}
-PYTHON_TYPES = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-}
-"""What a document's value may be, for each scalar."""
-ANY_JSON = Special("any JSON value")
-NOTHING = Special("nothing")
-"""The item of `[]`."""
-UNKNOWN = Special("unknown")
-"""Follows from a mistake that has been reported, and raises no other."""
+
+class Unknown:
+    """Follows from a mistake that has been reported, and raises no other."""
+
+
+Type: TypeAlias = (
+    Scalar | Enum | ListOf | Record | ByName | Union | AnyJson | Nothing | Unknown
+)
+
+ANY_JSON, NOTHING, UNKNOWN = AnyJson(), Nothing(), Unknown()
 
 
 def members(type_: Type) -> tuple[Type, ...]:
@@ -115,10 +93,28 @@ def is_numeric(type_: Type) -> bool:
     return all(member in (INTEGER, NUMBER) for member in members(base(type_)))
 
 
+def is_list(type_: Type) -> bool:
+    return all(isinstance(option, ListOf) for option in members(type_))
+
+
+def item_type(type_: Type) -> Type | None:
+    """What a loop over a value of this type gives."""
+    options = members(type_)
+    if all(isinstance(option, ListOf | ByName) for option in options):
+        return union(o.item if isinstance(o, ListOf) else STRING for o in options)
+    return UNKNOWN if type_ is UNKNOWN else None
+
+
+def facets_of(type_: Type) -> Facets:
+    return (
+        type_.facets if isinstance(type_, Scalar | Enum | ListOf | Record) else Facets()
+    )
+
+
 def union(types: Iterable[Type]) -> Type:
     found: list[Type] = []
-    given = {id(member): member for type_ in types for member in members(type_)}
-    for member in given.values():
+    distinct = {id(member): member for type_ in types for member in members(type_)}
+    for member in distinct.values():
         if member is UNKNOWN or member is ANY_JSON:
             return member
         # A record merges with no other, and there may be one for every step.
@@ -143,7 +139,7 @@ def _merged(one: Type, other: Type) -> Type | None:
         values: Any = tuple(dict.fromkeys([*one.values, *other.values]))
         return Enum(values)
     if isinstance(plain := base(one), Scalar) and plain == base(other):
-        return Scalar(plain.name)
+        return Scalar(plain.kind)
     return NUMBER if is_numeric(one) and is_numeric(other) else None
 
 
@@ -155,50 +151,82 @@ def fields_of(type_: Type) -> dict[str, Type]:
 
 def comparable(one: Type, other: Type) -> bool:
     """Whether a value of one type can ever equal a value of the other."""
-    if isinstance(one, Union) or isinstance(other, Union):
-        return any(comparable(a, b) for a in members(one) for b in members(other))
-    if isinstance(one, Special) or isinstance(other, Special):
+    if isinstance(other, Union):
+        return any(comparable(one, option) for option in other.members)
+    if isinstance(other, AnyJson | Nothing | Unknown):
         return True
-    if isinstance(one, Enum) and isinstance(other, Enum):
-        return bool(set(one.values) & set(other.values))
-    if isinstance(one, ListOf) and isinstance(other, ListOf):
-        return comparable(one.item, other.item)
-    if isinstance(one, Record | ByName) and isinstance(other, Record | ByName):
-        return fields_of(one).keys() == fields_of(other).keys()
-    return base(one) == base(other) or (is_numeric(one) and is_numeric(other))
-
-
-def fits(given: Type, wanted: Type) -> bool:
-    """Whether every value of `given`, as JSON data, is a value of `wanted`."""
-    if UNKNOWN in (given, wanted) or given is NOTHING:
-        return True
-    if isinstance(given, Union):
-        return all(fits(member, wanted) for member in given.members)
-    match wanted:
-        case Enum(values):
-            return isinstance(given, Enum) and set(given.values) <= set(values)
+    match one:
+        case Enum(values) if isinstance(other, Enum):
+            return bool(set(values) & set(other.values))
+        case Scalar() | Enum():
+            return base(one) == base(other) or (is_numeric(one) and is_numeric(other))
         case ListOf(item):
-            return isinstance(given, ListOf) and fits(given.item, item)
-        case Record(fields=declared) if isinstance(given, Record | ByName):
-            offered = fields_of(given)
-            unsure = given.optional if isinstance(given, ByName) else frozenset()
-            return all(
-                (name not in offered or fits(offered[name], one.type))
-                and (
-                    one.default is not None or (name in offered and name not in unsure)
-                )
-                for name, one in declared.items()
+            return isinstance(other, ListOf) and comparable(item, other.item)
+        case Record() | ByName():
+            return (
+                isinstance(other, Record | ByName)
+                and fields_of(one).keys() == fields_of(other).keys()
             )
-    return base(given) == wanted or (wanted == NUMBER and is_numeric(given))
+        case Union(options):
+            return any(comparable(option, other) for option in options)
+        case AnyJson() | Nothing() | Unknown():
+            return True
+        case _:
+            assert_never(one)
+
+
+def ordered(one: Type, other: Type) -> bool:
+    """Whether `<` can compare values of the two."""
+    if is_numeric(one) and is_numeric(other):
+        return True
+    plain = base(one)
+    return isinstance(plain, Scalar) and plain.kind.is_ordered and plain == base(other)
+
+
+def fits(found: Type, wanted: Type) -> bool:
+    """Whether every value of `found`, as JSON data, is a value of `wanted`."""
+    if found is UNKNOWN or found is NOTHING:
+        return True
+    if isinstance(found, Union):
+        return all(fits(member, wanted) for member in found.members)
+    match wanted:
+        case Scalar():
+            return base(found) == wanted or (wanted == NUMBER and is_numeric(found))
+        case Enum(values):
+            return isinstance(found, Enum) and set(found.values) <= set(values)
+        case ListOf(item):
+            return isinstance(found, ListOf) and fits(found.item, item)
+        case Record():
+            return isinstance(found, Record | ByName) and _fills(found, wanted)
+        case Union(options):
+            return any(fits(found, option) for option in options)
+        case ByName() | Nothing():
+            return found is wanted
+        case AnyJson() | Unknown():
+            return True
+        case _:
+            assert_never(wanted)
+
+
+def _fills(found: Record | ByName, wanted: Record) -> bool:
+    offered = fields_of(found)
+    unsure = found.optional if isinstance(found, ByName) else frozenset()
+    return all(
+        (name not in offered or fits(offered[name], one.type))
+        and (one.default is not None or (name in offered and name not in unsure))
+        for name, one in wanted.fields.items()
+    )
 
 
 def describe(type_: Type) -> str:
     match type_:
+        case Scalar(kind):
+            return kind.noun
         case Enum(values):
             return f"one of {listed(map(str, values), 'or')}"
+        case ListOf(Scalar(kind)):
+            return f"a list of {kind.plural}"
         case ListOf(item):
-            if isinstance(item, Scalar):
-                return f"a list of {'text' if item == STRING else f'{item.name}s'}"
             return (
                 "an empty list"
                 if item is NOTHING
@@ -208,7 +236,11 @@ def describe(type_: Type) -> str:
             return f"an object with {listed(fields_of(type_)) or 'no fields'}"
         case Union(options):
             return " or ".join(map(describe, options))
-        case Special(name):
-            return name
-    words = {"string": "text", "integer": "an integer", "number": "a number"}
-    return words.get(type_.name, "a boolean")
+        case AnyJson():
+            return "any JSON value"
+        case Nothing():
+            return "nothing"
+        case Unknown():
+            return "unknown"
+        case _:
+            assert_never(type_)

@@ -8,6 +8,7 @@ from typing import Literal
 from flowc.analysis.expressions.operators import FILTERS
 from flowc.analysis.resolve.model import Step
 from flowc.ir import types
+from flowc.ir.scalars import BOOLEAN
 from flowc.ir.types import Enum, Type
 from flowc.lsp.expression_context import ExpressionContext
 from flowc.lsp.fragments import KEYWORDS, Fragment, ends_value, operand
@@ -53,7 +54,7 @@ def suggestions_in(
         return [_literal(suggestion, typed.quote, quote) for suggestion in literals]
     if typed.follows("==", "!=") and not typed.quote:
         compared = context.value(operand(tokens[:-1])).type
-        if compared == types.BOOLEAN:
+        if compared == BOOLEAN:
             return _keywords("true", "false")
     if typed.quote:
         return []

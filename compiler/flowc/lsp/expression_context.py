@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from flowc.analysis.checks.graphs import draw
 from flowc.analysis.checks.reads import check_reads
 from flowc.analysis.expressions.lookup import loop_fields
-from flowc.analysis.expressions.operators import item_type
 from flowc.analysis.expressions.scope import Read, Scope, value_of
 from flowc.analysis.expressions.typer import Typer
 from flowc.analysis.resolve.model import GRAPHS, Step
 from flowc.diagnostics import Problems
 from flowc.ir import types
 from flowc.ir.expressions import UNKNOWN, Expr
-from flowc.ir.types import Field, Record
+from flowc.ir.types import Field, Record, item_type
 from flowc.lsp.fragments import Fragment, fragment
 from flowc.lsp.view import View, holds
 from flowc.source import Source, Span

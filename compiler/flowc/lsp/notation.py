@@ -3,8 +3,23 @@
 from __future__ import annotations
 
 import json
+from typing import assert_never
 
-from flowc.ir.types import ByName, Enum, ListOf, Record, Type, Union, fields_of
+from flowc.ir.scalars import Scalar
+from flowc.ir.types import (
+    AnyJson,
+    ByName,
+    Enum,
+    ListOf,
+    Nothing,
+    Record,
+    Type,
+    Union,
+    Unknown,
+    describe,
+    facets_of,
+    fields_of,
+)
 
 _MOST_LEVELS = 4
 
@@ -19,7 +34,12 @@ def brief(type_: Type) -> str:
             return f"{{{', '.join(fields_of(type_))}}}"
         case Union(options):
             return " | ".join(dict.fromkeys(map(brief, options)))
-    return type_.name
+        case Scalar(kind):
+            return kind.name
+        case AnyJson() | Nothing() | Unknown():
+            return describe(type_)
+        case _:
+            assert_never(type_)
 
 
 def in_full(type_: Type, level: int = 0) -> str:
@@ -38,5 +58,4 @@ def in_full(type_: Type, level: int = 0) -> str:
 
 def about(type_: Type) -> str:
     """The `description` that the type was declared with."""
-    facets = getattr(type_, "facets", None)
-    return str(facets.description) if facets else ""
+    return facets_of(type_).description

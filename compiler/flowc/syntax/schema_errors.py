@@ -31,10 +31,6 @@ _FOUND = {
     type(None): "empty",
 }
 _BOUNDS = {"minimum": "at least", "exclusiveMinimum": "more than", "maximum": "at most"}
-_TYPE_HINT = (
-    "A type is `string`, `integer`, `number`, `boolean`, a list such as `[string]`, "
-    "or a mapping such as `{enum: [a, b]}`."
-)
 
 
 def not_a_spec(root: Node) -> Diagnostic:
@@ -52,13 +48,15 @@ def wrong_type(node: Node, subschema: Subschema, subject: str) -> Diagnostic:
     if isinstance(node.value, float) and subschema.type == "integer":
         found = "a fraction"
     message = f"{subject} must be {wanted}, but it is {found}"
-    return Diagnostic(_place(node), "wrong-type", message, _type_hint(node, subschema))
+    return Diagnostic(
+        _place(node), "wrong-type", message, _wrong_type_hint(node, subschema)
+    )
 
 
-def _type_hint(node: Node, subschema: Subschema) -> str:
+def _wrong_type_hint(node: Node, subschema: Subschema) -> str:
     form = subschema.forms[0]
     if subschema.name == "type":
-        return _TYPE_HINT
+        return _what_a_type_is(subschema)
     if node.value is None:
         return "Fill it in, or remove it."
     if form.type == "string":
@@ -93,7 +91,7 @@ def broken_rule(
         if subschema.name == "type":
             message = f"{quoted(node.text)} is not a type"
             is_slip = node.text.isalpha() and closest(node.text[:100], limit)
-            hint = hint if is_slip else _TYPE_HINT
+            hint = hint if is_slip else _what_a_type_is(subschema)
         elif subject == "an item of `tools`":
             hint += " Python tools and built-in plugins go under `plugins`."
     elif rule in _BOUNDS:
@@ -147,6 +145,11 @@ def unknown_key(
         hint = f"Remove it, or check its indentation. {_keys_here(subschema)}"
     message = f"unknown key {quoted(name + colon)} in {subject}"
     return Diagnostic(span, "unknown-key", message, hint)
+
+
+def _what_a_type_is(subschema: Subschema) -> str:
+    scalars = ", ".join(f"`{name}`" for name in subschema.forms[0].words.values())
+    return f"A type is {scalars}, a list such as `[string]`, or a mapping such as `{{enum: [a, b]}}`."
 
 
 def _keys_here(subschema: Subschema) -> str:

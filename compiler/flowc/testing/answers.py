@@ -7,6 +7,7 @@ from typing import Any
 
 from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
+from flowc.ir.scalars import BOOLEAN, STRING
 from flowc.syntax import Node
 from flowc.testing.cases import Answer
 from flowc.testing.participants import Participant
@@ -50,11 +51,11 @@ def _answer(
         span = node.fields[word].key_span or node.span
         problems.error(span, "unknown-key", f"`{word}` does not apply here", hint)
         return Answer(label, node.span, "value", None)
-    fields = {word: types.Field(types.STRING)}
+    fields = {word: types.Field(STRING)}
     if word == TO:
         fields[TO] = types.Field(types.Enum(participant.targets))
         if participant.role == "manager":
-            fields[STALLED] = types.Field(types.BOOLEAN, False)
+            fields[STALLED] = types.Field(BOOLEAN, False)
     data = typed_value(node, types.Record(word, fields), problems)
     stalled = data.get(STALLED, False)
     return Answer(label, node.span, "to" if word == TO else "fail", data[word], stalled)

@@ -7,6 +7,7 @@ from typing import get_args
 
 from flowc.diagnostics import Diagnostic, Problems, suggest
 from flowc.ir import types
+from flowc.ir.scalars import STRING
 from flowc.project.loading import Loaded
 from flowc.source import Source
 from flowc.syntax import Node, parse
@@ -148,7 +149,7 @@ class _CaseReader:
         return found
 
     def _text(self, node: Node) -> str:
-        return str(typed_value(node, types.STRING, self._problems))
+        return str(typed_value(node, STRING, self._problems))
 
     def _is_known(self, name: Node, known: Collection[str]) -> bool:
         if name.text not in known:

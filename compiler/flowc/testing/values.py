@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, assert_never
 
 from flowc.diagnostics import Problems, listed, suggest
 from flowc.ir import types
-from flowc.ir.types import ByName, Enum, Facets, ListOf, Record, Scalar, Type, Union
+from flowc.ir.scalars import STRING, Facets, Scalar
+from flowc.ir.types import (
+    AnyJson,
+    ByName,
+    Enum,
+    ListOf,
+    Nothing,
+    Record,
+    Type,
+    Union,
+    Unknown,
+)
 from flowc.syntax import Node
 
 
@@ -17,9 +28,9 @@ def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
     match type_:
         case Union(options):
             return _best_fit(node, options, problems)
-        case Scalar("string") if is_scalar:
+        case Scalar() if type_ == STRING and is_scalar:
             return node.text
-        case Scalar(name) if type(value) in types.PYTHON_TYPES[name]:
+        case Scalar(kind) if kind.accepts(value):
             _check_bounds(node, value, type_.facets, "", problems)
             return value
         case Enum(values) if is_scalar:
@@ -34,10 +45,14 @@ def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
             return [typed_value(each, item, problems) for each in value]
         case Record() | ByName() if isinstance(value, dict):
             return _fields(node, type_, problems)
-        case types.Special():
+        case AnyJson() | Nothing() | Unknown():
             return node.plain()
+        case Scalar() | Enum() | ListOf() | Record() | ByName():
+            pass
+        case _:
+            assert_never(type_)
     hint = "Write a value of that type."
-    if type_ == types.STRING:
+    if type_ == STRING:
         hint = (
             "Put text in quotes if it is empty, or holds `: ` or starts with a bracket."
         )

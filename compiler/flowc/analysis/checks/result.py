@@ -9,6 +9,7 @@ from flowc.analysis.resolve.model import Spec
 from flowc.diagnostics import Problems, listed
 from flowc.ir import types
 from flowc.ir.imports import Import
+from flowc.ir.scalars import SCALARS, STRING
 from flowc.ir.types import ByName, Type
 
 _HINT = "Say what the result is with the root's `output` or `outputFrom`."
@@ -21,9 +22,7 @@ def aggregated(checked: Checked, answers: Type) -> Type:
         return answers
     if isinstance(strategy, Import):
         return types.ANY_JSON
-    return (
-        types.STRING if strategy == "Merge" else types.union(answers.entries.values())
-    )
+    return STRING if strategy == "Merge" else types.union(answers.entries.values())
 
 
 def check_outputs(checked: Checked, problems: Problems) -> Type:
@@ -72,7 +71,7 @@ def check_root_output(spec: Spec, problems: Problems) -> None:
     if (
         output
         and output.fields
-        and all(node.text in types.SCALARS for node in output.fields.values())
+        and all(node.text in SCALARS for node in output.fields.values())
     ):
         message = (
             "the root's `output` holds templates, so these words would be the result"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from flowc.analysis.checked import StepTemplates
-from flowc.analysis.expressions import operators
 from flowc.analysis.expressions.lookup import GUARD
 from flowc.analysis.expressions.scope import Read, Scope, value_of
 from flowc.analysis.expressions.templates import TemplateChecker, is_template
@@ -13,6 +12,7 @@ from flowc.analysis.resolve.model import Spec, Step
 from flowc.diagnostics import Problems, closest, listed, suggest
 from flowc.ir import types
 from flowc.ir.expressions import UNKNOWN, Expr, const
+from flowc.ir.scalars import STRING
 from flowc.ir.types import ByName, Field, ListOf, Record, Type
 from flowc.syntax import Node
 
@@ -53,7 +53,7 @@ def check_step(
             reads=scope.reads,
         )
         given.items = checker.items(settings["forEach"], outer)
-        scope.item = operators.item_type(given.items.type)
+        scope.item = types.item_type(given.items.type)
     elif "forEach" in step.broken:
         scope.item = types.UNKNOWN
     if "instructions" in settings:
@@ -96,11 +96,7 @@ def _type_inputs(
 ) -> None:
     arguments = step.settings.get("with")
     required = [field for field in inputs.fields.values() if field.default is None]
-    if (
-        arguments is None
-        and in_team
-        and [field.type for field in required] == [types.STRING]
-    ):
+    if arguments is None and in_team and [field.type for field in required] == [STRING]:
         return
     node = arguments or Node({}, step.span, broken={"?"} if step.broken else set())
     found = _arguments(

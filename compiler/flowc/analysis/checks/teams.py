@@ -11,6 +11,7 @@ from flowc.analysis.resolve.model import Spec
 from flowc.diagnostics import Problems
 from flowc.ir import types
 from flowc.ir.expressions import Expr
+from flowc.ir.scalars import STRING
 
 
 def check_team(checked: Checked, checker: TemplateChecker) -> None:
@@ -23,7 +24,7 @@ def check_team(checked: Checked, checker: TemplateChecker) -> None:
         checked.given[step] = check_step(
             step, Scope(spec, has_steps=False), checker, in_team=True
         )
-    checked.result = types.STRING
+    checked.result = STRING
     if spec.kind == "Handoff":
         _check_transfers(spec, problems)
         checked.result = types.union(step.yields for step in spec.steps.values())

@@ -13,7 +13,8 @@ from flowc.analysis.resolve.model import Step
 from flowc.diagnostics import Problems, closest, suggest
 from flowc.ir import types
 from flowc.ir.expressions import UNKNOWN, Expr, const
-from flowc.ir.types import BOOLEAN, INTEGER, ByName, Record, Type
+from flowc.ir.scalars import BOOLEAN, INTEGER
+from flowc.ir.types import ByName, Record, Type
 from flowc.source import Span
 from flowc.syntax.jinja_parser import Parsed
 

@@ -8,7 +8,8 @@ from typing import Any
 from flowc.diagnostics import suggest
 from flowc.ir import types
 from flowc.ir.expressions import PATHS, READS, Expr, const, negation, text
-from flowc.ir.types import BOOLEAN, INTEGER, NUMBER, STRING, ByName, Enum, ListOf, Type
+from flowc.ir.scalars import BOOLEAN, INTEGER, NUMBER, STRING
+from flowc.ir.types import ByName, Enum, ListOf, Type, is_list, item_type
 from flowc.ir.types import describe as say
 
 FILTERS = {
@@ -45,18 +46,6 @@ class Mismatch(Exception):
         self.message, self.hint, self.code, self.operand = message, hint, code, operand
 
 
-def item_type(type_: Type) -> Type | None:
-    """What a loop over a value of this type gives."""
-    options = types.members(type_)
-    if all(isinstance(option, ListOf | ByName) for option in options):
-        return types.union(o.item if isinstance(o, ListOf) else STRING for o in options)
-    return types.UNKNOWN if type_ is types.UNKNOWN else None
-
-
-def is_list(type_: Type) -> bool:
-    return all(isinstance(option, ListOf) for option in types.members(type_))
-
-
 def check_member(value: Expr, type_: Type, operand: int) -> None:
     """A constant that is set against an enum must be one of its values."""
     if (
@@ -77,9 +66,7 @@ def compare(op: str, left: Expr, right: Expr) -> Expr:
             raise Mismatch(f"{say(left.type)} can never equal {say(right.type)}", hint)
         check_member(left, right.type, 0)
         check_member(right, left.type, 1)
-    elif not all(types.is_numeric(e.type) for e in (left, right)) and not all(
-        types.base(e.type) == STRING for e in (left, right)
-    ):
+    elif not types.ordered(left.type, right.type):
         hint = "Both sides must be numbers, or both text. Use `| length` for a size."
         raise Mismatch(
             f"`{op}` cannot compare {say(left.type)} with {say(right.type)}", hint

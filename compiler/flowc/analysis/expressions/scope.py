@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from flowc.analysis.resolve.model import Spec, Step
-from flowc.ir import types
 from flowc.ir.expressions import Expr
+from flowc.ir.scalars import STRING
 from flowc.ir.types import Type
 from flowc.source import Span
 from flowc.syntax import Node
@@ -39,7 +39,7 @@ class Scope:
         """The names that are not steps."""
         found = {"inputs": Expr("inputs", self.spec.inputs)}
         if self.has_task:
-            found["task"] = Expr("task", types.STRING)
+            found["task"] = Expr("task", STRING)
         if self.previous:
             found["previous"] = self.previous
         if self.item:
@@ -62,7 +62,7 @@ class Site:
 
 def value_of(step: Step) -> Expr:
     return (
-        Expr("task", types.STRING)
+        Expr("task", STRING)
         if step.kind == "start"
         else Expr("step", step.type, value=step)
     )

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from jinja2 import nodes
 
-from flowc.analysis.expressions import operators
 from flowc.analysis.expressions.hints import blame_odd_names
 from flowc.analysis.expressions.scope import Scope, Site
 from flowc.analysis.expressions.typer import Typer
@@ -61,7 +60,7 @@ class TemplateChecker:
         """The list that a step runs for."""
         found = self._typed(Site(node, scope, bare=True), Typer.expression)
         if found.type is types.UNKNOWN or (
-            operators.is_list(found.type) and found.type != ListOf(types.NOTHING)
+            types.is_list(found.type) and found.type != ListOf(types.NOTHING)
         ):
             return found
         message = f"`forEach` needs a list, and this is {types.describe(found.type)}"

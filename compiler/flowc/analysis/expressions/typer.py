@@ -15,7 +15,8 @@ from flowc.analysis.expressions.scope import Scope
 from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
 from flowc.ir.expressions import UNKNOWN, Expr, const, negation, proved, text
-from flowc.ir.types import BOOLEAN, INTEGER, STRING, ListOf
+from flowc.ir.scalars import BOOLEAN, INTEGER, STRING
+from flowc.ir.types import ListOf
 from flowc.syntax.jinja_parser import Parsed
 
 MAX_SIZE = 10_000
@@ -57,7 +58,7 @@ class Typer:
         if isinstance(node, nodes.And | nodes.Or):
             return self._logical(node, self.condition)
         found = self.expression(node)
-        if operators.is_list(found.type):
+        if types.is_list(found.type):
             return Expr(">", BOOLEAN, (Expr("length", INTEGER, (found,)), const(0)))
         if found.type in (BOOLEAN, types.UNKNOWN):
             return found
@@ -166,7 +167,7 @@ class Typer:
 
     def _for(self, node: nodes.For, name: str) -> Expr:
         items = self.expression(node.iter)
-        if (item := operators.item_type(items.type)) is None:
+        if (item := types.item_type(items.type)) is None:
             message = f"`for` needs a list, and this is {types.describe(items.type)}"
             items, item = (
                 self._fail(node.iter, "type-mismatch", message, "Loop over a list."),

@@ -14,7 +14,8 @@ from flowc.analysis.resolve.model import Step
 from flowc.ir import types
 from flowc.ir.bdd import FALSE, TRUE, Bdd
 from flowc.ir.expressions import Expr
-from flowc.ir.types import Enum, Facets
+from flowc.ir.scalars import INTEGER, STRING
+from flowc.ir.types import Enum
 
 _OTHER_TEXT = "\ud800"
 
@@ -96,16 +97,16 @@ class Guards:
             return list(subject.type.values)
         if not types.is_numeric(subject.type):
             return [*constants, _OTHER_TEXT]
-        bounds = getattr(subject.type, "facets", Facets())
+        bounds = types.facets_of(subject.type)
         if subject.op == "length":
-            bounds = getattr(subject.args[0].type, "facets", bounds)
+            bounds = types.facets_of(subject.args[0].type)
         low, high = bounds.low, bounds.high
         if subject.op in ("length", "visits"):
             low = max(low or 0, subject.value is self._step)
         marks = sorted({Fraction(c) for c in (*constants, low, high) if c is not None})
         points: set[Fraction | int] = {*marks, marks[0] - 1, marks[-1] + 1}
         points |= {(a + b) / 2 for a, b in pairwise(marks)}
-        if types.base(subject.type) == types.INTEGER:
+        if types.base(subject.type) == INTEGER:
             points = {rounded(p) for p in points for rounded in (math.floor, math.ceil)}
         return [
             p
@@ -127,7 +128,7 @@ def _test_of(expr: Expr) -> tuple[str, list[Any]] | None:
     ):
         return None
     numeric = all(types.is_numeric(e.type) for e in (subject, *options))
-    textual = all(types.base(e.type) == types.STRING for e in (subject, *options))
+    textual = all(types.base(e.type) == STRING for e in (subject, *options))
     if numeric or (textual and (op in ("==", "!=") or isinstance(subject.type, Enum))):
         return op, [option.value for option in options]
     return None

@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, assert_never
 
 from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
+from flowc.ir.scalars import BOOLEAN, SCALARS, STRING, Facets, Scalar
 from flowc.ir.types import (
-    PYTHON_TYPES,
     UNKNOWN,
+    AnyJson,
+    ByName,
     Enum,
-    Facets,
     Field,
     ListOf,
+    Nothing,
     Record,
-    Scalar,
     Type,
+    Union,
+    Unknown,
 )
 from flowc.syntax import Node
 
 _WORDS_FOR = {
     "array": ("items", "minItems", "maxItems"),
     "object": ("properties",),
-    "string": ("enum",),
-    "integer": ("enum", "minimum", "maximum"),
-    "number": ("enum", "minimum", "maximum"),
-    "boolean": (),
+    **{name: scalar.kind.keywords for name, scalar in SCALARS.items()},
 }
 
 
@@ -48,7 +48,7 @@ def _read_type(node: Node, name: str, problems: Problems) -> Type:
     if node.broken:
         return UNKNOWN
     if isinstance(node.value, str):
-        return types.SCALARS[node.value]
+        return SCALARS[node.value]
     if node.items:
         return ListOf(_read_type(node.items[0], f"{name} item", problems))
 
@@ -96,7 +96,7 @@ def _read_type(node: Node, name: str, problems: Problems) -> Type:
         if kind == "array":
             return ListOf(_read_type(words["items"], f"{name} item", problems), facets)
         return replace(read_record(words["properties"], name, problems), facets=facets)
-    return replace(types.SCALARS[kind], facets=facets)
+    return replace(SCALARS[kind], facets=facets)
 
 
 def _bound(node: Node, for_numbers: str, for_lists: str) -> Any:
@@ -137,41 +137,41 @@ def _read_enum(node: Node, kind: str, facets: Facets, problems: Problems) -> Typ
 def read_value(node: Node, wanted: Type, problems: Problems) -> Any:
     """A value written in the spec, as JSON data of the wanted type."""
     value: Any = node.value
-    if types.base(wanted) == types.STRING and not isinstance(value, list | dict | None):
+    if types.base(wanted) == STRING and not isinstance(value, list | dict | None):
         value = node.text
-    size = len(value) if isinstance(value, list) else value
-    match wanted, value:
-        case Enum(values), str() | int() if value in values and value is not True:
-            return value
-        case Enum(values), str() | int():
-            message = f"`{node.text}` is not {types.describe(wanted)}"
-            problems.error(
-                node.span, "not-in-enum", message, suggest(node.text, map(str, values))
-            )
-            return value
-        case Record(fields=fields), dict():
-            missing = [
-                k for k, f in fields.items() if k not in value and f.default is None
-            ]
-            if not missing and value.keys() <= fields.keys():
+    match wanted:
+        case Scalar(kind, facets):
+            if kind.accepts(value) and _within(value, facets):
+                return value
+        case Enum(values):
+            if isinstance(value, str | int):
+                if value not in values or value is True:
+                    message = f"`{node.text}` is not {types.describe(wanted)}"
+                    hint = suggest(node.text, map(str, values))
+                    problems.error(node.span, "not-in-enum", message, hint)
+                return value
+        case ListOf(item, facets):
+            if isinstance(value, list) and _within(len(value), facets):
+                return [read_value(one, item, problems) for one in value]
+        case Record(fields=fields):
+            required = {name for name, one in fields.items() if one.default is None}
+            if isinstance(value, dict) and required <= value.keys() <= fields.keys():
                 return {
                     k: read_value(v, fields[k].type, problems) for k, v in value.items()
                 }
-        case ListOf(item, facets), list() if _within(size, facets):
-            return [read_value(one, item, problems) for one in value]
-        case Scalar(name, facets), _ if type(value) in PYTHON_TYPES[name] and _within(
-            size, facets
-        ):
-            return value
+        case ByName() | Union() | AnyJson() | Nothing() | Unknown():
+            pass  # No spec can declare these.
+        case _:
+            assert_never(wanted)
     if wanted is not UNKNOWN:
-        bounds = getattr(wanted, "facets", Facets())
+        bounds = types.facets_of(wanted)
         within = (
             " within its bounds" if (bounds.low, bounds.high) != (None, None) else ""
         )
         message = f"this value is not {types.describe(wanted)}{within}"
         hint = (
             "Write `true` or `false`."
-            if wanted == types.BOOLEAN
+            if wanted == BOOLEAN
             else "Change the value, or the declared type."
         )
         problems.error(node.span, "type-mismatch", message, hint)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from flowc.ir.imports import Import
-from flowc.ir.types import STRING, ListOf, Record, Type
+from flowc.ir.scalars import STRING
+from flowc.ir.types import ListOf, Record, Type
 from flowc.source import Source, Span
 from flowc.syntax import Node
 

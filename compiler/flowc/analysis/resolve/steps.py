@@ -9,7 +9,8 @@ from flowc.analysis.resolve.declared_types import read_record
 from flowc.analysis.resolve.imports import Imports
 from flowc.analysis.resolve.model import Step
 from flowc.diagnostics import Problems, listed
-from flowc.ir.types import STRING, UNKNOWN, Enum, Record
+from flowc.ir.scalars import STRING
+from flowc.ir.types import UNKNOWN, Enum, Record
 from flowc.source import Span
 from flowc.syntax import Node
 
