@@ -5,9 +5,19 @@ import sys
 
 import pytest
 
+from flowc_runtime.environment.secret_names import secrets_among
 from support.model_server import ModelServer
 from support.project import SETTINGS, Project
 from support.temporal import dev_server
+
+
+@pytest.fixture(autouse=True, scope="session")
+def without_the_developers_secrets():
+    """Each would be masked wherever a test's text happens to hold it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in secrets_among(os.environ):
+            patch.delenv(name, raising=False)
+        yield
 
 
 @pytest.fixture

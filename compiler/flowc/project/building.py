@@ -92,13 +92,14 @@ def _other_owner(old: str, spec: Path, target: Path) -> Path | None:
     return owner if is_other and module_path(owner) == target else None
 
 
-def write_atomically(target: Path, text: str) -> None:
+def write_atomically(target: Path, text: str, *, private: bool = False) -> None:
     """The runtime has its own, as a build must not pay for importing that."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
+        draft.touch(0o600 if private else 0o666)
         draft.write_bytes(text.encode())
-        if target.exists():
+        if target.exists() and not private:
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:

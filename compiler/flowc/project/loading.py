@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from flowc_runtime import Workflow
 
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS", re.IGNORECASE)
 _NOT_SEARCHED = ("node_modules", "__pycache__", "site-packages")
 
 
@@ -169,11 +168,13 @@ def load_module(path: Path) -> Workflow[Any, Any]:
 
 
 def _masked(said: str, code: str) -> str:
-    """With no workflow yet to say which variables are secrets, any likely one counts."""
-    from flowc_runtime.live import Secrets
+    """With no workflow yet to say which of its variables are secrets, each counts."""
+    from flowc_runtime.environment.variables import VARIABLE, Environment
 
-    names = (n for n in os.environ if _SECRET_NAME.search(n) or f"${{{n}" in code)
-    return Secrets({name: os.environ[name] for name in names}).mask(said)
+    environment = Environment()
+    for name, _ in VARIABLE.findall(code):
+        environment.get(name, secret=True)
+    return environment.all_secrets().mask(said)
 
 
 def _import_failure(path: Path, error: BaseException) -> str:

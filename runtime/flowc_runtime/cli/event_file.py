@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +13,9 @@ from typing import TextIO
 from flowc_runtime import events
 from flowc_runtime.cli.streams import say
 from flowc_runtime.core.errors import SetupError
+
+_AN_EVENT = re.compile(rb'\{"type": "\w+", "time": "\d{4}-')
+_OWNER_ONLY = 0o600
 
 
 class EventLog:
@@ -22,8 +26,13 @@ class EventLog:
         )
         self._path, self._replaces = path, not shared and os.path.isfile(path)
         try:
+            if self._replaces:
+                _take_over(path)
             # Appending, so that a run that is refused leaves the last log as it was.
-            target = os.dup(shared.fileno()) if shared else path
+            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+            target = (
+                os.dup(shared.fileno()) if shared else os.open(path, flags, _OWNER_ONLY)
+            )
             self._file = open(target, "a", encoding="utf-8")  # noqa: SIM115
         except OSError as error:
             raise SetupError(
@@ -51,3 +60,14 @@ class EventLog:
     def close(self) -> None:
         with suppress(OSError):
             self._file.close()
+
+
+def _take_over(path: str) -> None:
+    with open(path, "rb") as file:
+        start = file.read(200)
+    if start and not _AN_EVENT.match(start):
+        raise SetupError(
+            f"--events {path} is not an event log of flowc's, so it is left alone; "
+            "move it, or choose another path"
+        )
+    os.chmod(path, _OWNER_ONLY)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,14 +13,19 @@ from urllib.parse import quote, quote_plus
 from pydantic import BaseModel
 
 from flowc_runtime.definitions.values import each_text
+from flowc_runtime.environment.text_search import TextSearch, any_of
 from flowc_runtime.events import Event, Listener, ReasoningDelta, TextDelta
 
 MASK = "***"
 _OPENING = "${secret:"
 _PLACEHOLDER = re.compile(r"\$\{secret:(?::|[\w.-]+:[\w-]+\})")
-_CREDENTIAL = re.compile(r"(?i)(?:^|[_.])(?:pass|secret|token)_*$|passw(?:or)?d_*$")
-# What the guides of keyless servers tell people to set as their key.
-_DUMMIES = frozenset({"anything", "lm-studio", "no-key", "not-needed", "placeholder"})
+_CREDENTIAL = re.compile(r"(?i)(?:^|[_.])(?:pass|pwd|secret|token)_*$|passw(?:or)?d_*$")
+# Switches, and what guides tell people to set where nothing is protected.
+_DUMMIES = re.compile(
+    "true|false|none|null|anything|lm-studio|no-key|not-needed|placeholder|dummy"
+    "|admin|changeme|example|password|postgres|root|secret|test|token",
+    re.IGNORECASE,
+)
 
 
 def _escaped(value: str) -> str:
@@ -40,17 +45,14 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
     "path": lambda value: quote(value, errors="replace"),
     "form": lambda value: quote_plus(value, errors="replace"),
     "raw": str,
+    "python": lambda value: repr(value)[1:-1],
 }
 
 
 def _is_distinctive(name: str, value: str) -> bool:
     """Masking `1`, `debug` or `ollama` would garble text and protect nothing."""
     least = 4 if _CREDENTIAL.search(name) else 8 if value.isalpha() else 6
-    return len(value) >= least and value not in _DUMMIES
-
-
-def _any_of(texts: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))))
+    return len(value) >= least and not _DUMMIES.fullmatch(value)
 
 
 def without_placeholders(text: str) -> str:
@@ -60,19 +62,25 @@ def without_placeholders(text: str) -> str:
 
 
 class Secrets:
-    def __init__(self, values: Mapping[str, str] | None = None) -> None:
-        """`values` are by a name that stays the same when the secret is changed."""
-        self._values = {
-            re.sub(r"[^\w.-]", "_", name, flags=re.ASCII): value
-            for name, value in sorted((values or {}).items())
-            if _is_distinctive(name, value)
-        }
+    def __init__(
+        self,
+        values: Mapping[str, str] | None = None,
+        unnamed: Mapping[str, str] | None = None,
+    ) -> None:
+        """`values` are by a name that stays the same when the secret is changed.
+
+        `unnamed` are variables that the spec does not name. Of two names for one value,
+        a placeholder has the spec's, which is the likelier to be set on a resume.
+        """
+        self._values: dict[str, str] = {}
+        for given in (values, unnamed):
+            for name, value in sorted((given or {}).items()):
+                label = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
+                self._values.setdefault(label, value)
 
     def mask(self, text: str) -> str:
-        for spelling in self._placeholders:
-            if spelling in text:
-                return _any_of(self._placeholders).sub(MASK, text)
-        return text
+        search = self._search
+        return search.pattern.sub(MASK, text) if search.found_in(text) else text
 
     def masking(self, listener: Listener) -> Listener:
         """A listener that passes each event on without its secrets."""
@@ -87,10 +95,10 @@ class Secrets:
         return each_text(self._reveal, data)
 
     def _hide(self, text: str) -> str:
-        swaps = {**self._placeholders, _OPENING: f"{_OPENING}:"}
-        if not any(found in text for found in swaps):
+        if _OPENING not in text and not self._search.found_in(text):
             return text
-        return _any_of(swaps).sub(lambda found: swaps[found[0]], text)
+        swaps = {**self._placeholders, _OPENING: f"{_OPENING}:"}
+        return any_of(swaps).sub(lambda found: swaps[found[0]], text)
 
     def _reveal(self, text: str) -> str:
         if _OPENING not in text:
@@ -108,15 +116,21 @@ class Secrets:
 
     @cached_property
     def _placeholders(self) -> dict[str, str]:
-        return {text: name for name, text in reversed(self._spellings.items())}
+        return {
+            spell(value): f"{_OPENING}{name}:{kind}}}"
+            for name, value in reversed(self._values.items())
+            if _is_distinctive(name, value)
+            for kind, spell in reversed(_SPELLINGS.items())
+        }
+
+    @cached_property
+    def _search(self) -> TextSearch:
+        return TextSearch(self._placeholders)
 
 
 class _MaskingListener:
     def __init__(self, secrets: Secrets, listener: Listener) -> None:
-        self._mask, self._listener = secrets.mask, listener
-        self._secrets = tuple(secrets._placeholders)
-        self._initials = _any_of({secret[0] for secret in self._secrets})
-        self._longest = max(map(len, self._secrets))
+        self._secrets, self._mask, self._listener = secrets, secrets.mask, listener
         self._held: dict[str, TextDelta | ReasoningDelta] = {}
 
     def hear(self, event: Event) -> None:
@@ -141,12 +155,9 @@ class _MaskingListener:
             else:
                 self._listener(held)
         text = self._mask(text)
-        for initial in self._initials.finditer(text, len(text) - self._longest):
-            ending = text[initial.start() :]
-            if any(secret.startswith(ending) for secret in self._secrets):
-                self._held[delta.place] = type(delta)(delta.step, delta.place, ending)
-                text = text[: initial.start()]
-                break
+        if (start := self._secrets._search.unfinished_at(text)) is not None:
+            self._held[delta.place] = type(delta)(delta.step, delta.place, text[start:])
+            text = text[:start]
         if text is delta.text:
             self._listener(delta)
         elif text:

@@ -5,13 +5,21 @@ from __future__ import annotations
 import base64
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from flowc_runtime.environment.secret_names import (
+    is_secret,
+    secrets_among,
+    without_scheme,
+)
+from flowc_runtime.environment.secrets import Secrets
 
 # The compiler's checks/connections.py has the same pattern, as it imports no runtime.
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 _URL = re.compile(r"://(?:([^/?#\s]*)@)?[^?#\s]*(?:\?([^#\s]*))?")
+_NAMED_VALUE = re.compile(r"(?<![\w-])(?=([\w-]+)(?:=|: ?|(?<=[Bb]earer) )(\S+))")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # A date or a number, which would otherwise be masked wherever it appears.
 _PUBLIC_PARAMETERS = ("api-version",)
@@ -35,6 +43,10 @@ class Environment:
         self.missing: dict[str, str] = {}
         """Each variable that is not set, and the first place that needs it."""
         self.secrets: dict[str, str] = {}
+
+    def all_secrets(self) -> Secrets:
+        """Those noted so far, and every variable whose name says that it is one."""
+        return Secrets(self.secrets, secrets_among(os.environ))
 
     def get(self, name: str, *, secret: bool = False) -> str:
         value = os.environ.get(name, "").strip()
@@ -96,7 +108,7 @@ class Environment:
         return Address(url, parts.query, authorization)
 
     def note_secret(self, name: str, value: str) -> None:
-        value = re.sub(r"^(Bearer|Basic) ", "", value.strip())
+        value = without_scheme(value)
         # Two sub-workflows may each have a provider or server of the same name.
         while self.secrets.setdefault(name, value) != value:
             name += "_"
@@ -114,6 +126,17 @@ class Environment:
                     label = f"{place}.query.{name if value else ''}"
                     self.note_secret(label, value or name)
 
+    def note_arguments(self, arguments: Sequence[str], place: str) -> None:
+        """Notes what follows `--token`, `--api-key=`, `Bearer` and the like."""
+        self.note_urls(" ".join(arguments), place)
+        for before, argument in zip(["", *arguments], arguments):
+            pairs = _NAMED_VALUE.findall(argument)
+            if before.startswith("-") and not argument.startswith("-"):
+                pairs.append((before, argument))
+            for name, value in pairs:
+                if name.lower() == "bearer" or is_secret(name, without_scheme(value)):
+                    self.note_secret(f"{place}.{name.lstrip('-')}", value)
+
     def headers(self, given: Mapping[str, str], place: str) -> dict[str, str]:
         """Names come back in lower case, so that a later one replaces an earlier."""
         headers = {name.lower(): value.strip() for name, value in given.items()}
@@ -129,4 +152,8 @@ class Environment:
 
     def expand_all(self, values: Mapping[str, str], place: str) -> dict[str, str]:
         """For `headers` and `env`, whose variables are secrets."""
-        return {k: self.expand(v, place, secret=True) for k, v in values.items()}
+        expanded = {k: self.expand(v, place, secret=True) for k, v in values.items()}
+        for name, value in expanded.items():
+            if not VARIABLE.search(values[name]) and is_secret(name, value):
+                self.note_secret(f"{place}.{name}", value)
+        return expanded

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from flowc_runtime.core.errors import EffectFailed, SetupError
 from flowc_runtime.definitions.settings import McpServer, Provider
 from flowc_runtime.definitions.steps import Agent, Function, Hook, Step
-from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.environment.variables import Environment
 from flowc_runtime.providers.endpoints import (
     Endpoint,
@@ -27,14 +26,6 @@ if TYPE_CHECKING:
     from flowc_runtime.definitions.workflow import Located, WorkflowDefinition
 
 Bind = Mapping[str, Callable[..., Any]]
-
-_KEYS = (
-    "OPENAI_API_KEY",
-    "AZURE_OPENAI_API_KEY",
-    "OLLAMA_API_KEY",
-    "SERPER_API_KEY",
-    "TAVILY_API_KEY",
-)
 
 
 class NoProvider(SetupError):
@@ -54,12 +45,10 @@ class Setup:
         self.launches: dict[McpServer, Launch] = {}
         self._plugins: dict[int, Sequence[PythonTool]] = {}
         self._environment = Environment()
-        for name in _KEYS:
-            self._environment.get(name, secret=True)
         for path, step, _ in self._runnable():
             if isinstance(step, Agent) and "/".join(path) not in bind:
                 self._read(step, model)
-        self.secrets = Secrets(self._environment.secrets)
+        self.secrets = self._environment.all_secrets()
 
     @classmethod
     def offline(cls, workflow: WorkflowDefinition[Any, Any]) -> Setup:

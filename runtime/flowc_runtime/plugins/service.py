@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from flowc_runtime.core.errors import EffectFailed, SetupError
-from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.environment.tls import tls_for
 from flowc_runtime.environment.variables import Environment
 
@@ -40,7 +39,7 @@ class Service:
                 )
             headers[key_header[0]] = key_header[1] + key
         self._headers = environment.headers(headers, key_variable)
-        self._secrets = Secrets(environment.secrets)
+        self._secrets = environment.all_secrets()
         if environment.problems:
             raise SetupError("; ".join(environment.problems))
 

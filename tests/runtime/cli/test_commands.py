@@ -82,9 +82,10 @@ def test_plan_review_and_the_clarifier_are_known_questions(project):
 
 
 def test_events_have_times_and_no_deltas(project):
-    project.write("events.jsonl", "an older run\n")
+    project.run(CHAIN, "--demo", "--events", "events.jsonl")
+    older = project.read("events.jsonl")
     project.run(CHAIN, "--events", "events.jsonl", env=NO_PROVIDER, code=2)
-    assert project.read("events.jsonl") == "an older run\n"
+    assert project.read("events.jsonl") == older
     project.model.script = lambda request: project.events()[0]["type"]
     assert project.output(CHAIN, "--events", "events.jsonl") == "run_started"
     step = ["step_started", "model_called", "model_replied", "step_completed"]
@@ -94,6 +95,27 @@ def test_events_have_times_and_no_deltas(project):
         "run_completed",
     ]
     assert all(datetime.fromisoformat(e["time"]).tzinfo for e in project.events())
+
+
+@pytest.mark.parametrize("name", ["job.yaml", "job_flow.py", "rows.jsonl", "link"])
+def test_events_replace_nothing_but_events(project, name):
+    project.flowc("build", project.write("job.yaml", CHAIN))
+    project.write("rows.jsonl", '{"type": "order", "id": 1}\n')
+    (project.folder / "link").symlink_to("job.yaml")
+    before = project.read(name)
+    refused = project.run("job.yaml", "--events", name, code=2)
+    assert "not an event log" in refused.stderr and not project.model.requests
+    assert project.read(name) == before
+
+
+def test_events_and_reports_are_for_their_owner(project):
+    files = [project.folder / name for name in ("events.jsonl", "run.html")]
+    for run_id in ("new", "replacing"):
+        project.run(CHAIN, "--run-id", run_id, "--events", "events.jsonl")
+        project.flowc("report", run_id, "-o", "run.html")
+        for file in files:
+            assert file.stat().st_mode & 0o777 == 0o600
+            file.chmod(0o644)
 
 
 def test_an_events_file_that_fills_up_costs_no_result(project):

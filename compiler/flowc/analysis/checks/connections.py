@@ -8,8 +8,13 @@ from flowc.analysis.resolve.model import Spec
 from flowc.diagnostics import Problems, suggest
 from flowc.syntax import Node
 
-# The runtime's live/environment.py has the same pattern, and expands what it matches.
+# The runtime's environment/ has the same two patterns, as a check imports no runtime.
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+SECRET_NAME = re.compile(
+    r"(?:(?<!mon|don|tur|hoc|joc|hot)(?<!whis|turn)(?<!public.)(?<!publishable.)key"
+    r"|token|secret|passw(?:or)?d|passphrase|[_.-](?:pass|pwd))$",
+    re.IGNORECASE,
+)
 _LONGEST_DUMMY_KEY = 15
 _TRANSPORTS = {"stdio": ("command", "args", "env"), "http": ("url", "headers")}
 
@@ -19,14 +24,14 @@ def check_connections(spec: Spec, problems: Problems) -> None:
         _check_transport(server, problems)
     for node in (*spec.servers.values(), *spec.providers.values()):
         _check_variables(node, problems)
-        headers = node.fields["headers"].fields if node.get("headers") else {}
-        secrets = [
-            value
-            for name, value in headers.items()
-            if name.casefold() == "authorization"
-        ]
-        for secret in filter(None, [node.get("apiKey"), *secrets]):
-            _check_secret(secret, problems)
+        if key_node := node.get("apiKey"):
+            _check_secret(key_node, problems)
+        for section in filter(None, [node.get("headers"), node.get("env")]):
+            for label, value in section.fields.items():
+                if label.casefold() == "authorization":
+                    _check_secret(value, problems)
+                elif SECRET_NAME.search(label):
+                    _check_secret(value, problems, _LONGEST_DUMMY_KEY)
     for step in spec.steps.values():
         for key in ("modelId", "fallbackModels"):
             if key in step.settings:
@@ -95,9 +100,9 @@ def _check_variables(node: Node, problems: Problems) -> None:
         )
 
 
-def _check_secret(node: Node, problems: Problems) -> None:
+def _check_secret(node: Node, problems: Problems, longest_literal: int = -1) -> None:
     defaults = [default for _, default in VARIABLE.findall(node.text)]
-    if "${" not in node.text or any(
+    if ("${" not in node.text and len(node.text) > longest_literal) or any(
         len(default) > _LONGEST_DUMMY_KEY for default in defaults
     ):
         message = "a key written here would be committed with the module"

@@ -38,7 +38,7 @@ def command(run_id: str, output: str) -> None:
                 f"{target} is not a report of flowc's, so it is left alone. "
                 "Move it, or choose another path with `-o`."
             )
-        write_atomically(target.resolve(), html.decode())
+        write_atomically(target.resolve(), html.decode(), private=True)
     except OSError as error:
         raise BadUse(f"cannot write {target}: {error.strerror}.") from None
     click.echo(target)

@@ -25,7 +25,7 @@ def read_launch(server: McpServer, environment: Environment) -> Launch:
     if server.transport == "stdio":
         program = environment.required(server.command, f"{place}.command")
         args = [environment.expand(arg, f"{place}.args") for arg in server.args]
-        environment.note_urls(" ".join(args), f"{place}.args")
+        environment.note_arguments(args, f"{place}.args")
         env = environment.expand_all(server.env, f"{place}.env")
         return Launch(server.name, seconds, (program, *args), tuple(env.items()))
     url = environment.expand(server.url, f"{place}.url").strip()
