@@ -4,13 +4,112 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
+from flowc_runtime.definitions.values import Record, json_fields
 
 _THINKING = re.compile(r"\s*<think>.*?(</think>|\Z)", re.DOTALL)
-_OPENING = re.compile(r'\{\s*["}]|\[')
+# A bracket, or a key whose object has lost its braces.
+_JSON_SYNTAX = re.compile(
+    r'[{}\[\]]|"[^"\n]{1,80}"\s*+:\s*+(?=["{\[\d-]|true|false|null)'
+)
+# Brackets as prose has them: {name}, {{ name }}, {a, b}, [see above], [^1].
+_WORDS_IN_BRACKETS = re.compile(
+    r"\{\{?+ ?[\w.-]++(?:, ?[\w.-]++)*+ ?\}\}?|\[(?:\^|[^\W\d])[^\[\]{}\"]*+\]"
+)
+_CITATION = re.compile(r"\[[\d\s,;.–-]*+\]")
+_LINE_END = re.compile(r"[ \t\r]*+(?:\n|\Z)")
+_OPENING_FENCE = re.compile(r"\ufeff?\s*+(?:(?:`{3,}+|~{3,}+) ?[\w-]*+|`)?\s*+")
+_CLOSING_FENCE = re.compile(r"[\s`~]*+")
+
+
+def read_answer(shape: Any, text: str, *, prose_allowed: bool) -> Any:
+    """The one JSON value in the text, as this type. Raises `InvalidAnswer`."""
+    data = only_value(text, prose_allowed=prose_allowed)
+    try:
+        value = validate(shape, data)
+    except RecursionError:
+        raise InvalidAnswer("its JSON is nested too deeply") from None
+    _check_keys(value, data, "")
+    return value
+
+
+def only_value(text: str, *, prose_allowed: bool) -> Any:
+    """The text's JSON object or list, if nothing else in it could be the answer."""
+    found: tuple[Any, int, int] | None = None
+    citation, position = "", 0
+    while syntax := _JSON_SYNTAX.search(text, position):
+        start = syntax.start()
+        if words := _WORDS_IN_BRACKETS.match(text, start):
+            position = words.end()
+        elif (numbers := _CITATION.match(text, start)) and not _stands_alone(numbers):
+            citation, position = numbers[0], numbers.end()
+        elif syntax[0] in "{[":
+            data, position = decode(text, start)
+            if found:
+                raise InvalidAnswer("it holds more than one JSON value")
+            found = data, start, position
+        else:
+            raise InvalidAnswer(
+                f"its JSON is broken: {syntax[0].strip()} stands outside any value"
+            )
+    if not found:
+        raise InvalidAnswer("it holds no JSON object")
+    data, start, end = found
+    if citation and isinstance(data, list):
+        raise InvalidAnswer(f"it holds more than one JSON value, counting {citation}")
+    if not prose_allowed and not (
+        _OPENING_FENCE.fullmatch(text, 0, start) and _CLOSING_FENCE.fullmatch(text, end)
+    ):
+        raise InvalidAnswer("it holds other text beside the JSON")
+    return data
+
+
+def decode(text: str, start: int) -> tuple[Any, int]:
+    """The JSON value that starts here, and where it ends. Raises `InvalidAnswer`."""
+    try:
+        return _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise InvalidAnswer("its JSON is nested too deeply") from None
+    except ValueError as error:
+        raise InvalidAnswer(f"its JSON is broken: {error}") from None
+
+
+def without_thinking(answer: str) -> str:
+    """The text after a leading `<think>` block."""
+    thinking = _THINKING.match(answer)
+    return answer[thinking.end() :] if thinking else answer
+
+
+def _stands_alone(found: re.Match[str]) -> bool:
+    """Whether it has a line to itself."""
+    text = found.string
+    if not _LINE_END.match(text, found.end()):
+        return False
+    return not text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip()
+
+
+def _check_keys(value: object, data: Any, place: str) -> None:
+    """A default must not stand in for a field that was misnamed or wrapped."""
+    if isinstance(value, list) and isinstance(data, list):
+        for index, (item, written) in enumerate(zip(value, data)):
+            _check_keys(item, written, f"{place}[{index}]")
+    elif isinstance(value, Record) and isinstance(data, dict):
+        unknown, missing = dict(data), []
+        for key, (name, held) in zip(json_fields(type(value)), value):
+            if key in data or name in data:
+                written = unknown.pop(key if key in data else name, None)
+                _check_keys(held, written, f"{place}.{key}")
+            else:
+                missing.append(key)
+        if unknown and missing:
+            raise InvalidAnswer(
+                f"{place.lstrip('.') or 'it'} has the unknown key "
+                f"{next(iter(unknown))!r}, and lacks {', '.join(map(repr, missing))}"
+            )
 
 
 def _number(written: str) -> float:
@@ -19,10 +118,25 @@ def _number(written: str) -> float:
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
-def without_thinking(answer: str) -> str:
-    """The text after a leading `<think>` block."""
-    thinking = _THINKING.match(answer)
-    return answer[thinking.end() :] if thinking else answer
+def _constant(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not JSON")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key {key!r} more than once")
+    return fields
+
+
+_DECODER = json.JSONDecoder(
+    strict=False,
+    parse_float=_number,
+    parse_constant=_constant,
+    object_pairs_hook=_object,
+)
+
+_OPENING = re.compile(r'\{\s*["}]|\[')
 
 
 def json_values(answer: str) -> Iterator[Any]:
@@ -39,20 +153,3 @@ def json_values(answer: str) -> Iterator[Any]:
             return
         else:
             yield value
-
-
-def read_answer(shape: Any, answer: str) -> Any:
-    """The one value of this type in the text."""
-    found: list[Any] = []
-    reason, longest = "it holds no complete JSON value", 0
-    for data in json_values(answer):
-        try:
-            found.append(validate(shape, data))
-        except InvalidAnswer as error:
-            if (size := len(str(data))) > longest:
-                reason, longest = str(error), size
-    if not found:
-        raise InvalidAnswer(reason)
-    if any(value != found[0] for value in found):
-        raise InvalidAnswer("it holds several JSON values that differ")
-    return found[0]

@@ -59,9 +59,6 @@ def test_instructions_and_task_go_exactly_as_written():
         GOOD,
         f"```json\n{GOOD}\n```",
         f"Sure! As [1] says {{roughly}}:\n{GOOD}\nAnything else?",
-        f'<think>Maybe {{"category": "technical", "score": 1}}</think>{GOOD}',
-        f"{GOOD} and again {GOOD}",
-        f"Here it is [as JSON: {GOOD}]",
         '{"category": "billing", "score": 3, "unasked": true}',
         '{"category": "billing", "score": 3.0}',
     ],
@@ -75,16 +72,15 @@ def test_a_typed_answer_is_found(answer):
 @pytest.mark.parametrize(
     ("answer", "reason"),
     [
-        ("billing", "no complete JSON"),
+        ("billing", "no JSON object"),
         ('{"category": "sales", "score": 3}', "category: Input should be"),
         ('{"category": "billing"}', "score: Field required"),
         ('{"category": "billing", "score": "3"}', "score: Input should be a valid int"),
         ('{"category": "billing", "score": 3.5}', "score: Input should be a valid int"),
         ('{"category": "billing", "score": 11}', "less than or equal to 10"),
-        (GOOD + GOOD.replace("3", "4"), "several JSON values that differ"),
-        (f'{{"draft": {GOOD}, "final": ', "no complete JSON"),
-        (f"<think>It may be {GOOD}, but", "no complete JSON"),
-        ("[" * 100_000, "no complete JSON"),
+        (GOOD + GOOD.replace("3", "4"), "more than one JSON value"),
+        (f'{{"draft": {GOOD}, "final": ', "JSON is broken"),
+        ("[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: value[:30],
 )
@@ -113,7 +109,7 @@ def test_a_strict_schema_has_no_references_and_no_optional_fields():
     assert schema["additionalProperties"] is inner["additionalProperties"] is False
 
 
-@pytest.mark.parametrize("after_tools", ["It is billing.", ""])
+@pytest.mark.parametrize("after_tools", ["It is billing.", "", f"It was {GOOD}, once."])
 def test_tools_come_first_and_then_the_schema(after_tools):
     world = world_of(calling("look"), after_tools, GOOD)
     assert ask(world, output=Verdict, plugins=[len]) == VERDICT
