@@ -13,6 +13,7 @@ from flowc.analysis.checks.rules import apply_rules
 from flowc.analysis.resolve.spec import resolve_spec
 from flowc.diagnostics import Problems
 from flowc.ir.imports import is_plain_name
+from flowc.ir.reserved_modules import RESERVED_MODULES
 from flowc.source import Source
 from flowc.syntax import Node, decode, read_spec
 
@@ -110,9 +111,17 @@ class Files:
         """A module beside a sub-workflow, as it is imported from the outermost spec's folder."""
         outermost, top = os.path.dirname(self._open[0]), module.partition(".")[0]
         way = PurePath(os.path.relpath(os.path.abspath(folder), outermost)).parts
+        if (
+            not way
+            and top in RESERVED_MODULES
+            and any(self._holds(folder, name) for name in (top, module))
+        ):
+            self._reserved(top, node)
         if not way or not self._holds(folder, module):
             return module
         if all(map(is_plain_name, way)):
+            if way[0] in RESERVED_MODULES:
+                self._reserved(way[0], node)
             return ".".join([*way, module])
         if self._holds(outermost, module):
             message = f"`{top}` is one module beside this spec, and another beside the spec that includes it"
@@ -120,6 +129,11 @@ class Files:
                 node.span, "bad-import", message, "Rename one of the two."
             )
         return module
+
+    def _reserved(self, name: str, node: Node) -> None:
+        message = f"your `{name}` has the name of a module that Python or flowc needs"
+        hint = f"Rename the file or folder, for example to `{name}_tools`."
+        self._problems.error(node.span, "bad-import", message, hint)
 
     def _holds(self, folder: str, module: str) -> bool:
         path = os.path.join(folder, *module.split("."))

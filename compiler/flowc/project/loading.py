@@ -19,6 +19,7 @@ import click
 from flowc.analysis.checked import Checked
 from flowc.analysis.pipeline import check
 from flowc.diagnostics import Problems
+from flowc.ir.reserved_modules import RESERVED_MODULES
 from flowc.project.rendering import as_text
 from flowc.source import Source
 from flowc.syntax import MAX_BYTES, decode, is_spec
@@ -138,8 +139,7 @@ def load(path: Path) -> Loaded:
 
     checked = require(path)
     code = generate(checked)
-    if (folder := str(path.resolve().parent)) not in sys.path[:1]:
-        sys.path.insert(0, folder)
+    _put_on_path(path.resolve().parent)
     name = f"<{path} as compiled>"
     module = sys.modules[name] = ModuleType(name)
     linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
@@ -157,7 +157,7 @@ def load_module(path: Path) -> Workflow[Any, Any]:
     found = importlib.util.spec_from_file_location(path.stem, path.absolute())
     assert found and found.loader
     module = sys.modules[path.stem] = importlib.util.module_from_spec(found)
-    sys.path.insert(0, str(path.absolute().parent))
+    _put_on_path(path.absolute().parent)
     try:
         found.loader.exec_module(module)
         workflow: Workflow[Any, Any] = module.workflow
@@ -165,6 +165,20 @@ def load_module(path: Path) -> Workflow[Any, Any]:
         code = "".join(linecache.getlines(str(path.absolute())))
         raise BadUse(_masked(_import_failure(path, error), code)) from None
     return workflow
+
+
+def _put_on_path(folder: Path) -> None:
+    """Unless a file in it would then stand in for a module that the run needs."""
+    if str(folder) not in sys.path[:1] and not _shadowing(folder):
+        sys.path.insert(0, str(folder))
+
+
+def _shadowing(folder: Path) -> Path | None:
+    modules = (
+        *folder.glob("*.py"),
+        *(file.parent for file in folder.glob("*/__init__.py")),
+    )
+    return min((m for m in modules if m.stem in RESERVED_MODULES), default=None)
 
 
 def _masked(said: str, code: str) -> str:
@@ -185,5 +199,10 @@ def _import_failure(path: Path, error: BaseException) -> str:
     if frames[1:]:
         return f"{said} (at {frames[-1].filename}:{frames[-1].lineno})"
     if isinstance(error, ImportError):
+        if file := _shadowing(path.resolve().parent):
+            return (
+                f"{said}\nNothing is imported from beside the spec, as {from_here(file)} "
+                "has the name of a module that Python or flowc needs. Rename it."
+            )
         return f"{said}\nCheck the spelling, and put the module beside the spec or install it."
     return said

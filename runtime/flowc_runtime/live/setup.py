@@ -20,7 +20,7 @@ from flowc_runtime.providers.endpoints import (
 from flowc_runtime.tools.mcp.launch import Launch, read_launch
 from flowc_runtime.tools.names import SANDBOX_TOOL, wire_names
 from flowc_runtime.tools.python_tools import PythonTool, load_plugin
-from flowc_runtime.user_code.signatures import Signature
+from flowc_runtime.user_code.signatures import YIELDS, Signature
 
 if TYPE_CHECKING:
     from flowc_runtime.definitions.workflow import Located, WorkflowDefinition
@@ -196,6 +196,8 @@ def _function_problems(label: str, step: Step, function: object) -> Iterator[str
         yield f"{label} needs a function, but was given a {type(function).__name__}"
         return
     signature = Signature.of(function)
+    if signature.yields:
+        yield f"{label}: {signature} cannot be called: {YIELDS}"
     if isinstance(step, Hook):
         wanted = "(text, options, parameters) to select, or (answers) to aggregate"
         reason = signature.refusal(3) and signature.refusal(1)

@@ -11,8 +11,9 @@ from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.tasks import gather
 from flowc_runtime.definitions.settings import McpServer
 from flowc_runtime.definitions.steps import Agent
-from flowc_runtime.tools.names import SANDBOX_TOOL, Origin, wire_names, wire_schema
+from flowc_runtime.tools.names import SANDBOX_TOOL, Origin, wire_names
 from flowc_runtime.tools.python_tools import PythonTool
+from flowc_runtime.tools.schemas import wire_schema
 
 if TYPE_CHECKING:
     from flowc_runtime.live.connections import Connections

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from flowc_runtime.core.errors import SetupError
+from flowc_runtime.core.errors import EffectFailed, SetupError
 from flowc_runtime.plugins.service import Service
 
 RESULTS = 8
@@ -24,7 +24,7 @@ class SerperSearchPlugin:
     async def google_search(self, query: str) -> str:
         """Search the web with Google. Gives each result's title, URL and a snippet."""
         found = await self._service.fetch("/search", body={"q": query, "num": RESULTS})
-        return _listing(found.get("organic") or [], "link", "snippet")
+        return _listing(found.get("organic"), "link", "snippet")
 
 
 class TavilySearchPlugin:
@@ -41,7 +41,7 @@ class TavilySearchPlugin:
         """Search the web. Gives each result's title, URL and an extract."""
         body = {"query": query, "max_results": RESULTS}
         found = await self._service.fetch("/search", body=body)
-        return _listing(found.get("results") or [], "url", "content")
+        return _listing(found.get("results"), "url", "content")
 
 
 class SearchPlugin:
@@ -58,7 +58,9 @@ class SearchPlugin:
         )
 
 
-def _listing(results: list[dict[str, Any]], url: str, extract: str) -> str:
+def _listing(results: object, url: str, extract: str) -> str:
+    if not isinstance(results, list):
+        raise EffectFailed("the search service's reply holds no list of results")
     blocks = [
         f"{result.get('title') or 'Untitled'}\n{result[url]}\n{result.get(extract) or ''}"
         for result in results

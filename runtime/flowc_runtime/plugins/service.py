@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from flowc_runtime.core.errors import EffectFailed, SetupError
@@ -66,11 +67,12 @@ class Service:
                 f"({type(error).__name__})"
             ) from None
         if not response.is_success:
-            said = " ".join(self._secrets.mask(response.text).split())[:300]
+            said = " ".join(self._secrets.mask(response.text).split())
+            said = said if len(said) <= 300 else f"{said[:300]}…"
             if response.status_code in (401, 403) and self._key_variable:
                 said += f"; check {self._key_variable}"
             raise EffectFailed(f"{self._name} gave HTTP {response.status_code}: {said}")
-        try:
-            return dict(response.json())
-        except (TypeError, ValueError):
-            raise EffectFailed(f"{self._name} did not give a JSON object") from None
+        with suppress(ValueError):
+            if isinstance(data := response.json(), dict):
+                return data
+        raise EffectFailed(f"{self._name} did not give a JSON object")

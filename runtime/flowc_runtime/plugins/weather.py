@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.plugins.regions import lies_in
 from flowc_runtime.plugins.service import Service
 
+_MOST_PLACES = 100
+"""All that the geocoder gives for one name."""
 # The World Meteorological Organization's weather codes.
 _CONDITIONS = {
     (0,): "clear sky",
@@ -49,24 +52,34 @@ class WeatherPlugin:
         now = forecast.get("current") or {}
         if now.get("temperature_2m") is None:
             raise EffectFailed(f"Open-Meteo has no current weather for {city}")
-        name = ", ".join(filter(None, [place.get("name", city), place.get("country")]))
-        sky = [
-            v for codes, v in _CONDITIONS.items() if now.get("weather_code") in codes
-        ]
-        return ", ".join([f"{name}: {now['temperature_2m']} °C", *sky])
+        said = f"{_full_name({'name': city, **place})}: {now['temperature_2m']} °C"
+        if (code := now.get("weather_code")) is None:
+            return said
+        sky = (words for codes, words in _CONDITIONS.items() if code in codes)
+        return f"{said}, {next(sky, f'WMO weather code {code}')}"
 
     async def _find(self, city: str) -> dict[str, Any]:
         """Open-Meteo searches by name alone, and models write `Paris, Texas`."""
-        name, *regions = (part.strip() for part in city.split(","))
-        query: dict[str, str | float] = {"name": name, "count": 10 if regions else 1}
-        found = await self._places.fetch("/v1/search", query=query)
+        name, *rest = (part.strip() for part in city.split(","))
+        regions = list(filter(None, rest))
+        count = _MOST_PLACES if regions else 1
+        found = await self._places.fetch(
+            "/v1/search", query={"name": name, "count": count}
+        )
         places: list[dict[str, Any]] = found.get("results") or []
         if not places:
             raise EffectFailed(f"Open-Meteo knows no place named {city}")
+        for place in places:
+            if all(lies_in(place, region) for region in regions):
+                return place
+        known = list(dict.fromkeys(map(_full_name, places)))[:10]
+        raise EffectFailed(
+            f"Open-Meteo knows no {name} in {', '.join(regions)}. The best known "
+            f"places of that name are: {'; '.join(known)}"
+        )
 
-        def matches(place: dict[str, Any]) -> int:
-            keys = ("country", "country_code", "admin1")
-            known = {str(place.get(key)).casefold() for key in keys}
-            return sum(region.casefold() in known for region in regions)
 
-        return max(places, key=matches)
+def _full_name(place: dict[str, Any]) -> str:
+    """With its region, so that the model sees which place of that name it got."""
+    parts = (place.get(key) for key in ("name", "admin1", "country"))
+    return ", ".join(dict.fromkeys(filter(None, parts)))

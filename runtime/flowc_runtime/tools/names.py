@@ -1,11 +1,10 @@
-"""Tool names and schemas that every provider accepts."""
+"""Tool names that every provider accepts."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from flowc_runtime.core.digests import digest
 from flowc_runtime.core.effects import LONGEST_TOOL_NAME
@@ -14,9 +13,6 @@ Origin = tuple[str, str]
 """A tool's plugin or server, and its own name there."""
 
 SANDBOX_TOOL: Origin = ("sandbox", "code_interpreter")
-_MOST_INLINED = 200
-_SCHEMA_MAPS = ("properties", "patternProperties")
-_DATA = ("default", "const", "enum", "examples")
 
 
 def wire_names(local: Sequence[Origin], remote: Sequence[Origin]) -> list[str]:
@@ -35,43 +31,5 @@ def wire_names(local: Sequence[Origin], remote: Sequence[Origin]) -> list[str]:
 
 
 def _safe(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
-
-
-def wire_schema(whole: dict[str, Any]) -> dict[str, Any]:
-    """An object schema with `properties`, and without the `$ref`s that Ollama drops."""
-    inlined = 0
-
-    def flat(node: Any, open_references: tuple[str, ...]) -> Any:
-        nonlocal inlined
-        if isinstance(node, list):
-            return [flat(item, open_references) for item in node]
-        if not isinstance(node, dict):
-            return node
-        if isinstance(reference := node.get("$ref"), str):
-            rest = {key: value for key, value in node.items() if key != "$ref"}
-            target, inlined = _follow(whole, reference), inlined + 1
-            if reference in open_references or inlined > _MOST_INLINED:
-                target = {"type": target["type"]} if "type" in target else {}
-            return flat(target | rest, (*open_references, reference))
-        result = {}
-        for key, value in node.items():
-            if key in _SCHEMA_MAPS and isinstance(value, dict):
-                result[key] = {k: flat(v, open_references) for k, v in value.items()}
-            elif key in _DATA:
-                result[key] = value
-            elif key not in ("$defs", "definitions", "$schema", "title"):
-                result[key] = flat(value, open_references)
-        return result
-
-    schema = flat(whole, ("#",))
-    return {**schema, "type": "object", "properties": schema.get("properties") or {}}
-
-
-def _follow(node: Any, reference: str) -> dict[str, Any]:
-    for part in reference.split("/")[1:]:
-        key = part.replace("~1", "/").replace("~0", "~")
-        if isinstance(node, list):
-            node = {str(index): item for index, item in enumerate(node)}
-        node = node.get(key) if isinstance(node, dict) else None
-    return node if isinstance(node, dict) else {}
+    """Gemini also wants a letter or `_` first."""
+    return re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", name)

@@ -22,9 +22,9 @@ from pydantic import (
 from flowc_runtime.core.errors import EffectFailed, SetupError
 from flowc_runtime.definitions.validation import explain
 from flowc_runtime.definitions.values import text
-from flowc_runtime.tools.names import wire_schema
+from flowc_runtime.tools.schemas import parse_nested_json, wire_schema
 from flowc_runtime.user_code import calls
-from flowc_runtime.user_code.signatures import Signature, definition
+from flowc_runtime.user_code.signatures import YIELDS, Signature, definition
 
 _Described = tuple[type[BaseModel], dict[str, Any]]
 _described: WeakKeyDictionary[Signature, _Described] = WeakKeyDictionary()
@@ -41,6 +41,7 @@ class PythonTool:
         self._model, self.parameters = _described[signature]
 
     async def call(self, arguments: dict[str, Any]) -> str:
+        arguments = parse_nested_json(arguments, self.parameters)
         try:
             valid = self._model.model_validate_json(json.dumps(arguments))
         except ValidationError as error:
@@ -116,6 +117,8 @@ def _describe(signature: Signature, fixed: Collection[str]) -> _Described:
     def unusable(reason: str) -> SetupError:
         return SetupError(f"{signature} cannot be a tool: {reason}")
 
+    if signature.yields:
+        raise unusable(YIELDS)
     if signature.contexts:
         raise unusable("only function steps are given a Context")
     fields: dict[str, Any] = {}

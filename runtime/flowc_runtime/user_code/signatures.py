@@ -20,6 +20,7 @@ from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.definitions.validation import explain
 from flowc_runtime.user_code.context import Context
 
+YIELDS = "it yields, and must return its whole result instead, such as a list"
 _CONTEXT = re.compile(r"""['"]?(flowc_runtime\.)?Context( \| None)?['"]?""")
 _ANYTHING = inspect.signature(lambda *args, **kwargs: None)
 _of_functions: WeakKeyDictionary[object, Signature] = WeakKeyDictionary()
@@ -43,6 +44,7 @@ class Signature:
     def __init__(self, function: Callable[..., object]) -> None:
         defined = definition(function)
         self.name: str = getattr(defined, "__name__", type(defined).__name__)
+        self.yields = any(map(_yields, (function, defined, type(defined).__call__)))
         try:
             self._whole = inspect.signature(function)
         except ValueError:  # Some built-in functions do not say.
@@ -136,6 +138,10 @@ def definition(function: Any) -> Any:
     """The function as it was written, beneath decorators and `partial`."""
     function = inspect.unwrap(function)
     return definition(function.func) if isinstance(function, partial) else function
+
+
+def _yields(function: object) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
 
 def _resolve(annotation: object, function: object) -> Any:

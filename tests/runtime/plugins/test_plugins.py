@@ -32,12 +32,14 @@ def test_search(server, monkeypatch, service):
         first = {"title": request.body[query], url: URL, extract: "A fact."}
         return {listing: [first, {"title": "Bare", url: "https://example.org/"}]}
 
-    replies = (found, {listing: []}, Fail(403, "bad search-key-1"), Raw("<html>"))
+    replies = (found, {listing: []}, Fail(403, "bad search-key-1"), Raw("<html>"), {})
     server.routes["/search"] = in_turn(*replies)
-    turns = [[(tool, {"query": "Owls"})]] * 4
-    fine, empty, refused, garbled = results(server, *turns, plugins=[SearchPlugin])
+    turns = [[(tool, {"query": "Owls"})]] * 5
+    fine, empty, refused, garbled, other = results(
+        server, *turns, plugins=[SearchPlugin]
+    )
     assert fine == f"Owls\n{URL}\nA fact.\n\nBare\nhttps://example.org/"
-    assert empty == "No results."
+    assert empty == "No results." and other.startswith("Error")
     assert refused.startswith("Error") and f"check {service}_API_KEY" in refused
     assert "search-key-1" not in refused and garbled.startswith("Error")
 
@@ -68,6 +70,40 @@ def test_weather(server, monkeypatch):
     calls = [("GetWeather", {"city": c}) for c in ("Paris", "Paris, Texas", "A&name=B")]
     assert results(server, calls, plugins=[WeatherPlugin]) == [
         "Paris, France: 15 °C, rain",
-        "Paris: 0 °C, rain",
+        "Paris, Texas: 0 °C, rain",
         "Error: Open-Meteo knows no place named A&name=B",
     ]
+
+
+@pytest.mark.parametrize(
+    "city, said",
+    [
+        ("Portland", "Portland, Oregon, United States: 0"),
+        ("Portland, ME", "Portland, Maine, United States: 1"),
+        ("Portland, maine, U.S.A.", "Portland, Maine, United States: 1"),
+        ("Portland, VIC", "Portland, Victoria, Australia: 2"),
+        ("Portland, Narnia", "Error: Open-Meteo knows no Portland in Narnia."),
+        ("Portland, TX, USA", "Error: Open-Meteo knows no Portland in TX, USA."),
+    ],
+)
+def test_weather_is_for_the_region_that_was_named(server, monkeypatch, city, said):
+    areas = [
+        "Oregon,US,United States",
+        "Maine,US,United States",
+        "Victoria,AU,Australia",
+    ]
+    places = [
+        dict(zip(("admin1", "country_code", "country"), area.split(",")))
+        | {"name": "Portland", "latitude": number, "longitude": 0}
+        for number, area in enumerate(areas)
+    ]
+
+    def forecast(request):
+        (latitude,) = parse_qs(urlsplit(request.path).query)["latitude"]
+        return {"current": {"temperature_2m": int(latitude)}}
+
+    monkeypatch.setenv("OPEN_METEO_BASE_URL", server.root)
+    server.routes["/v1/search"] = lambda request: {"results": places}
+    server.routes["/v1/forecast"] = forecast
+    (got,) = results(server, [("GetWeather", {"city": city})], plugins=[WeatherPlugin])
+    assert got.startswith(said)

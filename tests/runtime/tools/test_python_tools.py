@@ -62,6 +62,12 @@ def test_schema_and_arguments_follow_the_signature(server):
     )
 
 
+def test_an_object_sent_as_text(server):
+    tree = '{"title": "[1]", "children": "[{\\"title\\": \\"b\\"}]"}'
+    (said,) = results(server, [("plant", {"tree": tree})], plugins=[plant])
+    assert said.startswith('{"child": "b"')
+
+
 def test_a_class_is_new_in_each_run_and_an_object_is_not(server):
     turns, counter = [[("bump", {})]] * 2, Counter()
     for expected in (["1", "2"], ["3", "4"]):
@@ -118,9 +124,27 @@ def takes_thread(thread: threading.Thread): ...
 def takes_context(context: Context): ...
 
 
+def rows():
+    yield 1
+
+
+class Streams:
+    async def rows(self):
+        yield 1
+
+
+class Called:
+    def __call__(self):
+        yield 1
+
+
 @pytest.mark.parametrize(
     "plugin, message",
     [
+        (rows, "it yields"),
+        (partial(rows), "it yields"),
+        (Streams, "it yields"),
+        (Called, "it yields"),
         (NeedsPath, "cannot be made without arguments"),
         (Broken, r"KeyError: 'DATABASE' \(.*test_python_tools.py"),
         (takes_thread, "must have JSON types"),

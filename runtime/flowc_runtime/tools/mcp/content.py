@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from functools import partial
 
 from mcp import types
 
 
 def result_text(result: types.CallToolResult) -> str:
-    text = "\n".join(map(_block_text, result.content))
-    structured = result.structured_content
+    blocks = [_block_text(block) for block in result.content]
+    text, structured = "\n".join(blocks), result.structured_content
     # Servers usually say the same in both forms, and once is enough.
-    if structured is not None and not (text and _is_said(structured, text)):
+    if structured is not None and not any(_says(blocks, d) for d in _forms(structured)):
         text = f"{text}\n{json.dumps(structured, ensure_ascii=False)}".lstrip("\n")
     return text or "(The tool returned nothing.)"
 
@@ -38,23 +38,27 @@ def _unshown(what: str, mime_type: str, base64: str) -> str:
     return f"[{what}: {mime_type}, {size} bytes, which cannot be shown as text]"
 
 
-def _is_said(data: object, text: str) -> bool:
-    """Whether the text holds each of the data's values, in the same order."""
-    position = 0
-    for leaf in _leaves(data):
-        spellings = (str(leaf), json.dumps(leaf, ensure_ascii=False), json.dumps(leaf))
-        for spelling in spellings:
-            if (found := text.find(spelling, position)) >= 0:
-                position = found
-                break
-        else:
-            return False
-    return True
+def _forms(data: object) -> list[object]:
+    """Servers wrap a result that is no object, under a name that tells nothing."""
+    if isinstance(data, dict) and list(data) in (["result"], ["content"]):
+        return [data, *data.values()]
+    return [data]
 
 
-def _leaves(data: object) -> Iterator[object]:
-    if isinstance(data, (dict, list)):
-        for value in data.values() if isinstance(data, dict) else data:
-            yield from _leaves(value)
-    elif data is not None:
-        yield data
+def _says(blocks: list[str], data: object) -> bool:
+    """Whether a block is that very data, or each is one of its items in turn."""
+    items = data if isinstance(data, list) else []
+    if len(items) == len(blocks) > 0 and all(map(_is, blocks, items)):
+        return True
+    return any(_is(block, data) for block in blocks)
+
+
+def _is(text: str, data: object) -> bool:
+    if text == data:
+        return True
+    try:
+        # Compared as JSON, since in Python `True == 1`.
+        as_json = partial(json.dumps, sort_keys=True)
+        return as_json(json.loads(text)) == as_json(data)
+    except (ValueError, RecursionError):
+        return False
