@@ -102,14 +102,11 @@ def _read(path: str) -> str:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise ValueError(f"{path} is larger than {MAX_FILE_BYTES // 10**6} MB")
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
-        if "\0" not in text:
-            return text
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        pass
-    raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")
+        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def _parse(value: str, schema: Schema, is_file: bool) -> Any:

@@ -87,9 +87,7 @@ def load_env() -> None:
     except OSError as error:
         raise SetupError(f"cannot read .env: {error.strerror}") from None
     except UnicodeDecodeError:
-        lines = None
-    if lines is None or any("\0" in line.original.string for line in lines):
-        raise SetupError(".env is not UTF-8 text; save it as UTF-8")
+        raise SetupError(".env is not UTF-8 text; save it as UTF-8") from None
     values = {}
     for line in lines:
         if line.error or "=" in (line.key or ""):
@@ -101,7 +99,12 @@ def load_env() -> None:
         if line.key and line.value is not None:
             values[line.key] = line.value
     for name, value in values.items():
-        os.environ.setdefault(name, value)
+        try:
+            os.environ.setdefault(name, value)
+        except ValueError as error:
+            raise SetupError(
+                f".env holds what no variable can ({error}); save it as UTF-8 text"
+            ) from None
 
 
 @contextmanager

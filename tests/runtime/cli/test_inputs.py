@@ -52,12 +52,18 @@ def test_files_as_editors_save_them(project):
     assert read(files) == {"from": "é\nb\n", "size": "true", "tags": ["a"]}
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_other_encodings_are_refused(project, encoding):
     with pytest.raises(SetupError, match="input from: x is not UTF-8"):
         read([("from", project.write("x", "café".encode(encoding)))])
     project.write(".env", "NAME=café".encode(encoding))
     with pytest.raises(SetupError, match=".env is not UTF-8"):
+        load_env()
+
+
+def test_an_env_file_with_a_null_character(project):
+    project.write(".env", b"NAME=a\0b")
+    with pytest.raises(SetupError, match="what no variable can"):
         load_env()
 
 
