@@ -21,6 +21,7 @@
     - Critic: OK
     - Synthesizer: There is no common cause [4].
   expect:
+    status: incomplete
     assert:
       - "'What did they cost?' in output"
       - "'[unverified]' in output"

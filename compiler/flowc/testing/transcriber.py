@@ -100,7 +100,7 @@ class Transcriber:
             case "researcher":
                 return self._finding(visit)
             case "synthesizer":
-                # Its value is the report after flowc has added the sources.
+                # Its value is the report after flowc has worked on it.
                 replies = [event["place"] for event in visit.of_type("model_replied")]
                 keys = [key for key in replies if not key.startswith(":")]
                 return self._run.said(keys[-1] if keys else f"{visit.place}:call")

@@ -170,6 +170,12 @@ class Turn(Generic[T]):
         if reply.finish == "length":
             place, most = self.context.place, self.agent.max_output_tokens or 0
             self.context.state.emit(events.AnswerCut(place.label, place.key, most))
+            if self.read:
+                # Its format is met, so nothing else would show that the end is missing.
+                self.context.state.warn(
+                    f"{place.label}: maxOutputTokens ({most}) cut its answer short",
+                    incomplete=True,
+                )
         return value
 
     def _say(self, reply: Reply, response: str) -> None:

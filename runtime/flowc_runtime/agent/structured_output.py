@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
@@ -20,7 +19,7 @@ _JSON_SYNTAX = re.compile(
 _WORDS_IN_BRACKETS = re.compile(
     r"\{\{?+ ?[\w.-]++(?:, ?[\w.-]++)*+ ?\}\}?|\[(?:\^|[^\W\d])[^\[\]{}\"]*+\]"
 )
-_CITATION = re.compile(r"\[[\d\s,;.–-]*+\]")
+_CITATION = re.compile(r"\[[\d\s,;.–-]++\]")
 _LINE_END = re.compile(r"[ \t\r]*+(?:\n|\Z)")
 _OPENING_FENCE = re.compile(r"\ufeff?\s*+(?:(?:`{3,}+|~{3,}+) ?[\w-]*+|`)?\s*+")
 _CLOSING_FENCE = re.compile(r"[\s`~]*+")
@@ -59,7 +58,7 @@ def only_value(text: str, *, prose_allowed: bool) -> Any:
     if not found:
         raise InvalidAnswer("it holds no JSON object")
     data, start, end = found
-    if citation and isinstance(data, list):
+    if citation and isinstance(data, list) and not (data and isinstance(data[0], dict)):
         raise InvalidAnswer(f"it holds more than one JSON value, counting {citation}")
     if not prose_allowed and not (
         _OPENING_FENCE.fullmatch(text, 0, start) and _CLOSING_FENCE.fullmatch(text, end)
@@ -135,21 +134,3 @@ _DECODER = json.JSONDecoder(
     parse_constant=_constant,
     object_pairs_hook=_object,
 )
-
-_OPENING = re.compile(r'\{\s*["}]|\[')
-
-
-def json_values(answer: str) -> Iterator[Any]:
-    """Each outermost JSON object or list in the text, fenced or not."""
-    decoder = json.JSONDecoder(strict=False, parse_float=_number)
-    answer, position = without_thinking(answer), 0
-    while opening := _OPENING.search(answer, position):
-        try:
-            value, position = decoder.raw_decode(answer, opening.start())
-        except json.JSONDecodeError as error:
-            # A value inside a broken one is not the answer.
-            position = max(error.pos, opening.start() + 1)
-        except (RecursionError, ValueError):
-            return
-        else:
-            yield value

@@ -9,12 +9,13 @@ from typing import Any
 
 from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.agent.loop import Transferred
-from flowc_runtime.agent.structured_output import json_values
+from flowc_runtime.agent.structured_output import only_value
 from flowc_runtime.core import branch
 from flowc_runtime.core.effects import LONGEST_TOOL_NAME, Call, Tool
 from flowc_runtime.core.errors import StepFailed
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.definitions.values import text
 from flowc_runtime.flow.run import Run
 from flowc_runtime.teams.conversation import Conversation, Member
@@ -114,6 +115,9 @@ def _tool(name: str, target: Member) -> Tool:
 
 def _notes(call: Call) -> list[str]:
     """Whatever the agent put in the arguments, under any name."""
-    arguments = next(json_values(call.arguments), None)
+    try:
+        arguments = only_value(call.arguments or "{}", prose_allowed=False)
+    except InvalidAnswer:
+        return [call.arguments]
     values = arguments.values() if isinstance(arguments, dict) else ()
     return [text(value) for value in values if value]

@@ -96,7 +96,10 @@ def test_two_rounds_give_a_cited_report_and_its_files():
 
 def test_iterations_are_bounded_and_the_last_critique_is_passed_on():
     world = World(critic=in_turn(*(questions(f"more{n}") for n in range(20))))
-    world.run(research(max_iterations=12))
+    result = world.run(research(max_iterations=12))
+    assert result.status == "incomplete"
+    assert "Still open at maxResearchIterations: more11" in result.warnings
+    assert "The research ended before these:\n\n- more11\n" in result.output
     assert len(world.of_type("round_started")) == 12
     assert re.search(r"CRITIC_REPORT:\n.*more11", seen(world.to("synthesizer")[0]))
 
@@ -122,7 +125,10 @@ def test_a_failed_researcher_is_a_stated_gap():
         planner=in_turn(questions("bad1", "q1")),
         critic=in_turn(questions("bad2"), "OK"),
     )
-    assert "failed:\n\n- bad1\n- bad2\n" in world.run(research()).output
+    result = world.run(research())
+    assert "failed:\n\n- bad1\n- bad2\n" in result.output
+    assert result.status == "incomplete"
+    assert "Still open, as its research failed: bad2" in result.warnings
     failed = [event.place for event in world.of_type("item_failed")]
     assert failed == ["researcher#1[0]", "researcher#2[0]"]
     assert "bad1\nGAP" in seen(world.to("critic")[0])
@@ -141,18 +147,51 @@ def test_roles_that_may_fail_are_done_without():
     scripts = dict.fromkeys(roles, lambda call: EffectFailed("down"))
     lenient = {role: Agent(role, continue_on_error=True) for role in roles}
     world = World(person=in_turn("yes"), **scripts)
-    assert "example.org/THE-TASK" in world.run(research(**lenient)).output
+    result = world.run(research(**lenient))
+    assert "example.org/THE-TASK" in result.output and result.status == "completed"
+    assert all(any(role in said for said in result.warnings) for role in roles)
+
+
+def test_a_mixed_verdict_is_asked_for_again():
+    world = World(
+        critic=in_turn("Coverage: OK / Accuracy: poor", questions("q3"), "OK")
+    )
+    assert "example.org/q3" in world.run(research()).output
+
+
+def test_dropped_sources_and_false_citations_are_warned_of():
+    result = World(synthesizer=in_turn("So [7].")).run(research())
+    assert list(result.warnings) == [
+        "Sources dropped, as no tool returned them: https://example.org/invented",
+        "The report cited what no tool returned: [7]",
+    ]
+
+
+def test_a_researchers_numbers_are_kept_but_are_no_citations():
+    world = World(researcher=in_turn({"summary": "Aged [18, 65], says [2]."}))
+    world.run(research())
+    assert "Aged [18, 65], says [2]." in world.files[FILE]
+    assert "Aged `[18, 65]`, says `[2]`." in seen(world.to("synthesizer")[0])
+
+
+@pytest.mark.parametrize(("role", "said"), [("critic", "OK"), ("synthesizer", "It is")])
+def test_a_cut_answer_leaves_the_research_incomplete(role, said):
+    world = World(**{role: in_turn(effects.Reply(said, finish="length"))})
+    result = world.run(research(**{role: Agent(role, max_output_tokens=2)}))
+    assert result.status == "incomplete" and "maxOutputTokens" in str(result.warnings)
 
 
 def test_the_synthesizer_gets_the_newest_within_its_share():
     budget = Budget(max_input_tokens=2000)
     world = World(planner=in_turn(questions(*(f"q{n}" for n in range(20)))))
-    world.run(research(budget))
+    result = world.run(research(budget))
     brief = seen(world.to("synthesizer")[0])
     in_full = brief.partition("\nFINDINGS:\n")[2].partition("\n\nCRITIC_REPORT")[0]
     assert 1100 < tokens(in_full, budget) <= 1200
     whole = [f"TAIL-q{n}." in brief for n in range(20)]
     assert whole == sorted(whole) and not whole[0]
+    assert result.status == "incomplete"
+    assert f"the start of {whole.count(False)} of 20 findings" in str(result.warnings)
     assert re.search(r"^- q0: On q0.* \[1\]$", brief, re.MULTILINE)
 
 
@@ -160,7 +199,7 @@ def test_long_research_keeps_to_the_budget():
     budget = Budget(max_input_tokens=1000, tokenizer="chars")
     rounds = (questions(*(f"q{n}-{k}" for k in range(8))) for n in range(10))
     world = World(critic=in_turn(*rounds))
-    assert world.run(research(budget, max_iterations=10)).status == "completed"
+    assert "A fact [1]." in world.run(research(budget, max_iterations=10)).output
     assert max(size(call, budget) for call in world.calls) <= 1000
 
 
@@ -186,10 +225,16 @@ def test_the_clarifier_asks_until_it_is_ready():
 
 def test_a_clarifier_that_is_never_ready_loses_no_answer():
     world = World(person=in_turn("ONE", "TWO"), clarifier=in_turn("More?"))
-    world.run(research(max_clarifier_turns=2))
+    result = world.run(research(max_clarifier_turns=2))
+    assert "maxClarifierTurns (2)" in str(result.warnings)
     assert len(world.to("clarifier")) == 2
     assert re.search("THE-TASK.*ONE.*TWO", seen(world.to("planner")[0]), re.DOTALL)
     assert_distinct_keys(world)
+
+
+def test_a_question_that_the_person_passes_over_is_warned_of():
+    world = World(person=in_turn(""), clarifier=in_turn("Which year?"))
+    assert "an answer to: Which year?" in str(world.run(research()).warnings)
 
 
 @pytest.mark.parametrize("ended_by", ["limit", "crash"])

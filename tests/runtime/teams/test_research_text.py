@@ -19,8 +19,6 @@ A, B = '{"subQuestion": "a", "searchHints": ["h"]}', '{"subQuestion": "b"}'
         f"[{A}, {B}]",
         f"Plan, after [1]:\n```json\n[{A}, {B}, {A}]\n```\nOK?",
         f'{{"questions": [{A}, {B}]}}',
-        f"1. {A}\n2. {B}",
-        f'<think>{{"subQuestion": "c"}}</think>In {parsing.QUESTIONS}: [{A}, {B}]',
         '[{"sub_question": "a", "search_hints": "h"}, {"SubQuestion": "b"}]',
     ],
 )
@@ -31,7 +29,15 @@ def test_questions_are_found(answer):
 
 
 @pytest.mark.parametrize(
-    "answer", ["[]", "First a, then b.", f'[{{"subQuestion": "a" "x": 1}}, {B}]']
+    "answer",
+    [
+        "[]",
+        "First a, then b.",
+        f'[{{"subQuestion": "a" "x": 1}}, {B}]',
+        parsing.QUESTIONS,
+    ]
+    + [f'[{A}, {{"question": "b"}}]', f'[{A}, "b"]', f"Not [{A}] but [{B}]"]
+    + [f'{{"done": [{A}], "next": [{B}]}}', '[{"subQuestion": "a", "hints": ["h"]}]'],
 )
 def test_no_plan_or_half_a_plan_is_invalid(answer):
     with pytest.raises(InvalidAnswer):
@@ -40,14 +46,7 @@ def test_no_plan_or_half_a_plan_is_invalid(answer):
 
 @pytest.mark.parametrize(
     "answer",
-    ["OK", "'ok'.", "**OK**", "Score: 9/10\nOK", "```\nOK\n```", "ОК", "[]"]
-    + [
-        '{"verdict": "OK"}',
-        '{"questions": []}',
-        "<think>Gaps?</think>OK",
-        "OK. No gaps.",
-    ]
-    + ["Coverage is 9/10, so my answer is OK.", "OK, the findings cover the topic."],
+    ["OK", "'ok'.", "**OK**", "```text\nOK\n```", "ОК", "[]", '{"questions": []}'],
 )
 def test_the_critic_says_ok(answer):
     assert parsing.read_critique(answer)[1] == []
@@ -57,7 +56,9 @@ def test_the_critic_says_ok(answer):
     "answer",
     ["Not OK", "It is not OK.", "OK, here are the gaps: costs", "Look at costs"]
     + ["OK, but costs are missing.", "I do not think it is OK."]
-    + ["Part A: OK. Part B: missing"],
+    + ["Coverage: OK / Accuracy: poor", "Coverage: OK\nAccuracy: poor", "Poor.\nOK"]
+    + ['{"coverage": "OK", "accuracy": "poor"}', "[] Accuracy is poor.", "OK?"]
+    + ['{"covered": []}', '{"questions": null}', "{}", '["OK"]'],
 )
 def test_the_critic_does_not_say_ok(answer):
     with pytest.raises(InvalidAnswer):
@@ -69,13 +70,46 @@ def test_a_finding_is_found_with_loose_sources():
         'Here: {"result": {"summary": "s", "sources": ["a/b", {"link": "c/d"}, {}]}}'
     )
     summary, sources = parsing.read_finding(answer)
-    assert (summary, [source.url for source in sources]) == ("s", ["a/b", "c/d"])
+    assert (summary, [source.url for source in sources]) == ("s", ["a/b", "c/d", ""])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        parsing.FINDING,
+        '{"summary": "one", "sources": []} {"summary": "two", "sources": []}',
+        '[{"summary": "one"}, {"summary": "two"}]',
+        '{"note": "a \\d", "old": {"summary": "s", "sources": []}}',
+        'The ticket is {"summary": "Printer on fire"}, but it was a drill.',
+        '{"summary": "s", "references": ["a/b"]}',
+    ],
+)
+def test_a_doubtful_finding_is_invalid(answer):
     with pytest.raises(InvalidAnswer):
-        parsing.read_finding(parsing.FINDING)
+        parsing.read_finding(answer)
 
 
-def test_a_clarifier_that_quotes_its_format_is_not_ready():
-    assert parsing.ready_topic("I will say READY: <topic> soon. Which year?") is None
+@pytest.mark.parametrize(
+    ("answer", "topic"),
+    [
+        ("Thanks.\n**READY:** Why do bees dance?", "Why do bees dance?"),
+        ("READY:\nBees\nin 2020", "Bees\nin 2020"),
+        ("I will say READY: <topic> soon. Which year?", None),
+        ("I am not READY: which year?", None),
+    ],
+)
+def test_ready_starts_a_line(answer, topic):
+    assert parsing.ready_topic(parsing.read_clarification(answer)) == topic
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["I am not READY: tell me more.", "Which year?\nREADY: Bees", "READY: <topic>"]
+    + ["READY: Bees\nOr wasps?", "READY: Bees\nREADY: Wasps"],
+)
+def test_a_doubtful_ready_is_invalid(answer):
+    with pytest.raises(InvalidAnswer):
+        parsing.read_clarification(answer)
 
 
 def source(url, title=""):
@@ -125,8 +159,13 @@ def test_an_echo_in_a_complaint_is_no_source(result, counts):
     assert bool(returned([source(URL)], [(call, result)])) == counts
 
 
+API = "https://api.x.org/v1"
+
+
 def state_with(*sources):
-    finding = Finding(round=1, question="q", summary="s", sources=list(sources))
+    finding = Finding(
+        round=1, question="q", summary=f"Call {API}.", sources=list(sources)
+    )
     return Findings(version=1, topic="t", findings=[finding, finding])
 
 
@@ -144,22 +183,45 @@ FAKE = "https://fake.org/x"
         ),
         ("## Sources\n\nWind and sun [1].\n\n## Sources of error\n\n- Noise", None),
         ("## Sources\n\n- Wind gives a third [1].\n- Sun gives less.\n\n## End", None),
-        ("Bad [3], [0], [^9], [1-5].", "Bad " + ", ".join(["[unverified]"] * 4) + "."),
-        ("Half [2, 7].", "Half [2]."),
-        (f"See [1]({FAKE}).", "See [1]."),
-        (f"See [this]({FAKE}) or {FAKE}.", "See this [unverified] or [unverified]."),
-        (f"Text [1].\n\n## Sources\n1. {FAKE}\n2. Smith, 2020", "Text [1]."),
-        ("Text.\n\n**References:**\n- Smith, 2020\n\n## End", "Text.\n\n## End"),
-        (f"Text.\n## Источники\n[1] Иванов\n    {FAKE}", "Text."),
-        (f"Text.\n\n[1]: {FAKE}\n[2] Made up, {FAKE}", "Text."),
+        ("## Sources\n\n| Source | Share |\n|---|---|\n| Cows | 32% |", None),
+        ("Text.\n\n**Sources**\n- Livestock\n- Rice\n\n[1]: a note", None),
+        (f"## Read next\n\n- {URL}\n\n## Sources\n\n1. {URL} is out of date", None),
+        (f"In [0, 1], x[0], m[1][7] and [1]({URL}).", None),
+        ("Bad [3], [^9].", "Bad [unverified], [unverified]."),
+        ("Aged [18-65], [2, 7]", "Aged [18-65] [unverified], [2, 7] [unverified]"),
+        (f"See [1]({FAKE}).", "See [unverified]."),
+        (f"See [this]({FAKE}) or <{FAKE}>.", "See this [unverified] or [unverified]."),
+        (f"Call {API}.", f"Call `{API}` [unverified]."),
+        (f"Text [1].\n\n## Sources\n1. [A]({URL})\n- [2] docs/b.md", "Text [1]."),
+        ("Text [2].\n\n**References:**\n1. docs/b.md", "Text [2]."),
+        (
+            f"Text.\n## Sources\n1. Smith, {FAKE}",
+            "Text.\n## Sources\n1. Smith, [unverified]",
+        ),
         ("```markdown\n# Title [3]\n```", "# Title [unverified]"),
     ],
 )
 def test_the_report_cites_only_true_sources(draft, body):
-    assert report.finish(draft, STATE) == (body or draft) + LISTED
+    finished = report.finish(report.read_draft(draft, STATE), STATE)
+    assert finished.text == (body or draft) + LISTED
+
+
+def test_what_is_unverified_is_named():
+    draft = f"So [1], [3], [3], fact[4], x[0] and [this]({FAKE})."
+    assert report.finish(draft, STATE).unverified == ["[3]", "[4]", FAKE]
+
+
+@pytest.mark.parametrize(
+    "draft",
+    ["So [1].\n\n## Quellen\n1. docs/b.md", f"So [2].\n\n[2] Other words, {URL}"]
+    + [f"So [2]({URL}).", f"## Sources\n{URL}"],
+)
+def test_a_draft_with_its_own_numbering_or_no_text_is_invalid(draft):
+    with pytest.raises(InvalidAnswer):
+        report.read_draft(draft, STATE)
 
 
 def test_a_title_stays_text():
     state = state_with(source(URL, f"<b>x</b>\n- [9] [y]({FAKE})"))
-    last = report.finish("Text.", state).splitlines()[-1]
+    last = report.finish("Text.", state).text.splitlines()[-1]
     assert last == rf"- [1] \<b\>x\</b\> - \[9\] \[y\](): <{URL}>"

@@ -8,7 +8,7 @@ from flowc_runtime.core.history import Entry
 from flowc_runtime.definitions.steps import Agent
 from flowc_runtime.teams.conversation import Conversation
 from flowc_runtime.teams.research import prompts
-from flowc_runtime.teams.research.parsing import ready_topic
+from flowc_runtime.teams.research.parsing import read_clarification, ready_topic
 
 
 async def clarify(conversation: Conversation, clarifier: Agent[str], turns: int) -> str:
@@ -21,10 +21,11 @@ async def clarify(conversation: Conversation, clarifier: Agent[str], turns: int)
     brief, heard = f"{prompts.topic(run.task)}\n\n{prompts.CLARIFY}", [run.task]
     for _ in range(turns):
         try:
-            said = await conversation.ask(clarifier, brief)
-        except StepFailed:
+            said = await conversation.ask(clarifier, brief, read=read_clarification)
+        except StepFailed as error:
             if not clarifier.continue_on_error:
                 raise
+            runner.state.warn(f"{error}. The topic was not narrowed further.")
             break
         if topic := ready_topic(said):
             return topic
@@ -33,8 +34,13 @@ async def clarify(conversation: Conversation, clarifier: Agent[str], turns: int)
             Ask(key, path, clarifier.name, said, optional=True)
         )
         if not answer:
+            runner.state.warn(f"The research went on without an answer to: {said}")
             break
         heard.append(f"Asked: {said}\nAnswered: {answer}")
         exchange = Entry(Message("assistant", said), Message("user", answer))
         conversation.history = conversation.history.after(exchange)
+    else:
+        runner.state.warn(
+            f"{clarifier.name} had not settled the topic after maxClarifierTurns ({turns})."
+        )
     return "\n\n".join(heard)

@@ -23,19 +23,19 @@ _COMPLAINT = re.compile(
 def returned(
     sources: Sequence[Source], results: Sequence[tuple[Call, str]]
 ) -> list[Source]:
-    """The sources whose whole URL or path stands in a result, each once."""
+    """The sources whose whole URL or path stands in a result."""
     evidence = [
         ("\n".join(_texts(call.arguments)), "\n".join(_texts(result)))
         for call, result in results
         if not result.startswith("Error")
     ]
-    kept: dict[str, Source] = {}
+    kept: list[Source] = []
     for source in sources:
         url = source.url
-        locates = _LOCATOR.search(url) and url.isprintable()
-        if locates and any(_shows(url, asked, result) for asked, result in evidence):
-            kept.setdefault(url, source)
-    return list(kept.values())
+        is_new = _LOCATOR.search(url) and url.isprintable() and source not in kept
+        if is_new and any(_shows(url, asked, result) for asked, result in evidence):
+            kept.append(source)
+    return kept
 
 
 def _shows(url: str, asked: str, result: str) -> bool:

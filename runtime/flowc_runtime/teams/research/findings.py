@@ -23,6 +23,9 @@ class Source(Record):
     snippet: str
 
 
+Numbered = dict[str, tuple[int, Source]]
+
+
 class Finding(Record):
     round: int
     question: str
@@ -43,9 +46,9 @@ class Findings(Record):
     def rounds(self) -> int:
         return max((finding.round for finding in self.findings), default=0)
 
-    def numbered_sources(self) -> dict[str, tuple[int, Source]]:
+    def numbered_sources(self) -> Numbered:
         """Each URL once, with the number by which it is cited."""
-        numbered: dict[str, tuple[int, Source]] = {}
+        numbered: Numbered = {}
         for finding in self.findings:
             for source in finding.sources:
                 numbered.setdefault(source.url, (len(numbered) + 1, source))
@@ -56,6 +59,11 @@ class Findings(Record):
         answered = {f.question for f in self.findings if f.gap is None}
         asked = dict.fromkeys(finding.question for finding in self.findings)
         return [question for question in asked if question not in answered]
+
+    def unresearched(self) -> list[str]:
+        """What the critic still asks, other than the gaps."""
+        gaps = self.gaps()
+        return [q.question for q in self.open_questions if q.question not in gaps]
 
 
 class Unreadable(ValueError):

@@ -1,12 +1,11 @@
-"""Finds each role's answer in the prose, fences and wrappers that models add."""
+"""Reads each role's answer. One that could mean two things goes back to its model."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
-from flowc_runtime.agent.structured_output import json_values, without_thinking
+from flowc_runtime.agent.structured_output import only_value
 from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.definitions.values import text
 from flowc_runtime.teams.research.findings import Question, Source
@@ -16,90 +15,106 @@ FINDING = (
     '{"summary": "...", "sources": [{"title": "...", "url": "...", "snippet": "..."}]}'
 )
 
-_READY = re.compile(r"\bREADY[*_`]*:[*_`\s]*+(?!<)(.+)", re.DOTALL)
-_QUESTION_KEY = re.compile(r"""["']sub_?question["']\s*:""", re.IGNORECASE)
-_NO_QUESTIONS = re.compile(r'(```\w*)?\s*(\{\s*"\w+":)?\s*\[\s*\][\s}`]*')
-_APPROVALS = ("ok", "\N{CYRILLIC SMALL LETTER O}\N{CYRILLIC SMALL LETTER KA}")
-_RESERVATION = re.compile(
-    r"n[o'’]t\b|\?|\b(but|however|except|(?<!no )gaps?|missing|needs?|let me|не|но)\b",
+_READY = re.compile(r"^[*_`#> \t]*+READY[*_`]*+:[*_`\s]*+", re.MULTILINE)
+_OK = re.compile(
+    r"(?:```\w*+\n)?[*_`'\"\s]*+"
+    "(?:ok|\N{CYRILLIC SMALL LETTER O}\N{CYRILLIC SMALL LETTER KA})"
+    r"[*_`'\".!\s]*+",
     re.IGNORECASE,
 )
-_DEEPEST_WRAPPING = 4
 
 
 def ready_topic(answer: str) -> str | None:
-    ready = _READY.search(without_thinking(answer))
-    return (ready[1].strip("*_` \r\n") or None) if ready else None
+    """What follows a `READY:` that starts a line, unless the answer also asks something."""
+    before, *after = _READY.split(answer)
+    if len(after) != 1:
+        return None
+    topic = after[0].strip("*_` \r\n")
+    asks = "?" in before + topic.partition("\n")[2]
+    return topic if _says_something(topic) and topic[0] != "<" and not asks else None
+
+
+def read_clarification(answer: str) -> str:
+    """The answer, if it is either a question for the person or a topic."""
+    claims = _READY.search(answer) or ("READY:" in answer and "?" not in answer)
+    if claims and not ready_topic(answer):
+        raise InvalidAnswer("it must be either a question, or one line READY: <topic>")
+    return answer
 
 
 def read_plan(answer: str) -> list[Question]:
-    if questions := _questions(answer):
+    if questions := _questions(only_value(answer, prose_allowed=True)):
         return questions
     raise InvalidAnswer(f"it holds no questions in the form {QUESTIONS}")
 
 
 def read_critique(answer: str) -> tuple[str, list[Question]]:
-    """The critique, and the questions that it raises: none if it says OK."""
-    answer = without_thinking(answer).strip()
-    if questions := _questions(answer):
-        return answer, questions
-    if _says_ok(answer) or _NO_QUESTIONS.fullmatch(answer):
+    """The critique, and the questions that it raises: none if it says just OK."""
+    answer = answer.strip()
+    if _OK.fullmatch(answer):
         return answer, []
-    raise InvalidAnswer(f"it is neither OK nor new questions in the form {QUESTIONS}")
+    try:
+        questions = _questions(only_value(answer, prose_allowed=True))
+        if not questions:
+            # Words beside an empty list may be a reservation.
+            only_value(answer, prose_allowed=False)
+    except InvalidAnswer as error:
+        raise InvalidAnswer(
+            f"it is neither just OK nor new questions in the form {QUESTIONS}: {error}"
+        ) from None
+    return answer, questions
 
 
 def read_finding(answer: str) -> tuple[str, list[Source]]:
     """The summary, and the sources that are claimed for it."""
-    for found in reversed(list(_objects_with("summary", answer))):
-        summary = found["summary"]
-        if isinstance(summary, str) and _says_something(summary):
-            sources = map(_source, _as_list(found.get("sources")))
-            return summary.strip(), [source for source in sources if source.url]
-    raise InvalidAnswer(f"it holds no summary in the form {FINDING}")
+    data = only_value(answer, prose_allowed=True)
+    summary, sources = _entry(
+        _unwrapped(data, "summary"), "summary", "sources", FINDING
+    )
+    if sources is None:
+        # Amid prose, a bare {"summary": …} may be quoted from a tool's result.
+        only_value(answer, prose_allowed=False)
+    return summary, [_source(claim) for claim in _as_list(sources)]
 
 
-def _says_ok(answer: str) -> bool:
-    """`OK` as a line of its own, or as a phrase or an end of an answer with no reservation."""
-
-    def has_ok(parts: list[str]) -> bool:
-        return any(p.strip("*_`'\"{}()#-.! \t\r").lower() in _APPROVALS for p in parts)
-
-    if has_ok(answer.splitlines()):
-        return True
-    words, phrases = re.findall(r"\w+", answer), re.split(r"[\n.:;!–—]", answer)
-    is_said = has_ok([*words[:1], *words[-1:], *phrases])
-    return is_said and not _RESERVATION.search(answer)
-
-
-def _questions(answer: str) -> list[Question]:
-    found = list(_objects_with("subquestion", answer))
-    if len(found) < len(_QUESTION_KEY.findall(without_thinking(answer))):
-        # Taking the readable ones would quietly lose part of the plan.
-        raise InvalidAnswer(f"its questions are not valid JSON of the form {QUESTIONS}")
+def _questions(data: Any) -> list[Question]:
+    items = _unwrapped(data, "subQuestion")
+    # `{"questions": []}` says that there are none, but `{"covered": []}` does not.
+    if not items and (items != [] or data and "question" not in text(data).lower()):
+        raise InvalidAnswer(f"it is not a list in the form {QUESTIONS}")
     questions: dict[str, Question] = {}
-    for fields in found:
-        words = fields["subquestion"]
-        if isinstance(words, str) and _says_something(words):
-            hints = [text(hint) for hint in _as_list(fields.get("searchhints"))]
-            questions.setdefault(words, Question(question=words.strip(), hints=hints))
+    for item in _as_list(items):
+        words, hints = _entry(item, "subQuestion", "searchHints", QUESTIONS)
+        question = questions.setdefault(words, Question(question=words))
+        question.hints += [
+            h for h in map(text, _as_list(hints)) if h not in question.hints
+        ]
     return list(questions.values())
 
 
-def _objects_with(key: str, answer: str) -> Iterator[dict[str, Any]]:
-    """Keys are given in lower case and without underscores."""
+def _unwrapped(data: Any, key: str) -> Any:
+    """Without any objects around it that hold nothing else."""
+    while isinstance(data, dict) and len(data) == 1 and _key(key) != _key(*data):
+        (data,) = data.values()
+    return data
 
-    def search(value: object, depth: int) -> Iterator[dict[str, Any]]:
-        if isinstance(value, dict):
-            fields = {k.lower().replace("_", ""): v for k, v in value.items()}
-            if key in fields:
-                yield fields
-                return
-            value = list(value.values())
-        if isinstance(value, list) and depth:
-            for inner in value:
-                yield from search(inner, depth - 1)
 
-    return search(list(json_values(answer)), _DEEPEST_WRAPPING)
+def _entry(data: Any, required: str, optional: str, form: str) -> tuple[str, Any]:
+    """The text under one key of an object, and whatever is under the other."""
+    written = data if isinstance(data, dict) else {}
+    fields = {_key(key): value for key, value in written.items()}
+    words = fields.get(_key(required))
+    if not isinstance(words, str) or not _says_something(words):
+        raise InvalidAnswer(f"a {required} is missing from the form {form}")
+    if len(fields) < len(written) or (len(fields) > 1 and _key(optional) not in fields):
+        raise InvalidAnswer(
+            f"it has the keys {', '.join(written)}, where {required} and {optional} belong"
+        )
+    return words.strip(), fields.get(_key(optional))
+
+
+def _key(written: str) -> str:
+    return written.lower().replace("_", "")
 
 
 def _source(claim: object) -> Source:

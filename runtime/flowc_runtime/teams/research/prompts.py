@@ -6,8 +6,9 @@ from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import Entry, History
 from flowc_runtime.definitions.settings import Budget
-from flowc_runtime.teams.research.findings import Finding, Findings, Question, Source
+from flowc_runtime.teams.research.findings import Finding, Findings, Numbered, Question
 from flowc_runtime.teams.research.parsing import FINDING, QUESTIONS
+from flowc_runtime.teams.research.report import numbers_as_code
 
 CLARIFY = (
     "If the topic needs narrowing, ask one short question. "
@@ -29,8 +30,6 @@ SYNTHESISE = (
 
 _LINE_CHARS, _QUESTION_CHARS = 120, 70
 _FINDINGS_SHARE = 0.6
-
-Numbered = dict[str, tuple[int, Source]]
 
 
 def topic(words: str) -> str:
@@ -56,12 +55,15 @@ def for_critic(state: Findings) -> History:
     )
 
 
-def for_synthesizer(state: Findings, budget: Budget) -> History:
-    """The newest findings that fit their share in full, and a line for the rest."""
+def for_synthesizer(state: Findings, budget: Budget) -> tuple[History, int]:
+    """The newest findings that fit their share in full, and a line for the rest.
+
+    Also how many of them were shortened.
+    """
     numbered, counter = state.numbered_sources(), Counter(budget)
     room = int(budget.max_input_tokens * _FINDINGS_SHARE)
     blocks = [_in_full(finding, numbered) for finding in state.findings]
-    older = 0
+    older, newest = 0, blocks[-1:]
     if not counter.fits("\n\n".join(blocks), room):
         blocks[-1], older = counter.cut(blocks[-1], room), len(blocks) - 1
         room -= counter.count(blocks[-1])
@@ -71,11 +73,12 @@ def for_synthesizer(state: Findings, budget: Budget) -> History:
         " ".join([_line(f), *(f"[{numbered[s.url][0]}]" for s in f.sources)])
         for f in state.findings[:older]
     )
-    return _sections(
+    shown = _sections(
         EARLIER_FINDINGS="\n".join(lines),
         FINDINGS="\n\n".join(blocks[older:]),
         CRITIC_REPORT=state.critique,
     )
+    return shown, older + (blocks[-1:] != newest)
 
 
 def _sections(**sections: str) -> History:
@@ -92,7 +95,9 @@ def _in_full(finding: Finding, numbered: Numbered) -> str:
     lines = [f"SUB_QUESTION: {finding.question}"]
     if finding.gap is not None:
         return f"{lines[0]}\nGAP: this went unanswered, as the researcher failed."
-    lines.append(finding.summary)
+    lines.append(summary := numbers_as_code(finding.summary))
+    if summary != finding.summary:
+        lines.append("(The numbers in backticks are not those of the sources.)")
     for source in finding.sources:
         parts = (source.title, source.url, source.snippet)
         about = " | ".join(" ".join(part.split()) for part in parts if part)
@@ -101,7 +106,8 @@ def _in_full(finding: Finding, numbered: Numbered) -> str:
 
 
 def _line(finding: Finding) -> str:
-    outcome = finding.summary if finding.gap is None else "GAP: unanswered"
+    answered = finding.gap is None
+    outcome = numbers_as_code(finding.summary) if answered else "GAP: unanswered"
     question = _clipped(finding.question, _QUESTION_CHARS)
     return _clipped(f"- {question}: {outcome}", _LINE_CHARS)
 

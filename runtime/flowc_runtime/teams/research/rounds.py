@@ -73,7 +73,7 @@ async def deep_research(
 
 
 def _plain(role: Agent[Any]) -> Agent[Any]:
-    """A role's format is fixed, and is read leniently rather than enforced."""
+    """A role's format is fixed, and is asked for in words rather than by a schema."""
     return replace(role, output=str)
 
 
@@ -88,9 +88,10 @@ async def _plan(
             read=parsing.read_plan,
             sample=_SAMPLE_PLAN,
         )
-    except StepFailed:
+    except StepFailed as error:
         if not planner.continue_on_error:
             raise
+        opening.run.runner.state.warn(f"{error}. The topic is the one question.")
         return [Question(question=topic)]
     return questions
 
@@ -114,7 +115,7 @@ class _Roles:
                 await self._look_up(researcher, state.topic, question, finding)
             except StepFailed as error:
                 failures[index], finding.gap = error, error.reason
-                self._notice(f"{error}. This stays a gap: {question.question}")
+                self._warn(f"{error}. It was researching: {question.question}")
             if len(failures) == len(questions) and not state.findings:
                 blamed = [key for n in sorted(failures) for key in failures[n].blamed]
                 reason = f"no question was answered: {failures[0].reason}"
@@ -136,22 +137,39 @@ class _Roles:
                 read=parsing.read_critique,
                 sample="OK",
             )
-        except StepFailed:
+        except StepFailed as error:
             if not critic.continue_on_error:
                 raise
+            self._warn(f"{error}. The latest findings were not checked for gaps.")
 
     async def synthesise(self, synthesizer: Agent[Any], state: Findings) -> str:
-        shown = prompts.for_synthesizer(state, self.run.runner.workflow.budget)
-        result: str = await self._shown(shown).ask(
+        budget = self.run.runner.workflow.budget
+        shown, shortened = prompts.for_synthesizer(state, budget)
+        draft: str = await self._shown(shown).ask(
             _plain(synthesizer),
             prompts.topic(state.topic),
             prompts.SYNTHESISE,
-            read=lambda draft: report.finish(draft, state),
+            read=lambda answer: report.read_draft(answer, state),
         )
-        if count := result.count(report.UNVERIFIED):
-            self._notice(
-                f"The report cited sources that no tool returned. "
-                f"Places marked {report.UNVERIFIED}: {count}."
+        result, unverified = report.finish(draft, state)
+        if unverified:
+            self._warn(
+                f"The report cited what no tool returned: {', '.join(unverified)}"
+            )
+        if shortened:
+            self._warn(
+                f"{synthesizer.name} saw only the start of {shortened} of "
+                f"{len(state.findings)} findings; raise contextBudget.maxInputTokens "
+                f"({budget.max_input_tokens})",
+                incomplete=True,
+            )
+        for question in state.gaps():
+            self._warn(
+                f"Still open, as its research failed: {question}", incomplete=True
+            )
+        for question in state.unresearched():
+            self._warn(
+                f"Still open at maxResearchIterations: {question}", incomplete=True
             )
         return result
 
@@ -159,23 +177,26 @@ class _Roles:
         self, researcher: Agent[Any], topic: str, question: Question, finding: Finding
     ) -> None:
         conversation = self._shown(History())
-        summary, claimed = await conversation.ask(
+        finding.summary, claimed = await conversation.ask(
             _plain(researcher),
             prompts.for_researcher(topic, question),
             prompts.RESEARCH,
             read=parsing.read_finding,
             sample=_SAMPLE_FINDING,
         )
-        finding.summary = report.without_citations(summary)
         # A bound function is the user's own code, and vouches for what it returns.
         bound = self.run.runner.is_bound(researcher)
-        finding.sources = claimed if bound else returned(claimed, conversation.results)
-        kept = {source.url for source in finding.sources}
-        if dropped := [source.url for source in claimed if source.url not in kept]:
-            self._notice(f"Dropped, as no tool returned them: {', '.join(dropped)}")
+        kept = claimed if bound else returned(claimed, conversation.results)
+        finding.sources = [source for source in kept if source.url]
+        if dropped := [
+            s.url or repr(s.title) for s in claimed if s not in finding.sources
+        ]:
+            self._warn(
+                f"Sources dropped, as no tool returned them: {', '.join(dropped)}"
+            )
 
     def _shown(self, history: History) -> Conversation:
         return Conversation(self.run, history, self.window)
 
-    def _notice(self, message: str) -> None:
-        self.run.runner.state.emit(events.Notice(message))
+    def _warn(self, message: str, *, incomplete: bool = False) -> None:
+        self.run.runner.state.warn(message, incomplete=incomplete)
