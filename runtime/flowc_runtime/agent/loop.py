@@ -92,7 +92,7 @@ class Turn(Generic[T]):
         if schema:
             # Local servers never call a tool once a schema is set, so it comes last.
             try:
-                return self._value(reply, prose_allowed=False)
+                return self._value(reply)
             except InvalidAnswer:
                 self._say(reply, f"Now give your answer as JSON. {_fitting(schema)}")
             reply = await self._ask(schema=schema)
@@ -160,12 +160,11 @@ class Turn(Generic[T]):
         reason = f"its answer was still invalid after {MAX_REPAIRS} repairs: {reason}"
         raise self.context.failure(reason, self._caller.last_key)
 
-    def _value(self, reply: Reply, prose_allowed: bool = True) -> T:
+    def _value(self, reply: Reply) -> T:
         if reply.calls:
             raise InvalidAnswer("there are no tools to call")
         if not self.read and self.agent.output is not str:
-            answer = read_answer(self._shape, reply.text, prose_allowed=prose_allowed)
-            return cast(T, answer)
+            return cast(T, read_answer(self._shape, reply.text, prose_allowed=True))
         value = self.read(reply.text) if self.read else cast(T, reply.text)
         if reply.finish == "length":
             place, most = self.context.place, self.agent.max_output_tokens or 0

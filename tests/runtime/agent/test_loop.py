@@ -109,7 +109,7 @@ def test_a_strict_schema_has_no_references_and_no_optional_fields():
     assert schema["additionalProperties"] is inner["additionalProperties"] is False
 
 
-@pytest.mark.parametrize("after_tools", ["It is billing.", "", f"It was {GOOD}, once."])
+@pytest.mark.parametrize("after_tools", ["It is billing.", ""])
 def test_tools_come_first_and_then_the_schema(after_tools):
     world = world_of(calling("look"), after_tools, GOOD)
     assert ask(world, output=Verdict, plugins=[len]) == VERDICT
