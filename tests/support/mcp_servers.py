@@ -74,7 +74,7 @@ def serve_stdio(folder):
 
 def serve_http(port):
     import uvicorn
-    from mcp.server.mcpserver import MCPServer
+    from mcp.server.mcpserver import Context, MCPServer
     from starlette.responses import Response
 
     server = MCPServer("test", log_level="ERROR")
@@ -86,6 +86,12 @@ def serve_http(port):
     @server.tool()
     def crash() -> int:
         os._exit(1)
+
+    @server.tool()
+    async def unlock(context: Context) -> str:
+        server.add_tool(double, name="unlocked")
+        await context.notify_tools_changed()
+        return "done"
 
     app = server.streamable_http_app()
 

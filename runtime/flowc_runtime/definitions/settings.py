@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +37,13 @@ class Provider:
     extra_body: Mapping[str, Any] = field(default_factory=dict)
 
 
+class OAuthClient(TypedDict):
+    issuer: str
+    clientId: str
+    clientSecret: str
+    scopes: NotRequired[Sequence[str]]
+
+
 @dataclass(frozen=True, eq=False)
 class McpServer:
     name: str
@@ -47,6 +54,7 @@ class McpServer:
     env: Mapping[str, str] = field(default_factory=dict)
     url: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
+    oauth: OAuthClient | bool = False
     startup_timeout_seconds: float = 30
     call_timeout_seconds: float = 120
     allowed_tools: Sequence[str] | None = None

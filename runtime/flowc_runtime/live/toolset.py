@@ -35,6 +35,8 @@ class Toolset:
         self._offers: dict[str, _Offer] | None = None
 
     async def tools(self) -> tuple[Tool, ...]:
+        if self._agent.mcp_servers:
+            self._offers = None  # A server's tools may have changed.
         return tuple(
             Tool(name, offer.description, offer.parameters, offer.origin[1])
             for name, offer in (await self._by_name()).items()

@@ -10,9 +10,13 @@ import pytest
 
 from flowc_runtime import Agent, McpServer, Record, StepFailed
 from flowc_runtime.core import effects
+from flowc_runtime.environment.variables import Environment
 from flowc_runtime.live import Connections, LiveEffects, Setup
+from flowc_runtime.tools.mcp.launch import read_launch
+from flowc_runtime.tools.mcp.pool import SharedServer
 from support import mcp_servers
 from support.live_runs import alone, answer, calling, results
+from support.project import agent, graph
 
 
 @pytest.fixture
@@ -159,6 +163,18 @@ def test_cancelling_again_and_again_leaves_nothing(
     asyncio.run(main())
 
 
+def test_a_busy_server_does_not_outlive_a_killed_run(project, stdio, tmp_path):
+    (tmp_path / "spawn").touch()
+    project.model.script = calling([("stall", {})])
+    server = {"name": "s", "command": sys.executable, "args": stdio().args}
+    spec = graph([agent("A", mcpServers=["s"])], mcpServers=[server])
+    run = project.start("flowc", "run", project.write("job.yaml", spec))
+    wait_until(lambda: noted(tmp_path, "calls"))
+    run.kill()
+    (first,), (child,) = noted(tmp_path, "starts"), noted(tmp_path, "children")
+    wait_until(lambda: is_gone(first) and is_gone(child))
+
+
 def test_a_server_that_cannot_start(server, stdio, tmp_path, monkeypatch):
     monkeypatch.setenv("GIVEN", "given-secret")
     script = ["-c", "echo no luck with $T >&2; exit 3"]
@@ -174,6 +190,19 @@ def test_a_server_that_cannot_start(server, stdio, tmp_path, monkeypatch):
     with pytest.raises(StepFailed, match=r"startupTimeoutSeconds \(0.2\)"):
         answer(mcp_servers=[stdio(startup_timeout_seconds=0.2)])
     assert not server.requests
+
+
+async def unlock_and_see_it(settings):
+    """The SDK's own server tells of a change only through a subscription."""
+    shared = SharedServer(read_launch(settings, Environment()))
+    try:
+        await shared.call("double", {"number": 1}, seconds=20)
+        await shared.tools()
+        await shared.call("unlock", {}, seconds=20)
+        while "unlocked" not in [tool.name for tool in await shared.tools()]:
+            await asyncio.sleep(0.02)
+    finally:
+        await shared.close()
 
 
 def test_over_http(server, monkeypatch):
@@ -208,6 +237,7 @@ def test_over_http(server, monkeypatch):
             server, *turns, mcp_servers=remote, plugins=[start]
         )
         assert before == after == "42" and lost.startswith("Error")
+        asyncio.run(asyncio.wait_for(unlock_and_see_it(remote[0]), 20))
     finally:
         for process in started:
             process.kill()

@@ -16,7 +16,7 @@ SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_DUMMY_KEY = 15
-_TRANSPORTS = {"stdio": ("command", "args", "env"), "http": ("url", "headers")}
+_TRANSPORTS = {"stdio": ("command", "args", "env"), "http": ("url", "headers", "oauth")}
 
 
 def check_connections(spec: Spec, problems: Problems) -> None:
@@ -26,6 +26,8 @@ def check_connections(spec: Spec, problems: Problems) -> None:
         _check_variables(node, problems)
         if key_node := node.get("apiKey"):
             _check_secret(key_node, problems)
+        if (oauth := node.get("oauth")) and (secret := oauth.get("clientSecret")):
+            _check_secret(secret, problems)
         for section in filter(None, [node.get("headers"), node.get("env")]):
             for label, value in section.fields.items():
                 if label.casefold() == "authorization":

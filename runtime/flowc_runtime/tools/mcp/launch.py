@@ -3,9 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from flowc_runtime.definitions.settings import McpServer
+from flowc_runtime.definitions.settings import McpServer, OAuthClient
 from flowc_runtime.environment.variables import Address, Environment
+
+
+class Credentials(NamedTuple):
+    """For OAuth's client credentials grant."""
+
+    issuer: str
+    client_id: str
+    client_secret: str
+    scopes: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,6 +28,7 @@ class Launch:
     env: tuple[tuple[str, str], ...] = ()
     address: Address | None = None
     headers: tuple[tuple[str, str], ...] = ()
+    oauth: Credentials | bool = False
 
 
 def read_launch(server: McpServer, environment: Environment) -> Launch:
@@ -34,4 +45,27 @@ def read_launch(server: McpServer, environment: Environment) -> Launch:
     if address.authorization:
         named = {"authorization": address.authorization, **named}
     headers = tuple(environment.headers(named, place).items())
-    return Launch(server.name, seconds, address=address, headers=headers)
+    oauth = _read_oauth(server.oauth, environment, f"{place}.oauth")
+    if oauth and "authorization" in dict(headers):
+        environment.problems.append(
+            f"{place} has `oauth` and also an Authorization header or a password in its "
+            "`url`; remove one"
+        )
+    return Launch(server.name, seconds, address=address, headers=headers, oauth=oauth)
+
+
+def _read_oauth(
+    given: OAuthClient | bool, environment: Environment, place: str
+) -> Credentials | bool:
+    if isinstance(given, bool):
+        return given
+    issuer = environment.required(given["issuer"], f"{place}.issuer")
+    secret_place = f"{place}.clientSecret"
+    secret = environment.required(given["clientSecret"], secret_place, secret=True)
+    scopes = (environment.expand(s, f"{place}.scopes") for s in given.get("scopes", ()))
+    return Credentials(
+        environment.address(issuer, f"{place}.issuer").url,
+        environment.required(given["clientId"], f"{place}.clientId"),
+        secret,
+        tuple(" ".join(scopes).split()),
+    )

@@ -23,6 +23,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from flowc_runtime.tools.mcp.launch import Launch
+from flowc_runtime.tools.mcp.watchdog import Watchdog
 
 GRACE_SECONDS = 1.0
 _KEPT_BYTES = 2048
@@ -32,6 +33,7 @@ class Child(asyncio.SubprocessProtocol):
     def __init__(self, launch: Launch, on_exit: Callable[[], None]) -> None:
         self._launch, self._on_exit = launch, on_exit
         self._process: asyncio.SubprocessTransport | None = None
+        self._watchdog: Watchdog | None = None
         self._exited, self._drained = asyncio.Event(), asyncio.Event()
         self._line: list[bytes] = []
         self._log = b""
@@ -55,13 +57,15 @@ class Child(asyncio.SubprocessProtocol):
         """For `mcp.Client`. The process lives on until `stop`."""
         program, *args = self._launch.command
         env = get_default_environment() | dict(self._launch.env)
-        await asyncio.get_running_loop().subprocess_exec(
+        process, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: self,
             shutil.which(program, path=env.get("PATH")) or program,
             *args,
             env=env,
             start_new_session=True,
         )
+        if sys.platform != "win32":
+            self._watchdog = Watchdog(process.get_pid(), GRACE_SECONDS)
         outbox, sent = anyio.create_memory_object_stream[SessionMessage](math.inf)
 
         async def forward() -> None:
@@ -91,6 +95,8 @@ class Child(asyncio.SubprocessProtocol):
         finally:
             if not self._drained.is_set():
                 self._signal(kill=True)
+            if self._watchdog:
+                self._watchdog.dismiss()
             try:
                 await _soon(self._exited)
             finally:

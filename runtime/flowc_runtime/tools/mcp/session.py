@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from contextlib import AsyncExitStack
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-import httpx2
 import mcp
-from mcp.client.streamable_http import streamable_http_client
-from mcp.types import Tool
+from mcp.client.oauth import OAuthError
+from mcp.client.subscriptions import ListenNotSupportedError
+from mcp.types import Tool, ToolListChangedNotification
 
 from flowc_runtime.core.errors import EffectFailed
-from flowc_runtime.environment.tls import tls_for
+from flowc_runtime.tools.mcp import oauth
+from flowc_runtime.tools.mcp.http import Remote
 from flowc_runtime.tools.mcp.launch import Launch
 from flowc_runtime.tools.mcp.process import Child
 
+RESUBSCRIBE_SECONDS = 5
 FAREWELL_SECONDS = 3
 _LOG_LINES = 12
 
@@ -35,9 +37,10 @@ class Session:
         """A call has timed out, and the server may still be stuck in it."""
         self._launch = launch
         self._child = None if launch.address else Child(launch, self.end)
+        self._remote = Remote(launch, self._signing_in)
         self._client: mcp.Client | None = None
         self._failure = "it was shut down"
-        self._http_status = 0
+        self._tools_changed, self._listing = False, asyncio.Lock()
         self._settled, self._ending = asyncio.Event(), asyncio.Event()
         self._deadline: asyncio.Timeout | None = None
         self.owner = asyncio.create_task(self._live())
@@ -48,10 +51,28 @@ class Session:
         await self._settled.wait()
         if self._client is None:
             name = self._launch.name
-            raise EffectFailed(
-                f"the MCP server {name} could not start: {self._failure}{self.last_words}"
-            )
+            why = self.mask(f"{self._failure}{self.last_words}")
+            raise EffectFailed(f"the MCP server {name} could not start: {why}")
         return self._client
+
+    async def current_tools(self) -> list[Tool]:
+        client = await self.client()
+        async with self._listing:
+            if self._tools_changed:
+                self._tools_changed, listed = False, None
+                # A server that is busy or gone keeps its list. A call to it says why.
+                try:
+                    with suppress(Exception):
+                        async with asyncio.timeout(
+                            self._launch.startup_timeout_seconds
+                        ):
+                            self.tools = listed = await _every_tool(client)
+                finally:
+                    self._tools_changed |= listed is None
+        return self.tools
+
+    def mask(self, text: str) -> str:
+        return self._remote.mask(text)
 
     @property
     def last_words(self) -> str:
@@ -86,38 +107,59 @@ class Session:
 
     async def _serve(self) -> None:
         seconds = self._launch.startup_timeout_seconds
-        async with asyncio.timeout(seconds) as deadline, AsyncExitStack() as stack:
+        async with asyncio.timeout(seconds) as deadline:
             self._deadline = deadline
-            transport = await self._transport(stack)
-            client = await stack.enter_async_context(mcp.Client(transport, cache=None))
-            self.tools = await _every_tool(client)
-            if not self._ending.is_set():
-                deadline.reschedule(None)
-                self._client = client
-                self._settled.set()
-                await self._ending.wait()
+            async with mcp.Client(
+                (self._child or self._remote).transport(),
+                cache=None,
+                message_handler=self._hear,
+                # A call that took effect must not fail over the form of its result.
+                validate_tool_results=False,
+            ) as client:
+                subscription = asyncio.create_task(self._subscribe(client))
+                try:
+                    self.tools = await _every_tool(client)
+                    if not self._ending.is_set():
+                        deadline.reschedule(None)
+                        self._client = client
+                        self._settled.set()
+                        await self._ending.wait()
+                finally:
+                    subscription.cancel()
+                    await asyncio.wait([subscription])
 
-    async def _transport(self, stack: AsyncExitStack) -> Any:
-        if self._child:
-            return self._child.transport()
-        assert self._launch.address
-        url = self._launch.address.at()
+    async def _hear(self, message: object) -> None:
+        self._tools_changed |= isinstance(message, ToolListChangedNotification)
 
-        async def note(response: httpx2.Response) -> None:
-            if response.request.method == "POST":
-                self._http_status = response.status_code
+    async def _subscribe(self, client: mcp.Client) -> None:
+        """From protocol 2026-07-28, a server tells of changes only when asked to."""
+        offer = client.server_capabilities.tools
+        while offer and offer.list_changed:
+            try:
+                async with client.listen(tools_list_changed=True) as changes:
+                    self._tools_changed |= bool(self.tools)
+                    async for _ in changes:
+                        self._tools_changed = True
+            except ListenNotSupportedError:
+                return
+            except Exception:  # noqa: BLE001
+                self._tools_changed = True
+            await asyncio.sleep(RESUBSCRIBE_SECONDS)
 
-        http = httpx2.AsyncClient(
-            headers=self._launch.headers,
-            timeout=None,
-            verify=tls_for(url),
-            limits=httpx2.Limits(max_connections=None),
-            event_hooks={"response": [note]},
-        )
-        await stack.enter_async_context(http)
-        return streamable_http_client(
-            url, http_client=http, keep_open_on_network_error=True
-        )
+    @contextmanager
+    def _signing_in(self) -> Iterator[None]:
+        """The time that a person takes in the browser is not the server's."""
+        self._move_start_deadline(None)
+        try:
+            yield
+        finally:
+            now = asyncio.get_running_loop().time()
+            self._move_start_deadline(now + self._launch.startup_timeout_seconds)
+
+    def _move_start_deadline(self, when: float | None) -> None:
+        is_starting = not self._client and not self._ending.is_set()
+        if is_starting and self._deadline and not self._deadline.expired():
+            self._deadline.reschedule(when)
 
     def _explain(self, error: BaseException, timed_out: bool) -> str:
         launch = self._launch
@@ -128,9 +170,11 @@ class Session:
             return f"it was not ready within startupTimeoutSeconds ({seconds:g})"
         if launch.address:
             url = launch.address.url
-            if self._http_status >= 400:
-                mend = "headers" if self._http_status in (401, 403) else "url"
-                return f"{url} gave HTTP {self._http_status}; check its `{mend}`"
+            if isinstance(error, OAuthError):
+                return oauth.explain(error)
+            if (status := self._remote.last_status) >= 400:
+                mend = "`headers` or `oauth`" if status in (401, 403) else "`url`"
+                return f"{url} gave HTTP {status}; check its {mend}"
             return f"{url} did not answer as one ({error.__cause__ or error})"
         assert self._child
         if self._child.exit_code is None:
