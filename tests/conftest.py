@@ -62,7 +62,7 @@ def collector():
 @pytest.fixture(scope="session")
 def address():
     """Of a Temporal server that all tests share."""
-    pytest.importorskip("temporalio", reason="pip install 'flowc[temporal]'")
+    pytest.importorskip("temporalio", reason="pip install '.[temporal]'")
     if not shutil.which("temporal"):
         pytest.skip(
             "the `temporal` command is not on PATH (conda-forge: temporalio-cli)"

@@ -156,8 +156,9 @@ def test_a_bad_setting_does_not_stop_the_run(project, collector, env, mend):
 
 
 def test_a_missing_extra_names_its_install_command(project, collector, monkeypatch):
-    monkeypatch.setitem(sys.modules, "flowc_runtime.tracing.exporting", None)
-    assert "flowc[otel]" in project.run(graph("A"), env=collector.env).stderr
+    monkeypatch.setitem(sys.modules, "opentelemetry.sdk", None)
+    assert "flowc[otel]" in project.run(graph("A"), env=collector.env, code=2).stderr
+    project.run(graph("A"), env=collector.env | {"OTEL_TRACES_EXPORTER": "none"})
 
 
 def test_nothing_is_imported_unless_traces_are_wanted(project, collector):

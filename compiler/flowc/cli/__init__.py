@@ -44,6 +44,14 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(130)
+        except ImportError as error:
+            if not (error.name or "").startswith("flowc_runtime"):
+                raise
+            raise click.ClickException(
+                f"flowc's runtime is missing or of another version ({error}). Installing "
+                "flowc-runtime beside flowc does that: run `pip uninstall flowc-runtime`, "
+                "then `pip install --force-reinstall path/to/flowc`."
+            ) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

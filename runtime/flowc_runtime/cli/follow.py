@@ -22,6 +22,7 @@ from flowc_runtime.cli.streams import CANCELLED, complain, print_result, say
 from flowc_runtime.core.errors import FlowError, OutcomeUnknown, SetupError, Waiting
 from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.definitions.values import plain
+from flowc_runtime.environment.extras import has_extra
 from flowc_runtime.flow.execute import Result
 
 Driver = Callable[[ResumeOptions], Coroutine[Any, Any, Result[Any]]]
@@ -94,7 +95,8 @@ def usage_json(usage: Usage) -> dict[str, int]:
 
 
 def _view(flags: Flags) -> Progress:
-    if flags.quiet or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+    can_draw = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    if flags.quiet or not can_draw or not has_extra("rich"):
         return Progress(quiet=flags.quiet)
     from flowc_runtime.cli.live_view import LiveView
 

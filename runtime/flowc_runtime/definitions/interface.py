@@ -1,5 +1,6 @@
-"""The version of the interface between generated modules and this package."""
+"""The version of this package, and of its interface with generated modules."""
 
+VERSION = "0.2.0"
 INTERFACE = 1
 
 

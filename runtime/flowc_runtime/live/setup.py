@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from flowc_runtime.core.errors import EffectFailed, SetupError
 from flowc_runtime.definitions.settings import McpServer, Provider
 from flowc_runtime.definitions.steps import Agent, Function, Hook, Step
+from flowc_runtime.environment.extras import missing_extra
 from flowc_runtime.environment.variables import Environment
 from flowc_runtime.providers.endpoints import (
     Endpoint,
@@ -159,6 +160,10 @@ class Setup:
                 yield from self._approval_problems(label, step)
 
     def _plugin_problems(self, label: str, agent: Agent[Any]) -> Iterator[str]:
+        if self.uses_sandbox(agent) and (
+            problem := missing_extra("sandbox", f"{label}: CodeInterpreter")
+        ):
+            yield problem
         for plugin in agent.plugins:
             if id(plugin) not in self._plugins:
                 try:

@@ -6,7 +6,6 @@ import asyncio
 import logging
 import shlex
 from collections.abc import Mapping
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from flowc_runtime import events
 from flowc_runtime.api import runs
 from flowc_runtime.api.options import Options
 from flowc_runtime.core.errors import FlowError, RunFailed, SetupError, Waiting
+from flowc_runtime.definitions.interface import VERSION
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.store import Store
 from flowc_runtime.flow.execute import Result
@@ -50,7 +50,7 @@ class Service:
             self.tools[tool.name], self._origins[tool.name] = tool, origin
         self.server: Server[Any] = Server(
             "flowc",
-            version=version("flowc"),
+            version=VERSION,
             on_list_tools=self._list,
             on_call_tool=self._call,
         )

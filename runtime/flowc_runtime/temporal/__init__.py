@@ -1,8 +1,5 @@
 """Runs workflows on Temporal: the flow replays on any worker, and effects are activities."""
 
-from importlib.util import find_spec
+from flowc_runtime.environment.extras import require_extra
 
-from flowc_runtime.core.errors import SetupError
-
-if find_spec("temporalio") is None:
-    raise SetupError("Temporal needs an extra package: pip install 'flowc[temporal]'")
+require_extra("temporal", "Temporal")

@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import sys
 
+from flowc_runtime.core.errors import SetupError
+from flowc_runtime.environment.extras import missing_extra
+
 _SWITCHES = (
     "OTEL_TRACES_EXPORTER",
     "OTEL_EXPORTER_OTLP_ENDPOINT",
@@ -30,13 +33,13 @@ def export_from_environment() -> None:
         or is_on()
     ):
         return
-    # These variables are often set for a whole cluster, so they never stop a run.
-    try:
-        from flowc_runtime.tracing.exporting import install
+    if problem := missing_extra("otel", "tracing"):
+        raise SetupError(f"{problem}, or set OTEL_TRACES_EXPORTER=none")
+    from flowc_runtime.tracing.exporting import install
 
+    # These variables are often set for a whole cluster, so a bad one stops no run.
+    try:
         install()
-    except ImportError:
-        _warn("the OpenTelemetry SDK is missing: pip install 'flowc[otel]'")
     except (LookupError, ValueError) as error:
         _warn(str(error))
 

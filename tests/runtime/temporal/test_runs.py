@@ -214,7 +214,7 @@ def test_a_missing_extra_names_its_install_command(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "temporalio", None)
     project.write("job.yaml", graph("A"))
     refused = project.flowc("worker", "job.yaml", code=2)
-    assert "pip install 'flowc[temporal]'" in refused.stderr
+    assert "pip install 'path/to/flowc[temporal]'" in refused.stderr
 
 
 def test_a_spec_and_its_built_module_share_a_queue_until_it_is_edited(project):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from flowc_runtime.definitions.settings import McpServer, OAuthClient
+from flowc_runtime.environment.extras import missing_extra
 from flowc_runtime.environment.variables import Address, Environment
 
 
@@ -33,6 +34,8 @@ class Launch:
 
 def read_launch(server: McpServer, environment: Environment) -> Launch:
     place, seconds = f"mcpServers.{server.name}", server.startup_timeout_seconds
+    if problem := missing_extra("mcp", place):
+        environment.problems.append(problem)
     if server.transport == "stdio":
         program = environment.required(server.command, f"{place}.command")
         args = [environment.expand(arg, f"{place}.args") for arg in server.args]
