@@ -29,7 +29,7 @@ _SOURCES_HEADING = re.compile(
 _LIST_ENTRY = re.compile(
     r"\s*+(?:[-*+] )?(?:\[\^?(?P<cited>\d{1,3})\]|(?P<counted>\d{1,3})[.)] )?(?P<rest>.*)"
 )
-_NUMBERED_URL = re.compile(rf"\s*+(?:[-*+] )?\[\^?(\d+)\][^\[]*?({_URL})[^\w\[]*+$")
+_NUMBERED_URL = re.compile(rf"\s*+(?:[-*+] )?\[\^?(\d+)\](?>[^\[]*?({_URL}))[^\w\[]*+$")
 
 
 class Report(NamedTuple):
