@@ -1,6 +1,7 @@
 """Each spec in modules/ with its module, which is also linted and run."""
 
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import black
@@ -10,7 +11,7 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from flowc.analysis.checks import connections
 from flowc.analysis.resolve.imports import BUILT_IN_PLUGINS
 from flowc.codegen import module
-from flowc.codegen.names import LIBRARY
+from flowc.codegen.library import LIBRARY
 from flowc.project.loading import require
 from flowc_runtime import plugins
 from flowc_runtime.definitions import interface
@@ -76,8 +77,8 @@ def test_editing_a_prompt_changes_only_its_lines():
 
 def test_the_runtime_has_the_interface_that_modules_are_written_for():
     assert module.INTERFACE == interface.INTERFACE
-    for name, wanted in LIBRARY.items():
-        assert set(wanted) <= set(dir(__import__(name, fromlist=wanted)))
+    for name, home in LIBRARY.items():
+        assert hasattr(import_module(home), name)
 
 
 def test_the_checks_know_the_runtimes_plugins_and_variables():

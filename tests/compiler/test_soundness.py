@@ -92,9 +92,7 @@ def run_once(spec, result, workflow, rng, outcomes):
         if event.type == "step_started" and "forEach" not in agents[event.step]:
             names = {"inputs": inputs, "task": task, "visits": visits, **values}
             before = {name: values[name] for name in event.after if name in values}
-            if getattr(
-                result.given[result.spec.steps[event.step]].previous.type, "owner", None
-            ):
+            if getattr(result.steps[event.step].previous, "is_join", False):
                 names["previous"] = before or ({} if event.after else {"$start": task})
             elif before or not event.after:
                 names["previous"] = next(iter(before.values()), task)

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 from flowc.analysis.expressions.scope import Site
 from flowc.analysis.graph.paths import Paths
-from flowc.analysis.resolve.model import Spec, Step
-from flowc.ir.expressions import Expr
+from flowc.analysis.resolve.declarations import SpecDecl
+from flowc.ir.expressions import Expr, Template
+from flowc.ir.spec import Spec
+from flowc.ir.step_ref import StepRef
 from flowc.ir.types import UNKNOWN, Type
 
 
@@ -16,9 +18,9 @@ class StepTemplates:
     """A step's typed templates and expressions."""
 
     previous: Expr
-    items: Expr | None = None
-    instructions: Expr | None = None
-    prompt: Expr | None = None
+    for_each: Template | None = None
+    instructions: Template | None = None
+    prompt: Template | None = None
     """An agent's `prompt`, or a question."""
     arguments: dict[str, Expr] | None = None
     """`with`."""
@@ -26,17 +28,17 @@ class StepTemplates:
 
 @dataclass(eq=False)
 class Checked:
-    spec: Spec
+    spec: SpecDecl
     task: Expr | None = None
     paths: Paths | None = None
     """None for a team, and for a graph too broken to follow."""
-    given: dict[Step, StepTemplates] = field(default_factory=dict)
+    templates: dict[StepRef, StepTemplates] = field(default_factory=dict)
     output: Expr | None = None
     """The root `output`."""
     result: Type = UNKNOWN
     depth: int = 0
     included: int = 0
     """How deep its sub-workflows nest, and how many steps they add."""
-    files: list[str] = field(default_factory=list)
-    """The spec's own, and those of all its sub-workflows."""
     sites: list[Site] = field(default_factory=list)
+    ir: Spec | None = None
+    """None if it has errors, or a sub-workflow has."""

@@ -1,4 +1,4 @@
-"""The compiler's stages up to the checks. They touch no file: `read` fetches those."""
+"""From text to the IR. This touches no file: `read` fetches those."""
 
 from __future__ import annotations
 
@@ -7,20 +7,25 @@ from contextlib import suppress
 from flowc.analysis.checked import Checked
 from flowc.analysis.includes import Files, Read
 from flowc.diagnostics import Diagnostic, Problems
+from flowc.ir.spec import Spec
 from flowc.source import Source, Span
 
 MAX_ERRORS = 100
 """Looking for what each misspelling meant would take long in a spec full of them."""
 
 
-def check(source: Source, read: Read) -> tuple[Checked | None, Problems]:
+def check(source: Source, read: Read) -> tuple[Spec | None, Problems]:
+    """The IR of a spec, or None if it has errors."""
+    checked, problems = analyse(source, read)
+    return checked.ir if checked else None, problems
+
+
+def analyse(source: Source, read: Read) -> tuple[Checked | None, Problems]:
     """All that is wrong with a spec and its sub-workflows, in the order of the files."""
     problems, checked = _Capped(), None
     files = Files(read, problems)
     with suppress(_Enough):
         checked = files.check(source)
-    if checked:
-        checked.files = files.names
     ranks = {name: rank for rank, name in enumerate(files.names)}
     # One mistake under `defaults` or an anchor is met again for each step that has it.
     distinct: dict[tuple[Span, str], Diagnostic] = {}

@@ -3,144 +3,172 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias, assert_never
 
 from flowc.codegen.classes import is_uniform
-from flowc.codegen.code import Code, Precedence, call, literal
+from flowc.codegen.code import (
+    Code,
+    Precedence,
+    call,
+    comparison,
+    literal,
+    not_,
+    ternary,
+)
+from flowc.codegen.definedness import may_be_missing
 from flowc.codegen.frame import Frame
 from flowc.ir import types
-from flowc.ir.expressions import PARTIAL, PATHS, READS, Expr
-from flowc.ir.scalars import BOOLEAN
-from flowc.ir.types import ByName, Record, Union
+from flowc.ir.expressions import (
+    Access,
+    Attribute,
+    Conditional,
+    Default,
+    EndItem,
+    Expr,
+    Fallible,
+    Index,
+    IsDefined,
+    Logical,
+    Name,
+)
+from flowc.ir.operations import can_raise
+from flowc.ir.types import ByName, Record, Type, Union
 
-CHOICES = ("if", "default", "and", "or")
-"""Operations whose value is one of their operands."""
+Choosing: TypeAlias = Conditional | Default | Logical
+"""Expressions whose value is one of their operands."""
 
 
-class Access(ABC):
+class _Guard(NamedTuple):
+    code: Code
+    opposite: Code | None = None
+    """Where `not` would read worse."""
+
+
+class AccessWriter(ABC):
     def __init__(self, frame: Frame) -> None:
-        self._frame, self._classes = frame, frame.unit.module.classes
+        module = frame.unit.module
+        self._frame, self._classes, self._library = (
+            frame,
+            module.classes,
+            module.library,
+        )
 
     @abstractmethod
     def value(self, expr: Expr) -> Code: ...
 
-    @contextmanager
-    def given(self, condition: Expr, holds: bool) -> Iterator[None]:
-        before = self._frame.narrowing
-        self._frame.learn(condition, holds)
-        yield
-        self._frame.narrowing = before
+    def _may_be_none(self, name: Name) -> bool:
+        return name not in self._frame.defined
+
+    def _name(self, name: Name) -> Code:
+        return Code(self._frame.name(name))
 
     def _owner(self, expr: Expr) -> Code:
         """For a value that is reached into."""
         code = self.value(expr)
-        is_mixed = isinstance(expr.type, Union) and expr.op in CHOICES
-        return self._cast(expr, code) if is_mixed else code
+        is_mixed = isinstance(expr.type, Union) and isinstance(expr, Choosing)
+        return self._cast(expr.type, code) if is_mixed else code
 
-    def _cast(self, expr: Expr, code: Code) -> Code:
-        return call("cast", Code(self._classes.annotation(expr.type)), code)
+    def _cast(self, type_: Type, code: Code) -> Code:
+        return self._library.call("cast", Code(self._classes.annotation(type_)), code)
 
-    def _key(self, expr: Expr) -> Code:
-        fixed = {"field": expr.value, "first": 0, "last": -1}
-        return (
-            self.value(expr.args[1]) if expr.op == "index" else literal(fixed[expr.op])
-        )
+    def _key(self, access: Access) -> Code:
+        match access:
+            case Attribute(name=name):
+                return literal(name)
+            case Index(key=key):
+                return self.value(key)
+            case EndItem(end=end):
+                return literal(0 if end == "first" else -1)
+            case _:
+                assert_never(access)
 
-    def _reach(self, expr: Expr, owner: Code) -> Code:
-        held, key = expr.args[0].type, self._key(expr)
-        options = types.members(held)
-        if expr.op == "field" and all(
-            isinstance(o, Record) and expr.value in o.fields for o in options
-        ):
-            attributes = {
-                self._classes.attribute(o, expr.value)
-                for o in options
-                if isinstance(o, Record)
-            }
-            if len(attributes) == 1:
-                return Code(f"{owner.at()}.{attributes.pop()}")
-        is_dict = isinstance(held, ByName) and (expr.op == "field" or is_uniform(held))
-        if is_dict or not (expr.op == "field" or isinstance(held, ByName)):
+    def _access(self, access: Access, owner: Code) -> Code:
+        if isinstance(access, Attribute) and (name := self._attribute(access)):
+            return Code(f"{owner.at()}.{name}")
+        key = self._key(access)
+        if _is_subscript(access):
             return Code(f"{owner.at()}[{key.source}]")
-        return self._cast(expr, call("field_of", owner, key))
+        return self._cast(access.type, self._library.call("field_of", owner, key))
 
-    def _tests(self, expr: Expr) -> tuple[list[Code], Code]:
-        """What must hold for the value to be defined, and the value if it does."""
-        if expr.op in READS:
-            code, is_present = self._frame.read(expr)
-            return (
-                []
-                if is_present
-                else [Code(f"{code.source} is not None", Precedence.COMPARISON)]
-            ), code
-        if expr.op not in PATHS:
-            return [], self._owner(expr)
-        held = expr.args[0].type
-        tests, owner = self._tests(expr.args[0])
-        with self.given(Expr("defined", BOOLEAN, expr.args[:1]), True):
-            key, code = self._key(expr), self._reach(expr, owner)
-        if isinstance(held, ByName):
-            if expr.op == "index" or expr.value in held.optional:
-                tests.append(
-                    Code(
-                        f"{key.at(Precedence.SUM)} in {owner.at(Precedence.SUM)}",
-                        Precedence.COMPARISON,
-                    )
-                )
-        elif expr.op == "index":
-            tests.append(
-                Code(
-                    f"{call('at', owner, key).source} is not None",
-                    Precedence.COMPARISON,
-                )
-            )
-        elif expr.op != "field":
-            tests.append(
-                Code(f"{call('len', owner).source} > 0", Precedence.COMPARISON)
-            )
-        elif not all(
-            isinstance(o, Record) and expr.value in o.fields
-            for o in types.members(held)
+    def _attribute(self, access: Attribute) -> str | None:
+        """The field's name in Python, if it has the same in all that the owner may be."""
+        options = types.members(access.owner.type)
+        records = [
+            o for o in options if isinstance(o, Record) and access.name in o.fields
+        ]
+        if len(records) < len(options):
+            return None
+        names = {self._classes.attribute(record, access.name) for record in records}
+        return names.pop() if len(names) == 1 else None
+
+    def _past_guards(self, expr: Expr) -> Code:
+        """The value, for where its guards have held."""
+        if isinstance(expr, Name):
+            return self._name(expr)
+        if not isinstance(expr, Access):
+            return self._owner(expr)
+        owner = self._past_guards(expr.owner)
+        with self._frame.scope():
+            self._frame.assume(IsDefined(expr.owner), True)
+            return self._access(expr, owner)
+
+    def _guards(self, expr: Expr) -> list[_Guard]:
+        """What must hold for the value to be defined."""
+        if isinstance(expr, Name):
+            return [_not_none(self._name(expr))] if self._may_be_none(expr) else []
+        if not isinstance(expr, Access):
+            return []
+        guards = self._guards(expr.owner)
+        if not may_be_missing(expr):
+            return guards
+        owner = self._past_guards(expr.owner)
+        with self._frame.scope():
+            self._frame.assume(IsDefined(expr.owner), True)
+            key = self._key(expr)
+        if isinstance(expr.owner.type, ByName):
+            return [*guards, _Guard(comparison(key, "in", owner))]
+        if isinstance(expr, Index):
+            return [*guards, _not_none(self._library.call("at", owner, key))]
+        if isinstance(expr, EndItem):
+            return [*guards, _Guard(comparison(call("len", owner), ">", literal(0)))]
+        return [*guards, _Guard(self._library.call("has_field", owner, key))]
+
+    def _is_defined(self, value: Expr, negated: bool = False) -> Code:
+        guards = self._guards(value) or [_not_none(self._past_guards(value))]
+        if not negated:
+            return _all(guards)
+        return (None if guards[1:] else guards[0].opposite) or not_(_all(guards))
+
+    def _default(self, value: Expr, fallback: Expr) -> Code:
+        if not (guards := self._guards(value)):
+            return self._past_guards(value)
+        if (
+            isinstance(value, Access)
+            and isinstance(owner := value.owner, Fallible)
+            and isinstance(owner.type, ByName)
+            and _is_subscript(value)
+            and not self._may_be_none(owner)
+            # `get` works its default out at once.
+            and not can_raise(fallback)
         ):
-            tests.append(call("has_field", owner, key))
-        return tests, code
-
-    def _defined(self, value: Expr) -> Code:
-        tests, code = self._tests(value)
-        if tests[1:]:
-            return Code(" and ".join(test.source for test in tests), Precedence.AND)
-        return (
-            tests[0]
-            if tests
-            else Code(f"{code.at(Precedence.SUM)} is not None", Precedence.COMPARISON)
-        )
-
-    def _default(self, value: Expr, otherwise: Expr) -> Code:
-        tests, code = self._tests(value)
-        if not tests:
-            return code
-        other = self.value(otherwise)
-        owner = value.args[0] if value.op in PATHS else value
-        if owner.op in READS and isinstance(owner.type, ByName) and value is not owner:
-            # `get` works its default out at once, so that must be one that cannot fail.
-            is_safe = not any(inner.op in PARTIAL for inner in otherwise.walk())
-            if (
-                is_safe
-                and len(tests) == 1
-                and self._frame.is_present(owner)
-                and (value.op == "field" or is_uniform(owner.type))
-            ):
-                return call(f"{self.value(owner).at()}.get", self._key(value), other)
-        return ternary(
-            code,
-            Code(" and ".join(test.source for test in tests), Precedence.AND),
-            other,
-        )
+            get = f"{self._name(owner).source}.get"
+            return call(get, self._key(value), self.value(fallback))
+        return ternary(self._past_guards(value), _all(guards), self.value(fallback))
 
 
-def ternary(then: Code, test: Code, otherwise: Code) -> Code:
-    return Code(
-        f"{then.at(Precedence.OR)} if {test.at(Precedence.OR)} else {otherwise.item}",
-        Precedence.TERNARY,
-    )
+def _is_subscript(access: Access) -> bool:
+    """Whether mypy gives `owner[key]` the right type."""
+    if isinstance(held := access.owner.type, ByName):
+        return isinstance(access, Attribute) or is_uniform(held)
+    return not isinstance(access, Attribute)
+
+
+def _not_none(code: Code) -> _Guard:
+    none = Code("None")
+    return _Guard(comparison(code, "is not", none), comparison(code, "is", none))
+
+
+def _all(guards: list[_Guard]) -> Code:
+    if not guards[1:]:
+        return guards[0].code
+    return Code(" and ".join(guard.code.source for guard in guards), Precedence.AND)

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import assert_never
 
-from flowc.analysis.expressions.scope import value_of
-from flowc.codegen.code import Code, call, literal, quoted
-from flowc.codegen.expressions import Expressions
+from flowc.codegen.code import Code, call, indented, literal, quoted
+from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
 from flowc.codegen.narrowing import Narrowing, merged
 from flowc.codegen.structure.blocks import Arm, Block, Branch
-from flowc.ir.expressions import Expr, negation
-from flowc.ir.imports import Import
+from flowc.ir.expressions import Attribute, Expr, Logical, StepValue
+from flowc.ir.graph import KeywordMatch, SelectionFunction
+from flowc.ir.operations import constants_tested, negation, value_of
 from flowc.ir.types import Enum
 
-Body = Callable[[list[Block]], tuple[list[str], bool]]
+Body = Callable[[Sequence[Block]], tuple[list[str], bool]]
 """Writes blocks: their lines, and whether control can reach their end."""
-
-
-def indented(lines: list[str]) -> list[str]:
-    return [f"    {line}" if line else "" for line in lines or ["pass"]]
 
 
 def write_branch(branch: Branch, frame: Frame, body: Body) -> tuple[list[str], bool]:
@@ -27,22 +24,21 @@ def write_branch(branch: Branch, frame: Frame, body: Body) -> tuple[list[str], b
     ends: list[Narrowing] = []
 
     def arm(opening: str, blocks: list[Block], condition: Expr | None) -> list[str]:
-        before = frame.narrowing
+        with frame.scope():
+            if condition:
+                frame.assume(condition, True)
+            written, goes_on = body(blocks)
+            ends.extend([frame.narrowing] * goes_on)
         if condition:
-            frame.learn(condition, True)
-        written, goes_on = body(blocks)
-        ends.extend([frame.narrowing] * goes_on)
-        frame.narrowing = before
-        if condition:
-            frame.learn(condition, False)
+            frame.assume(condition, False)
         return (
             [] if opening == "else:" and not written else [opening, *indented(written)]
         )
 
-    arms, write = branch.arms, Expressions(frame)
+    arms, write = branch.arms, ExpressionWriter(frame)
     if len(arms) == 1:
         return body(arms[0].body)
-    if branch.selection:
+    if branch.choice:
         lines.append(f"match {_selection(branch, frame).source}:")
         for one in arms[1:]:
             lines += indented(
@@ -68,26 +64,20 @@ def write_branch(branch: Branch, frame: Frame, body: Body) -> tuple[list[str], b
 
 
 def _selection(branch: Branch, frame: Frame) -> Code:
-    choice, unit = branch.selection, frame.unit
-    assert choice
-    answer = Expressions(frame).value(value_of(branch.source))
+    choice, unit = branch.choice, frame.unit
+    assert choice and choice.selection
+    answer = ExpressionWriter(frame).value(value_of(branch.source))
     options = literal([edge.target.name for edge in choice.edges])
-    if not isinstance(choice.by, Import):
-        return call(
-            "keyword_match",
-            answer,
-            options,
-            *[literal(choice.keywords)] * bool(choice.keywords),
-        )
-    parameters = [literal(choice.parameters.plain())] if choice.parameters else []
-    return call(
-        "await run.select",
-        unit.step(choice.by),
-        unit.step(branch.source),
-        answer,
-        options,
-        *parameters,
-    )
+    match choice.selection:
+        case KeywordMatch(keywords):
+            words = [literal(keywords)] if keywords else []
+            return unit.module.library.call("keyword_match", answer, options, *words)
+        case SelectionFunction(function, parameters):
+            more = [] if parameters is None else [literal(parameters)]
+            steps = unit.step(function), unit.step(branch.source)
+            return call("await run.select", *steps, answer, options, *more)
+        case _:
+            assert_never(choice.selection)
 
 
 def _patterns(arms: list[Arm], frame: Frame) -> tuple[Expr, list[str]] | None:
@@ -104,7 +94,7 @@ def _patterns(arms: list[Arm], frame: Frame) -> tuple[Expr, list[str]] | None:
     (subject,) = subjects
     if (
         not isinstance(subject.type, Enum)
-        or subject.op not in ("field", "step")
+        or not isinstance(subject, Attribute | StepValue)
         or frame.narrowing.is_narrowed(subject)
     ):
         return None
@@ -117,17 +107,10 @@ def _patterns(arms: list[Arm], frame: Frame) -> tuple[Expr, list[str]] | None:
 
 def _tested(condition: Expr) -> list[tuple[Expr, object]]:
     """The equalities with constants that the condition is an `or` of; else nothing."""
-    if condition.op == "or":
-        parts = [_tested(arg) for arg in condition.args]
+    if isinstance(condition, Logical) and condition.op == "or":
+        parts = [_tested(term) for term in condition.terms]
         return [test for part in parts for test in part] if all(parts) else []
-    if condition.op not in ("==", "in") or (
-        condition.op == "in" and condition.args[1].op != "list"
-    ):
-        return []
-    subject, other = condition.args
-    options = other.args if condition.op == "in" else (other,)
-    return (
-        [(subject, o.value) for o in options]
-        if all(o.op == "const" for o in options)
-        else []
-    )
+    match constants_tested(condition):
+        case subject, "==", values:
+            return [(subject, value) for value in values]
+    return []

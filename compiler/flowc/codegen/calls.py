@@ -2,95 +2,100 @@
 
 from __future__ import annotations
 
-from flowc.analysis.resolve.model import Step
+from collections.abc import Mapping
+from typing import assert_never
+
 from flowc.codegen.code import Code, Precedence, call, dict_of
-from flowc.codegen.expressions import Expressions
+from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
-from flowc.ir.expressions import PARTIAL, Expr
+from flowc.ir.expressions import Const, Expr, Item, Previous, StepValue, Task
+from flowc.ir.operations import can_raise
 from flowc.ir.scalars import STRING
-from flowc.ir.types import ByName
+from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow, expressions_of
 
 
-def declared(step: Step, frame: Frame) -> Code:
-    """The step's constant, with what is only known as the workflow runs."""
-    given, code = frame.unit.checked.given[step], frame.unit.step(step)
-    if given.instructions and given.instructions.op != "const":
-        return call(
-            f"{code.source}.with_instructions",
-            Expressions(frame).text(given.instructions),
-        )
+def implicit_argument(step: Step) -> Expr | None:
+    """What a step is given where the spec does not say."""
+    match step:
+        case Agent():
+            return None if step.prompt else Task()
+        case Function() | Subworkflow():
+            is_given = step.arguments is not None or step.for_each
+            return None if is_given else step.previous
+        case Question():
+            return None
+        case _:
+            assert_never(step)
+
+
+def is_templated(step: Step) -> bool:
+    """Whether its instructions are only known as the workflow runs."""
+    instructions = step.instructions if isinstance(step, Agent) else None
+    return instructions is not None and not isinstance(instructions.expr, Const)
+
+
+def instance(step: Step, frame: Frame) -> Code:
+    """The step's constant, with its instructions filled in."""
+    code = frame.unit.step(step.ref)
+    if isinstance(step, Agent) and step.instructions and is_templated(step):
+        text = ExpressionWriter(frame).text(step.instructions.expr)
+        return call(f"{code.source}.with_instructions", text)
     return code
 
 
-def arguments(step: Step, frame: Frame) -> dict[str, Code]:
-    given = frame.unit.checked.given[step].arguments or {}
-    return {name: Expressions(frame).data(value) for name, value in given.items()}
+def arguments(written: Mapping[str, Expr], frame: Frame) -> dict[str, Code]:
+    return {name: ExpressionWriter(frame).data(one) for name, one in written.items()}
 
 
-def upstream(previous: Expr) -> Code:
+def upstream(previous: Previous) -> Code:
     """`previous` from the runtime, which knows the edges that were taken."""
-    step = previous.value
-    is_join = isinstance(previous.type, ByName) and previous.type.owner is step
-    return Code("run.joined()" if is_join else "run.previous()")
+    return Code("run.joined()" if previous.is_join else "run.previous()")
 
 
 def awaitable(step: Step, frame: Frame) -> Code:
-    given, write = frame.unit.checked.given[step], Expressions(frame)
-    handed = Expr("item", STRING) if given.items else given.previous
+    code = _one_call(step, frame)
+    if step.for_each:
+        items = ExpressionWriter(frame).items(step.for_each.expr).at(Precedence.OR)
+        calls = Code(f"({code.source} for item in {items})")
+        code = call("run.each", frame.unit.step(step.ref), calls)
+    return call("run.optional", code) if step.ref.may_fail else code
+
+
+def _one_call(step: Step, frame: Frame) -> Code:
+    write, target = ExpressionWriter(frame), instance(step, frame)
+    passed = implicit_argument(step) or Item(STRING)
 
     def pass_on() -> Code:
-        return upstream(handed) if handed.op == "previous" else write.value(handed)
+        return upstream(passed) if isinstance(passed, Previous) else write.value(passed)
 
-    target = declared(step, frame)
-    match step.kind:
-        case "agent" if given.prompt is None:
-            frame.unit.uses_task = True
-            code = call(
-                "run.ask",
-                target,
-                keywords={"item": Code("item")} if given.items else {},
-            )
-        case "agent" | "ask" if given.prompt:
-            code = call(
-                "run.ask" if step.kind == "agent" else "run.ask_person",
-                target,
-                write.text(given.prompt),
-            )
-        case "function" if given.arguments is None:
-            code = call("run.call", target, pass_on())
-        case "function":
-            code = call("run.call", target, keywords=arguments(step, frame))
-        case _ if given.arguments is None:
-            task = (
-                write.text(handed)
-                if handed.op in ("step", "task")
-                else call("text", pass_on())
-            )
-            code = call("run.include", target, keywords={"task": task})
+    match step:
+        case Agent():
+            if step.prompt:
+                return call("run.ask", target, write.text(step.prompt.expr))
+            item = {"item": Code("item")} if step.for_each else {}
+            return call("run.ask", target, keywords=item)
+        case Question():
+            return call("run.ask_person", target, write.text(step.question.expr))
+        case Function():
+            if step.arguments is None:
+                return call("run.call", target, pass_on())
+            return call("run.call", target, keywords=arguments(step.arguments, frame))
+        case Subworkflow():
+            if step.arguments is not None:
+                inputs = dict_of(arguments(step.arguments, frame))
+                return call("run.include", target, inputs)
+            if isinstance(passed, StepValue | Task):
+                task = write.text(passed)
+            else:
+                task = frame.unit.module.library.call("text", pass_on())
+            return call("run.include", target, keywords={"task": task})
         case _:
-            code = call("run.include", target, dict_of(arguments(step, frame)))
-    if given.items:
-        items = write.items(given.items).at(Precedence.OR)
-        code = call(
-            "run.each",
-            frame.unit.step(step),
-            Code(f"({code.source} for item in {items})"),
-        )
-    return call("run.optional", code) if step.may_fail else code
+            assert_never(step)
 
 
-def is_simple(step: Step, frame: Frame) -> bool:
-    """Whether its call can stand among others: nothing in its arguments can fail."""
-    given = frame.unit.checked.given[step]
-    written = [
-        given.items,
-        given.instructions,
-        given.prompt,
-        *(given.arguments or {}).values(),
-    ]
+def is_simple(step: Step) -> bool:
+    """Whether its call can stand among others: its arguments are at hand, and cannot fail."""
     return not any(
-        inner.op in (*PARTIAL, "previous")
-        for expr in written
-        if expr
-        for inner in expr.walk()
+        can_raise(expr) or any(isinstance(part, Previous) for part in expr.walk())
+        for expr in expressions_of(step)
     )

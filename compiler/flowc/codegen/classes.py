@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, assert_never
 
 from flowc.codegen.code import Code, call, list_of, literal, quoted
+from flowc.codegen.library import Library
 from flowc.codegen.names import TYPE_WORDS, Names, pascal, snake
 from flowc.ir import types
 from flowc.ir.imports import is_plain_name
@@ -70,8 +71,8 @@ class Class:
 
 
 class Classes:
-    def __init__(self, names: Names) -> None:
-        self._names = names
+    def __init__(self, names: Names, library: Library) -> None:
+        self._names, self._library = names, library
         self._named: dict[Record | ByName, str] = {}
         self._attributes: dict[Record, dict[str, str]] = {}
         self._class_names: set[str] = set()
@@ -91,9 +92,10 @@ class Classes:
     def annotation(self, type_: Type) -> str:
         match type_:
             case Scalar(kind):
-                return kind.python.name
+                return self._library.name(kind.python.name)
             case Enum(values):
-                return f"Literal[{', '.join(quoted(v) if isinstance(v, str) else str(v) for v in values)}]"
+                spelt = (quoted(v) if isinstance(v, str) else str(v) for v in values)
+                return f"{self._library.name('Literal')}[{', '.join(spelt)}]"
             case ListOf(item):
                 return f"list[{self.annotation(item)}]"
             case Union(options):
@@ -110,7 +112,7 @@ class Classes:
                     self.written[type_] = written
                 return self.name(type_)
             case AnyJson():
-                return "JsonValue"
+                return self._library.name("JsonValue")
             case Nothing() | Unknown():
                 return "str"
             case _:
@@ -120,8 +122,8 @@ class Classes:
         self.annotation(record)
         return self._attributes[record][name]
 
-    def instance(self, record: Record, given: dict[str, Code]) -> Code:
-        keywords = {self.attribute(record, name): code for name, code in given.items()}
+    def instance(self, record: Record, values: dict[str, Code]) -> Code:
+        keywords = {self.attribute(record, name): code for name, code in values.items()}
         return call(self.annotation(record), keywords=keywords)
 
     def _record(self, record: Record) -> Class:
@@ -129,7 +131,7 @@ class Classes:
             name: self._bounded(f.type, outermost=True)
             for name, f in record.fields.items()
         }
-        result = Class(self.name(record), "Record")
+        result = Class(self.name(record), self._library.name("Record"))
         barred = (TYPE_WORDS | _OF_PYDANTIC | self._class_names).intersection
         kept = {
             n
@@ -155,11 +157,13 @@ class Classes:
                 settings |= dict.fromkeys(
                     ["validation_alias", "serialization_alias"], literal(name)
                 )
-            value = call("Field", keywords=settings).source if settings else ""
+            value = ""
             if list(settings) == ["default"] and not isinstance(
                 declared.type, ListOf | Record
             ):
                 value = settings["default"].item
+            elif settings:
+                value = self._library.call("Field", keywords=settings).source
             result.members.append(Member(attributes[name], annotations[name], value))
         return result
 
@@ -171,7 +175,7 @@ class Classes:
                 Member(
                     name,
                     (
-                        f"NotRequired[{annotation}]"
+                        f"{self._library.name('NotRequired')}[{annotation}]"
                         if name in joined.optional
                         else annotation
                     ),
@@ -179,7 +183,9 @@ class Classes:
             )
         shadowed = TYPE_WORDS | {"NotRequired"} | self._class_names
         by_call = any(not is_plain_name(m.name) or m.name in shadowed for m in members)
-        return Class(self.name(joined), "TypedDict", members, by_call)
+        return Class(
+            self.name(joined), self._library.name("TypedDict"), members, by_call
+        )
 
     def _bounded(self, type_: Type, outermost: bool = False) -> str:
         """An annotation that also holds the bounds and descriptions of a list's items."""
@@ -190,7 +196,8 @@ class Classes:
         )
         if outermost or not (settings := _settings(type_)):
             return plain
-        return f"Annotated[{plain}, {call('Field', keywords=settings).source}]"
+        bounds = self._library.call("Field", keywords=settings).source
+        return f"{self._library.name('Annotated')}[{plain}, {bounds}]"
 
     def _value(self, data: Any, type_: Type) -> Code:
         match type_:
@@ -216,9 +223,11 @@ def _settings(type_: Type) -> dict[str, Code]:
     low, high = (
         ("min_length", "max_length") if isinstance(type_, ListOf) else ("ge", "le")
     )
-    given = {
+    declared = {
         low: facets.low,
         high: facets.high,
         "description": facets.description or None,
     }
-    return {name: literal(value) for name, value in given.items() if value is not None}
+    return {
+        name: literal(value) for name, value in declared.items() if value is not None
+    }

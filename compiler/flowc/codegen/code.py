@@ -157,3 +157,23 @@ def call(
     }:
         written.append(f"**{dict_of(odd).source}")
     return Code(f"{function}({', '.join(written)}{',' * (spread and bool(keywords))})")
+
+
+def comparison(left: Code, op: str, right: Code) -> Code:
+    sides = left.at(Precedence.SUM), right.at(Precedence.SUM)
+    return Code(f" {op} ".join(sides), Precedence.COMPARISON)
+
+
+def not_(code: Code) -> Code:
+    return Code(f"not {code.at()}", Precedence.NOT)
+
+
+def ternary(then: Code, test: Code, otherwise: Code) -> Code:
+    return Code(
+        f"{then.at(Precedence.OR)} if {test.at(Precedence.OR)} else {otherwise.item}",
+        Precedence.TERNARY,
+    )
+
+
+def indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" if line else "" for line in lines or ["pass"]]

@@ -2,137 +2,119 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from typing import assert_never
 
-from flowc.analysis.resolve.model import GRAPHS, Step
-from flowc.codegen.code import Code, call, list_of, literal
-from flowc.codegen.names import snake
+from flowc.codegen.calls import is_templated
+from flowc.codegen.code import Code, list_of, literal
 from flowc.codegen.symbols import Definition, Unit
+from flowc.ir.expressions import Const
+from flowc.ir.graph import Graph, SelectionFunction
 from flowc.ir.imports import Import
-from flowc.ir.types import Enum, Record
-from flowc.syntax import Node
-
-_MODEL_KEYS = (
-    "fallbackModels",
-    "temperature",
-    "maxOutputTokens",
-    "enableThinking",
-    "thinkingBudgetTokens",
-)
-_TOOL_KEYS = ("approveTools", "maxToolRounds")
-_STEP_KEYS = ("maxVisits", "maxParallel", "timeoutSeconds", "retries")
+from flowc.ir.scalars import STRING
+from flowc.ir.settings import McpServer, Provider, Settings
+from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow
+from flowc.ir.types import Enum, Type
 
 
-def settings(
-    given: Mapping[str, Node], keys: Mapping[str, str] | Iterable[str]
-) -> dict[str, Code]:
-    """Keyword arguments for those of the keys that are given."""
-    names = keys if isinstance(keys, Mapping) else {key: snake(key) for key in keys}
-    values = {name: given[key].plain() for key, name in names.items() if key in given}
-    return {
-        name: literal(value)
-        for name, value in values.items()
-        if value not in ([], {}) or name == "allowed_tools"
-    }
+def keywords_of(settings: Settings) -> dict[str, Code]:
+    return {name: literal(getattr(settings, name)) for name in settings.order}
+
+
+def where_set(**values: object) -> dict[str, Code]:
+    """Keyword arguments for those that are not None."""
+    return {name: literal(value) for name, value in values.items() if value is not None}
 
 
 class Declarations:
     def __init__(self, unit: Unit) -> None:
-        self._unit, self._spec = unit, unit.checked.spec
-        self._connections: dict[Node, Code] = {}
+        self._unit, self._module = unit, unit.module
+        self._connections: dict[Provider | McpServer, Code] = {}
 
     def write(self, steps: list[Step]) -> None:
-        unit, wiring = self._unit, self._spec.wiring
-        unit.steps |= {step: unit.constant(step.name) for step in steps}
+        unit = self._unit
+        unit.steps |= {step.ref: unit.constant(step.ref.name) for step in steps}
         written = [self._step(step) for step in steps]
         unit.definitions += written
-        hooks = (
-            [choice.by for choice in wiring.choices]
-            if self._spec.kind in GRAPHS
-            else []
-        )
-        for hook in dict.fromkeys([*hooks, wiring.aggregation]):
-            if isinstance(hook, Import):
-                unit.steps[hook] = unit.constant(hook.name)
-                name = str(hook)
-                while name in self._spec.steps:
-                    name += "'"
-                code = call("Hook", literal(name), unit.module.imported(hook))
-                unit.definitions.append(Definition(unit.steps[hook], code))
+        if isinstance(graph := unit.spec.flow, Graph):
+            selections = (choice.selection for choice in graph.choices)
+            hooks = [s.function for s in selections if isinstance(s, SelectionFunction)]
+            if isinstance(graph.aggregation, Import):
+                hooks.append(graph.aggregation)
+            unit.definitions += map(self._hook, dict.fromkeys(hooks))
+
+    def _hook(self, function: Import) -> Definition:
+        unit, module = self._unit, self._module
+        unit.steps[function] = unit.constant(function.name)
+        name = str(function)
+        while name in unit.spec.steps:
+            name += "'"
+        code = module.library.call("Hook", literal(name), module.imported(function))
+        return Definition(unit.steps[function], code)
 
     def _step(self, step: Step) -> Definition:
-        module, classes = self._unit.module, self._unit.module.classes
-        args, annotation = [literal(step.name)], ""
-        keywords = settings(step.settings, ["description"])
-        if step.kind == "agent":
-            keywords |= self._agent(step)
-        elif step.kind == "function":
-            args += [module.imported(step.function)] if step.function else []
-            if (arguments := self._unit.checked.given[step].arguments) is not None:
-                keywords["keywords"] = literal(list(arguments))
-        elif step.inner:
-            args.append(Code(module.workflows[step.inner]))
-        elif isinstance(step.yields, Enum):
-            keywords["choices"] = literal(step.yields.values)
-            annotation = f"Question[{classes.annotation(step.yields)}]"
-        if isinstance(step.yields, Record) and not step.inner:
-            keywords["output"] = Code(classes.annotation(step.yields))
-        keywords |= settings(step.settings, _STEP_KEYS)
-        if step.may_fail and self._spec.kind not in GRAPHS:
+        module, yields = self._module, step.ref.yields
+        args, annotation = [literal(step.ref.name)], ""
+        keywords = where_set(description=step.description)
+        match step:
+            case Agent():
+                kind = "Agent"
+                keywords |= self._agent(step) | self._output(yields)
+            case Function():
+                kind = "Function"
+                args += [module.imported(step.function)] if step.function else []
+                if step.arguments is not None:
+                    keywords["keywords"] = literal(list(step.arguments))
+                keywords |= self._output(yields)
+            case Subworkflow():
+                kind = "Subworkflow"
+                args.append(Code(module.workflows[step.spec]))
+            case Question():
+                kind = "Question"
+                if isinstance(yields, Enum):
+                    keywords["choices"] = literal(yields.values)
+                    annotation = f"Question[{module.classes.annotation(yields)}]"
+            case _:
+                assert_never(step)
+        keywords |= keywords_of(step.limits)
+        if step.ref.may_fail and not isinstance(self._unit.spec.flow, Graph):
             keywords["continue_on_error"] = literal(True)
-        kind = {
-            "agent": "Agent",
-            "function": "Function",
-            "workflow": "Subworkflow",
-            "ask": "Question",
-        }[step.kind]
-        return Definition(
-            self._unit.steps[step],
-            call(kind, *args, keywords=keywords, spread=True),
-            annotation,
-        )
+        code = module.library.call(kind, *args, keywords=keywords, spread=True)
+        return Definition(self._unit.steps[step.ref], code, annotation)
 
-    def _agent(self, step: Step) -> dict[str, Code]:
-        given, keywords = step.settings, {}
-        instructions = self._unit.checked.given[step].instructions
-        if instructions and instructions.op == "const":
-            keywords["instructions"] = literal(instructions.value)
-        elif instructions:
+    def _output(self, yields: Type) -> dict[str, Code]:
+        if yields == STRING:
+            return {}
+        return {"output": Code(self._module.classes.annotation(yields))}
+
+    def _agent(self, agent: Agent) -> dict[str, Code]:
+        keywords = {}
+        if is_templated(agent):
             keywords["templated"] = literal(True)
-        keywords |= settings(given, {"modelId": "model"})
-        if "provider" in given:
-            name = given["provider"].text
-            keywords["provider"] = self._connection(
-                "Provider", name, self._spec.providers[name]
-            )
-        keywords |= settings(given, _MODEL_KEYS)
-        if step.plugins:
-            keywords["plugins"] = list_of(map(self._unit.module.imported, step.plugins))
-        if names := (
-            dict.fromkeys(n.text for n in given["mcpServers"].items)
-            if "mcpServers" in given
-            else None
-        ):
-            keywords["mcp_servers"] = list_of(
-                self._connection("McpServer", n, self._spec.servers[n]) for n in names
-            )
-        if "tools" in given and given["tools"].items:
+        elif agent.instructions and isinstance(fixed := agent.instructions.expr, Const):
+            keywords["instructions"] = literal(fixed.value)
+        keywords |= where_set(model=agent.model)
+        if agent.provider:
+            keywords["provider"] = self._connection(agent.provider)
+        keywords |= keywords_of(agent.model_options)
+        if agent.plugins:
+            keywords["plugins"] = list_of(map(self._module.imported, agent.plugins))
+        if agent.servers:
+            keywords["mcp_servers"] = list_of(map(self._connection, agent.servers))
+        if agent.code_interpreter:
             keywords["code_interpreter"] = literal(True)
-        return keywords | settings(given, _TOOL_KEYS)
+        return keywords | keywords_of(agent.tool_options)
 
-    def _connection(self, kind: str, name: str, node: Node) -> Code:
+    def _connection(self, used: Provider | McpServer) -> Code:
         """Declares a server or provider when it is first used."""
-        if node not in self._connections:
-            constant = self._unit.constant(
-                f"{name} {'provider' if kind == 'Provider' else 'server'}"
+        if used not in self._connections:
+            is_provider = isinstance(used, Provider)
+            kind, noun = (
+                ("Provider", "provider") if is_provider else ("McpServer", "server")
             )
-            keywords = settings(
-                node.fields, (key for key in node.fields if key != "name")
+            constant = self._unit.constant(f"{used.name} {noun}")
+            code = self._module.library.call(
+                kind, literal(used.name), keywords=keywords_of(used), spread=True
             )
-            self._unit.definitions.append(
-                Definition(
-                    constant, call(kind, literal(name), keywords=keywords, spread=True)
-                )
-            )
-            self._connections[node] = Code(constant)
-        return self._connections[node]
+            self._unit.definitions.append(Definition(constant, code))
+            self._connections[used] = Code(constant)
+        return self._connections[used]

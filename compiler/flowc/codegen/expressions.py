@@ -2,269 +2,269 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import groupby
+from typing import assert_never
 
-from flowc.codegen.access import CHOICES, Access, ternary
+from flowc.codegen.access import AccessWriter, Choosing
 from flowc.codegen.code import (
     Code,
     Precedence,
     as_field,
     call,
+    comparison,
     dict_of,
     list_of,
     literal,
+    not_,
     string,
+    ternary,
 )
+from flowc.codegen.definedness import is_redundant
 from flowc.ir import types
-from flowc.ir.expressions import Expr, negation
-from flowc.ir.scalars import INTEGER, STRING, Scalar
-from flowc.ir.types import Enum, ListOf, Record, Union, item_type
-
-_ARITHMETIC = dict.fromkeys("+-", Precedence.SUM) | dict.fromkeys(
-    ["*", "/", "//", "%"], Precedence.PRODUCT
+from flowc.ir.expressions import (
+    Arithmetic,
+    Attribute,
+    Compare,
+    Conditional,
+    Const,
+    Default,
+    EndItem,
+    Expr,
+    Filtered,
+    For,
+    In,
+    Index,
+    Invalid,
+    IsDefined,
+    Join,
+    ListConcat,
+    ListLiteral,
+    Logical,
+    LoopIndex,
+    Minus,
+    Name,
+    Not,
+    ObjectLiteral,
+    Text,
 )
-_METHODS = {"lower": "lower", "upper": "upper", "trim": "strip"}
+from flowc.ir.imports import Import
+from flowc.ir.operations import OPPOSITE, constants_tested
+from flowc.ir.scalars import INTEGER, STRING, Scalar
+from flowc.ir.types import Enum, ListOf, Nothing, Record, Type, Union
+
 _MOST_TERMS = 12
 """Python nests a long sum too deeply to compile it."""
 _PICKS = {">": "max", ">=": "max", "<": "min", "<=": "min"}
 
 
-class Expressions(Access):
+class ExpressionWriter(AccessWriter):
     def value(self, expr: Expr) -> Code:
-        op, args, write = expr.op, expr.args, self.value
-        match op:
-            case "const":
-                return literal(expr.value)
-            case (
-                "task" | "inputs" | "item" | "result" | "local" | "position" | "visits"
-            ):
-                return self._frame.fixed(expr)
-            case "step" | "previous":
-                code, is_present = self._frame.read(expr)
-                return code if is_present else call("defined", code)
-            case "field" | "index" | "first" | "last":
-                return self._reach(expr, self._owner(args[0]))
-            case "==" | "!=" | "<" | "<=" | ">" | ">=":
+        match expr:
+            case Const(value):
+                return literal(value)
+            case _ if isinstance(expr, Name):
+                code, is_unsure = self._name(expr), self._may_be_none(expr)
+                return self._library.call("defined", code) if is_unsure else code
+            case Attribute() | Index() | EndItem():
+                return self._access(expr, self._owner(expr.owner))
+            case Compare():
                 return self._comparison(expr)
-            case "in":
+            case In():
                 return self._membership(expr, "in")
-            case "not" if args[0].op == "in":
-                return self._membership(args[0], "not in")
-            case "not" if args[0].op == "not":
-                return call("bool", write(args[0].args[0]))
-            case "not":
-                tested = write(args[0])
-                if (
-                    args[0].op == "defined"
-                    and tested.precedence == Precedence.COMPARISON
-                    and tested.source.endswith(" is not None")
-                ):
-                    return Code(
-                        tested.source.removesuffix("not None") + "None",
-                        tested.precedence,
-                    )
-                return Code(f"not {tested.at(Precedence.ATOM)}", Precedence.NOT)
-            case "and" | "or":
+            case Not(operand):
+                return self._not(operand)
+            case Logical():
                 return self._logical(expr)
-            case "if":
-                return self._conditional(*args)
-            case "defined":
-                return self._defined(args[0])
-            case "default":
-                return self._default(*args)
-            case "neg":
-                return Code(f"-{write(args[0]).at(Precedence.POWER)}", Precedence.SIGN)
-            case "**":
-                return Code(
-                    f"{write(args[0]).at()} ** {args[1].value}", Precedence.POWER
-                )
-            case "+" if isinstance(expr.type, ListOf):
-                return self._typed_list(
-                    expr, Code(f"[{', '.join(self._spread(expr))}]")
-                )
-            case "+" | "-" | "*" | "/" | "//" | "%":
-                precedence = _ARITHMETIC[op]
-                return Code(
-                    f"{write(args[0]).at(precedence)} {op} {write(args[1]).at(precedence + 1)}",
-                    precedence,
-                )
-            case "list":
-                return self._typed_list(expr, list_of(map(write, args)))
-            case "object":
-                assert isinstance(expr.type, Record)
-                return self._classes.instance(
-                    expr.type, dict(zip(expr.value, map(write, args)))
-                )
-            case "text":
-                return self._text(args)
-            case "for":
+            case Conditional():
+                return self._conditional(expr)
+            case IsDefined(value):
+                return self._is_defined(value)
+            case Default(value, fallback):
+                return self._default(value, fallback)
+            case Minus(operand):
+                code = self.value(operand)
+                return Code(f"-{code.at(Precedence.POWER)}", Precedence.SIGN)
+            case Arithmetic():
+                return self._arithmetic(expr)
+            case ListConcat():
+                items = ", ".join(self._spread(expr))
+                return self._typed_list(expr.type, Code(f"[{items}]"))
+            case ListLiteral():
+                return self._typed_list(expr.type, list_of(map(self.value, expr.items)))
+            case ObjectLiteral(keys, values):
+                fields = dict(zip(keys, map(self.value, values)))
+                return self._classes.instance(expr.type, fields)
+            case Text(parts):
+                return self._text(parts)
+            case For():
                 return self._for(expr)
-        return self._filter(expr)
+            case Join():
+                return self._join(expr)
+            case Filtered():
+                return self._filtered(expr)
+            case Invalid():
+                raise AssertionError("a spec with errors has no IR")
+            case _:
+                assert_never(expr)
 
     def text(self, expr: Expr) -> Code:
-        code = self.value(expr)
-        return code if types.base(expr.type) == STRING else call("text", code)
+        return self._as_text(expr.type, self.value(expr))
 
     def data(self, expr: Expr) -> Code:
         """For a value that is passed on as JSON data, and so needs no class."""
-        if expr.op == "object":
-            return dict_of(dict(zip(expr.value, map(self.data, expr.args))))
-        return (
-            list_of(map(self.data, expr.args))
-            if expr.op == "list"
-            else self.value(expr)
-        )
+        match expr:
+            case ObjectLiteral(keys, values):
+                return dict_of(dict(zip(keys, map(self.data, values))))
+            case ListLiteral(items):
+                return list_of(map(self.data, items))
+        return self.value(expr)
 
     def items(self, expr: Expr) -> Code:
         """For a loop. Of several kinds of list, mypy would see only a common base."""
-        code, item = self.value(expr), item_type(expr.type)
+        code, item = self.value(expr), types.item_type(expr.type)
         if isinstance(expr.type, Union) and item:
-            return self._cast(replace(expr, type=ListOf(item)), code)
+            return self._cast(ListOf(item), code)
         return code
 
-    def _typed_list(self, expr: Expr, code: Code) -> Code:
+    def _as_text(self, type_: Type, code: Code) -> Code:
+        return code if types.base(type_) == STRING else self._library.call("text", code)
+
+    def _not(self, operand: Expr) -> Code:
+        match operand:
+            case In():
+                return self._membership(operand, "not in")
+            case Not(inner):
+                return call("bool", self.value(inner))
+            case IsDefined(value):
+                return self._is_defined(value, negated=True)
+        return not_(self.value(operand))
+
+    def _arithmetic(self, expr: Arithmetic) -> Code:
+        left, right = self.value(expr.left), self.value(expr.right)
+        if expr.op == "**":
+            return Code(f"{left.at()} ** {right.source}", Precedence.POWER)
+        precedence = Precedence.SUM if expr.op in "+-" else Precedence.PRODUCT
+        source = f"{left.at(precedence)} {expr.op} {right.at(precedence + 1)}"
+        return Code(source, precedence)
+
+    def _typed_list(self, type_: ListOf, code: Code) -> Code:
         """mypy would widen the items of a mixed list to `object`, and an enum's to `str`."""
-        assert isinstance(expr.type, ListOf)
-        item = expr.type.item
-        return (
-            code
-            if isinstance(item, Scalar | Record) or item is types.NOTHING
-            else self._cast(expr, code)
-        )
+        is_exact = isinstance(type_.item, Scalar | Record | Nothing)
+        return code if is_exact else self._cast(type_, code)
 
     def _spread(self, expr: Expr) -> list[str]:
-        if expr.op == "+":
-            return [item for arg in expr.args for item in self._spread(arg)]
-        if expr.op == "list":
-            return [self.value(arg).item for arg in expr.args]
+        match expr:
+            case ListConcat(left, right):
+                return [*self._spread(left), *self._spread(right)]
+            case ListLiteral(items):
+                return [self.value(item).item for item in items]
         return [f"*{self.value(expr).at()}"]
 
-    def _is_plain(self, expr: Expr) -> bool:
-        """Whether Python's `==` means for it what a spec's does, and mypy follows that."""
-        return isinstance(expr.type, Scalar | Enum) and expr.op not in (
-            *CHOICES,
-            "not",
-        )
+    def _overlaps(self, test: Compare | In, operands: Sequence[Expr]) -> bool:
+        """Whether mypy will agree that the two sides can be equal."""
+        narrowing = self._frame.narrowing
+        if (tested := constants_tested(test)) and tested[2]:
+            return narrowing.may_be(tested[0], tested[2])
+        return not any(map(narrowing.is_narrowed, operands))
 
-    def _comparison(self, expr: Expr) -> Code:
-        left, right = expr.args
-        narrowing, codes = self._frame.narrowing, [self.value(arg) for arg in expr.args]
-        if right.op == "const":
-            overlaps = narrowing.may_be(left, [right.value])
-        else:
-            overlaps = not any(map(narrowing.is_narrowed, expr.args))
+    def _comparison(self, expr: Compare) -> Code:
+        left, right = self.value(expr.left), self.value(expr.right)
         if expr.op not in ("==", "!=") or (
-            overlaps and all(map(self._is_plain, expr.args))
+            self._overlaps(expr, expr.operands) and all(map(_is_plain, expr.operands))
         ):
-            return Code(
-                f" {expr.op} ".join(code.at(Precedence.SUM) for code in codes),
-                Precedence.COMPARISON,
-            )
-        same = call("same", *codes)
-        return same if expr.op == "==" else Code(f"not {same.source}", Precedence.NOT)
+            return comparison(left, expr.op, right)
+        same = self._library.call("same", left, right)
+        return same if expr.op == "==" else not_(same)
 
-    def _membership(self, expr: Expr, word: str) -> Code:
-        needle, haystack = expr.args
-        narrowing, looked_for, looked_in = (
-            self._frame.narrowing,
-            self.value(needle),
-            self.data(haystack),
-        )
-        options = haystack.args if haystack.op == "list" else ()
-        if options and all(option.op == "const" for option in options):
-            overlaps = narrowing.may_be(needle, [option.value for option in options])
-        else:
-            overlaps = not any(map(narrowing.is_narrowed, (needle, *options)))
-        if not overlaps or not self._is_plain(needle):
-            looked_for = call("plain", looked_for)
+    def _membership(self, expr: In, word: str) -> Code:
+        needle, haystack = expr.needle, expr.haystack
+        looked_for, looked_in = self.value(needle), self.data(haystack)
+        options = haystack.items if isinstance(haystack, ListLiteral) else ()
+        if not self._overlaps(expr, (needle, *options)) or not _is_plain(needle):
+            looked_for = self._library.call("plain", looked_for)
             if not isinstance(types.base(needle.type), Scalar):
-                looked_in = call("plain", looked_in)
-        return Code(
-            f"{looked_for.at(Precedence.SUM)} {word} {looked_in.at(Precedence.SUM)}",
-            Precedence.COMPARISON,
-        )
+                looked_in = self._library.call("plain", looked_in)
+        return comparison(looked_for, word, looked_in)
 
-    def _logical(self, expr: Expr) -> Code:
+    def _logical(self, expr: Logical) -> Code:
         precedence = Precedence.AND if expr.op == "and" else Precedence.OR
-        before, operands = self._frame.narrowing, []
-        for arg in expr.args:
-            code = self.value(arg)
-            operands.append(
-                code.source
-                if code.precedence == precedence
-                else code.at(Precedence.NOT)
-            )
-            self._frame.learn(arg, expr.op == "and")
-        self._frame.narrowing = before
-        return Code(f" {expr.op} ".join(operands), precedence)
+        terms = []
+        with self._frame.scope():
+            for term in expr.terms:
+                code = self.value(term)
+                is_alike = code.precedence == precedence
+                terms.append(code.source if is_alike else code.at(Precedence.NOT))
+                self._frame.assume(term, expr.op == "and")
+        return Code(f" {expr.op} ".join(terms), precedence)
 
-    def _conditional(self, then: Expr, condition: Expr, otherwise: Expr) -> Code:
-        if condition.op in _PICKS and {then, otherwise} == set(condition.args):
-            picks = _PICKS[
-                condition.op if then == condition.args[0] else negation(condition).op
-            ]
-            return call(picks, self.value(then), self.value(otherwise))
-        with self.given(condition, True):
-            first = self.value(then)
-        with self.given(condition, False):
-            second = self.value(otherwise)
-        return (
-            first if first == second else ternary(first, self.value(condition), second)
-        )
+    def _conditional(self, expr: Conditional) -> Code:
+        then, condition, otherwise = expr.then, expr.condition, expr.otherwise
+        if is_redundant(expr, self._frame.defined):
+            return self.value(then)
+        if (
+            isinstance(condition, Compare)
+            and condition.op in _PICKS
+            and {then, otherwise} == {condition.left, condition.right}
+        ):
+            op = condition.op if then == condition.left else OPPOSITE[condition.op]
+            return call(_PICKS[op], self.value(then), self.value(otherwise))
+        sides = []
+        for side, holds in ((then, True), (otherwise, False)):
+            with self._frame.scope():
+                self._frame.assume(condition, holds)
+                sides.append(self.value(side))
+        return ternary(sides[0], self.value(condition), sides[1])
 
     def _text(self, parts: tuple[Expr, ...]) -> Code:
         if len(parts) == 1:
             return self.text(parts[0])
-        pieces: list[tuple[bool, str | Code]] = []
-        for part in parts:
-            if part.op == "const":
-                pieces.append((True, part.value))
-                continue
-            code = self.text(part)
-            field = as_field(
-                self.value(part) if types.base(part.type) == INTEGER else code
-            )
-            pieces.append(
-                (True, field) if field and part.op != "for" else (False, code)
-            )
         terms: list[Code] = []
-        for inline, group in groupby(pieces, lambda piece: piece[0]):
-            run = [piece for _, piece in group]
-            terms += (
-                [string(run)]
-                if inline
-                else [code for code in run if isinstance(code, Code)]
-            )
+        for is_inline, group in groupby(map(self._piece, parts), lambda p: p[0]):
+            pieces = [piece for _, piece in group]
+            if is_inline:
+                terms.append(string(pieces))
+            else:
+                terms += (code for code in pieces if isinstance(code, Code))
         if len(terms) > _MOST_TERMS:
             return call('"".join', list_of(terms))
-        return (
-            Code(" + ".join(t.at(Precedence.SUM) for t in terms), Precedence.LINES)
-            if terms[1:]
-            else terms[0]
-        )
+        if not terms[1:]:
+            return terms[0]
+        return Code(" + ".join(t.at(Precedence.SUM) for t in terms), Precedence.LINES)
 
-    def _for(self, expr: Expr) -> Code:
-        items, body = expr.args
-        names = [self._frame.fixed(Expr("local", STRING, value=expr.value)).source]
-        source = self.items(items)
-        position = Expr("position", INTEGER, value=expr.value)
-        if position in body.walk():
-            names.insert(0, self._frame.fixed(position).source)
+    def _piece(self, part: Expr) -> tuple[bool, str | Code]:
+        """Whether a part of a text can stand inside an f-string, and how it is written."""
+        if isinstance(part, Const):
+            return True, part.value
+        value = self.value(part)
+        if types.base(part.type) == INTEGER and (inline := as_field(value)):
+            return True, inline
+        code = self._as_text(part.type, value)
+        inline = None if isinstance(part, For) else as_field(code)
+        return inline is not None, inline or code
+
+    def _for(self, expr: For) -> Code:
+        names, source = [self._frame.name(expr.variable)], self.items(expr.items)
+        if (index := LoopIndex(expr.variable)) in expr.body.walk():
+            names.insert(0, self._frame.name(index))
             source = call("enumerate", source)
-        return Code(
-            f'"".join({self.text(body).at(Precedence.OR)} for {", ".join(names)} in {source.at(Precedence.OR)})'
-        )
+        body = self.text(expr.body).at(Precedence.OR)
+        loop = f"for {', '.join(names)} in {source.at(Precedence.OR)}"
+        return Code(f'"".join({body} {loop})')
 
-    def _filter(self, expr: Expr) -> Code:
-        value = expr.args[0]
-        code = self.value(value)
-        if expr.op == "join":
-            if not (
-                isinstance(value.type, ListOf) and types.base(value.type.item) == STRING
-            ):
-                code = call("map", Code("text"), code)
-            return call(f"{self.text(expr.args[1]).at()}.join", code)
-        if expr.op in _METHODS:
-            return Code(f"{code.at()}.{_METHODS[expr.op]}()")
-        return call({"length": "len", "tojson": "to_json"}[expr.op], code)
+    def _join(self, expr: Join) -> Code:
+        held, items = expr.items.type, self.value(expr.items)
+        if not (isinstance(held, ListOf) and types.base(held.item) == STRING):
+            items = call("map", Code(self._library.name("text")), items)
+        return call(f"{self.text(expr.separator).at()}.join", items)
+
+    def _filtered(self, expr: Filtered) -> Code:
+        value, arguments = self.value(expr.value), map(self.value, expr.arguments)
+        if isinstance(python := expr.filter.python, Import):
+            return self._library.call(python.name, value, *arguments)
+        return call(f"{value.at()}.{python}", *arguments)
+
+
+def _is_plain(expr: Expr) -> bool:
+    """Whether Python's `==` means for it what a spec's does, and mypy follows that."""
+    return isinstance(expr.type, Scalar | Enum) and not isinstance(expr, Choosing | Not)

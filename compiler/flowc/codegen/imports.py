@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-import ast
 import re
+import sys
 from collections import defaultdict
 
-from flowc.codegen.names import LIBRARY
 from flowc.ir.imports import PLUGINS, Import
-
-_STANDARD = ("dataclasses", "typing")
 
 
 def import_blocks(
-    body: str, imports: dict[Import, str]
+    used: set[Import], imports: dict[Import, str]
 ) -> tuple[list[list[str]], list[str]]:
     """The blocks of library imports, and the user's, which are each a block."""
-    found = (node for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name))
-    used = {name.id for name in found if isinstance(name.ctx, ast.Load)}
-    library = {
-        module: [name for name in names if name in used]
-        for module, names in LIBRARY.items()
-    }
+    library: dict[str, list[str]] = defaultdict(list)
+    for one in used:
+        library[one.module].append(one.name)
     own: dict[str, list[str]] = defaultdict(list)
     renamed = []
     for wanted, name in imports.items():
         if name != wanted.name:
             renamed.append(f"from {wanted.module} import {wanted.name} as {name}")
         else:
-            (library if wanted.module == PLUGINS else own).setdefault(
-                wanted.module, []
-            ).append(name)
-    lines = {
-        module: _line(module, names)
-        for module, names in sorted(library.items())
-        if names
-    }
+            (library if wanted.module == PLUGINS else own)[wanted.module].append(name)
+    lines = {module: _line(module, names) for module, names in sorted(library.items())}
     blocks = [
-        [line for module, line in lines.items() if (module in _STANDARD) == is_standard]
+        [
+            line
+            for module, line in lines.items()
+            if (module in sys.stdlib_module_names) == is_standard
+        ]
         for is_standard in (True, False)
     ]
     return [block for block in blocks if block], [

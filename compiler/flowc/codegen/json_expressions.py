@@ -2,50 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from flowc.analysis.checked import Checked
 from flowc.codegen.code import Code, call, literal
-from flowc.codegen.expressions import Expressions
+from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
 from flowc.codegen.symbols import Module, Unit
-from flowc.ir.expressions import Expr
-
-HELPERS = ("at", "has_field", "plain", "same", "text", "to_json")
-"""The runtime's functions that the code may call."""
-
-
-def json_expression(expr: Expr, checked: Checked, name: Callable[[Expr], str]) -> str:
-    """Code that fetches each value with `read(name)`, and passes to `defined` those
-    that must not be None."""
-    return (
-        _JsonExpressions(_JsonFrame(Unit(Module(), checked, ""), name))
-        .value(expr)
-        .source
-    )
+from flowc.ir.expressions import Access, Expr, Name
+from flowc.ir.imports import Import
+from flowc.ir.printing import spell
+from flowc.ir.spec import Spec
+from flowc.ir.types import Type
 
 
-class _JsonFrame(Frame):
-    def __init__(self, unit: Unit, name: Callable[[Expr], str]) -> None:
-        super().__init__(unit)
-        self._name = name
-
-    def read(self, variable: Expr) -> tuple[Code, bool]:
-        return call("read", literal(self._name(variable))), False
-
-    def fixed(self, value: Expr) -> Code:
-        return call("defined", self.read(value)[0])
+def json_expression(expr: Expr, spec: Spec) -> tuple[str, set[Import]]:
+    """Code that fetches each value with `read(name)`, as the spec spells the name, and
+    passes to `defined` those that must not be None. Also what the code needs."""
+    module = Module()
+    code = _JsonWriter(Frame(Unit(module, spec, ""))).value(expr)
+    return code.source, module.library.used
 
 
-class _JsonExpressions(Expressions):
-    def _cast(self, expr: Expr, code: Code) -> Code:
+class _JsonWriter(ExpressionWriter):
+    def _may_be_none(self, name: Name) -> bool:
+        return True
+
+    def _name(self, name: Name) -> Code:
+        return call("read", literal(spell(name)))
+
+    def _cast(self, type_: Type, code: Code) -> Code:
         return code
 
-    def _reach(self, expr: Expr, owner: Code) -> Code:
-        return Code(f"{owner.at()}[{self._key(expr).source}]")
-
-    def _tests(self, expr: Expr) -> tuple[list[Code], Code]:
-        if expr.op == "result":
-            code, _ = self._frame.read(expr)
-            return [Code(f"({code.source} is not None)")], code
-        return super()._tests(expr)
+    def _access(self, access: Access, owner: Code) -> Code:
+        return Code(f"{owner.at()}[{self._key(access).source}]")

@@ -8,19 +8,20 @@ from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from flowc.analysis.checked import Checked
-from flowc.analysis.checks.graphs import in_order
-from flowc.analysis.resolve.model import Spec
-from flowc.codegen.code import Code, call, escaped, list_of, literal, quoted
-from flowc.codegen.declarations import Declarations, settings
-from flowc.codegen.expressions import Expressions
+from flowc.codegen.code import Code, escaped, list_of, literal, quoted
+from flowc.codegen.declarations import Declarations, keywords_of, where_set
+from flowc.codegen.expressions import ExpressionWriter
+from flowc.codegen.flow import GraphFlow
 from flowc.codegen.frame import Frame
-from flowc.codegen.graphs import graph_body
 from flowc.codegen.imports import import_blocks
 from flowc.codegen.names import snake
-from flowc.codegen.symbols import Definition, Function, Module, Unit
+from flowc.codegen.symbols import Definition, FunctionDef, Module, Unit
 from flowc.codegen.teams import questions, team_body
+from flowc.ir.expressions import Const, ObjectLiteral
+from flowc.ir.graph import Graph
 from flowc.ir.scalars import STRING
+from flowc.ir.spec import Spec
+from flowc.ir.steps import Step, Subworkflow
 from flowc.ir.types import ByName, Record
 
 INTERFACE = 1
@@ -41,30 +42,30 @@ def _templates() -> Environment:
     return environment
 
 
-def generate(checked: Checked) -> str:
-    """The module for a spec without errors, not yet formatted."""
+def generate(spec: Spec) -> str:
+    """The module, not yet formatted."""
     module, units = Module(), list[Unit]()
-    module.classes.name(checked.spec.inputs)
-    is_own = checked.spec.output_from or (
-        checked.output and checked.output.op == "object"
-    )
-    if is_own and isinstance(checked.result, Record | ByName):
-        module.classes.name(checked.result)
-    module.workflows[checked] = "workflow"
-    _add_unit(module, checked, "", units)
+    module.classes.name(spec.inputs)
+    is_own = spec.output_from or isinstance(spec.output, ObjectLiteral)
+    if is_own and isinstance(spec.result, Record | ByName):
+        module.classes.name(spec.result)
+    module.workflows[spec] = "workflow"
+    _add_unit(module, spec, "", units)
     body = (
         _templates()
         .get_template("body.py.jinja")
         .render(
-            interface=INTERFACE, classes=module.classes.written.values(), units=units
+            interface=INTERFACE,
+            library=module.library.name,
+            classes=module.classes.written.values(),
+            units=units,
         )
     )
-    library, own = import_blocks(body, module.imports)
-    spec = PurePath(checked.spec.source.name).name
+    library, own = import_blocks(module.library.used, module.imports)
     return (
         _templates()
         .get_template("module.py.jinja")
-        .render(spec=spec, library=library, own=own, body=body)
+        .render(spec=PurePath(spec.file).name, library=library, own=own, body=body)
     )
 
 
@@ -80,82 +81,72 @@ def formatted(code: str) -> str:
     return black.format_str(code, mode=black.Mode())
 
 
-def _add_unit(module: Module, checked: Checked, prefix: str, units: list[Unit]) -> None:
-    spec, paths = checked.spec, checked.paths
-    steps = [step for step in in_order(spec) if paths is None or step in paths.runs]
-    for inner in (step.inner for step in steps):
-        if inner and inner not in module.workflows:
-            name = snake(PurePath(inner.spec.source.name).stem)
-            module.workflows[inner] = module.names.claim(f"{name}_workflow")
-            _add_unit(module, inner, name, units)
-    unit, module.classes.prefix = Unit(module, checked, prefix), prefix
+def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> None:
+    steps, library = _steps_that_run(spec), module.library
+    for step in steps:
+        if isinstance(step, Subworkflow) and step.spec not in module.workflows:
+            name = snake(PurePath(step.spec.file).stem)
+            module.workflows[step.spec] = module.names.claim(f"{name}_workflow")
+            _add_unit(module, step.spec, name, units)
+    unit, module.classes.prefix = Unit(module, spec, prefix), prefix
     inputs = module.classes.annotation(spec.inputs)
     Declarations(unit).write(steps)
-    result = module.classes.annotation(checked.result)
+    result = module.classes.annotation(spec.result)
     task = _task(unit, inputs)
-    lines = graph_body(unit, paths) if paths else team_body(unit)
-    flow = unit.function_name("flow", "flow")
-    unit.functions.append(
-        Function(f"async def {flow}(run: Run, inputs: {inputs}) -> {result}:", lines)
+    if isinstance(spec.flow, Graph):
+        body = GraphFlow(unit, spec.flow)
+        lines, uses_task = body.write(), body.live.uses_task
+        exits = (spec.flow.exits[step.ref] for step in steps)
+        routers, asks = [e.step.name for e in exits if e.choices or e.holds], []
+    else:
+        lines, uses_task = team_body(unit, spec.flow), True
+        routers, asks = [], questions(spec.flow)
+    flow = unit.function_name("flow")
+    header = (
+        f"async def {flow}(run: {library.name('Run')}, inputs: {inputs}) -> {result}:"
     )
+    unit.functions.append(FunctionDef(header, lines))
 
-    keywords = settings(spec.root.fields, ["description"]) | {"inputs": Code(inputs)}
-    if checked.result != STRING:
+    keywords = where_set(description=spec.description) | {"inputs": Code(inputs)}
+    if spec.result != STRING:
         keywords["output"] = Code(result)
-    if task or not unit.uses_task:
+    if task or not uses_task:
         keywords["task"] = task or literal("")
     keywords["steps"] = list_of(map(Code, unit.steps.values()))
-    if routers := [
-        s.name
-        for s in steps
-        if paths and (paths.exits[s].choices or paths.exits[s].when)
-    ]:
-        keywords["routers"] = literal(routers)
-    if asks := questions(unit):
-        keywords["asks"] = literal(asks)
-    if spec.output_from:
-        keywords["output_from"] = literal([step.name for step, _ in spec.output_from])
-    code = call(
-        "Workflow",
-        literal(spec.name),
-        Code(flow),
-        keywords=keywords | _run_settings(spec),
-        spread=True,
+    keywords |= where_set(
+        routers=routers or None,
+        asks=asks or None,
+        output_from=[step.name for step in spec.output_from] or None,
     )
-    unit.workflow = Definition(module.workflows[checked], code)
+    for name, settings in (("Budget", spec.budget), ("Limits", spec.limits)):
+        if written := keywords_of(settings):
+            keywords[name.lower()] = library.call(name, keywords=written)
+    keywords |= where_set(retry_attempts=spec.retry_attempts)
+    code = library.call(
+        "Workflow", literal(spec.name), Code(flow), keywords=keywords, spread=True
+    )
+    unit.workflow = Definition(module.workflows[spec], code)
     units.append(unit)
+
+
+def _steps_that_run(spec: Spec) -> list[Step]:
+    if not isinstance(spec.flow, Graph):
+        return list(spec.steps.values())
+    topology = spec.flow.topology
+    running = (step for step in spec.steps.values() if step.ref in topology.index)
+    return sorted(running, key=lambda step: topology.ranks[step.ref])
 
 
 def _task(unit: Unit, inputs: str) -> Code | None:
     """Without a `task`, the inputs as JSON are the task."""
-    task = unit.checked.task
+    task = unit.spec.task
     if task is None:
-        return Code("text") if unit.checked.spec.inputs.fields else None
-    if task.op == "const":
+        return (
+            Code(unit.module.library.name("text")) if unit.spec.inputs.fields else None
+        )
+    if isinstance(task, Const):
         return literal(task.value)
-    name, code = unit.function_name("task", "task"), Expressions(Frame(unit)).text(task)
-    unit.functions.append(
-        Function(f"def {name}(inputs: {inputs}) -> str:", [f"return {code.item}"])
-    )
+    name, code = unit.function_name("task"), ExpressionWriter(Frame(unit)).text(task)
+    header = f"def {name}(inputs: {inputs}) -> str:"
+    unit.functions.append(FunctionDef(header, [f"return {code.item}"]))
     return Code(name)
-
-
-def _run_settings(spec: Spec) -> dict[str, Code]:
-    free, limits = spec.section("settings"), dict(spec.section("limits"))
-    timeouts = [
-        limits.get("timeoutSeconds"),
-        free.get("timeoutSeconds"),
-        free.get("timeout"),
-    ]
-    if given := [node for node in timeouts if node]:
-        limits["timeoutSeconds"] = min(given, key=lambda node: float(node.plain()))
-    keywords = {}
-    for name, section in (
-        ("Budget", spec.section("contextBudget")),
-        ("Limits", limits),
-    ):
-        if section:
-            keywords[name.lower()] = call(
-                name, keywords=settings(section, list(section))
-            )
-    return keywords | settings(free, ["retryAttempts"])

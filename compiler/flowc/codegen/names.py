@@ -7,53 +7,16 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from flowc.codegen.library import LIBRARY
 from flowc.ir.scalars import SCALARS
-
-LIBRARY = {
-    "dataclasses": ["dataclass"],
-    "typing": ["Annotated", "Literal", "NotRequired", "cast"],
-    "flowc_runtime": [
-        "Agent",
-        "Budget",
-        "Function",
-        "Graph",
-        "Hook",
-        "Limits",
-        "McpServer",
-        "Provider",
-        "Question",
-        "Record",
-        "Run",
-        "Step",
-        "Subworkflow",
-        "TypedDict",
-        "Workflow",
-        "at",
-        "built_for",
-        "defined",
-        "field_of",
-        "has_field",
-        "keyword_match",
-        "merge",
-        "plain",
-        "same",
-        "text",
-        "to_json",
-        "vote",
-    ],
-    "flowc_runtime.teams": ["deep_research", "handoff", "magentic"],
-    "pydantic": ["Field", "JsonValue"],
-}
-"""What a module may import, in the order of its imports."""
 
 TYPE_WORDS = {
     *(scalar.kind.python.name for scalar in SCALARS.values()),
     *("dict", "list", "Annotated", "Field", "JsonValue", "Literal"),
 }
 _RESERVED = {
-    *(name for names in LIBRARY.values() for name in names),
-    *TYPE_WORDS,
-    *("enumerate", "len", "map", "max", "min", "tuple", "_", "__name__"),
+    *LIBRARY,
+    *("_", "__name__"),
     *("run", "inputs", "item", "graph", "values", "targets", "workflow"),
 }
 

@@ -1,15 +1,15 @@
-"""What mypy knows at a point of the generated code, or a safe guess at it.
+"""How mypy has narrowed values at a point of the generated code, or a safe guess at it.
 
-Two of its deductions matter: that a variable is not None, and that a comparison
-has ruled values out, after which it rejects a comparison with one of them.
+Once a comparison has ruled a value out, mypy rejects another comparison with it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from flowc.ir.expressions import READS, Expr, proved
+from flowc.ir.expressions import Compare, Const, Expr, In, IsDefined, Logical, Not
+from flowc.ir.operations import constants_tested, root_of
 from flowc.ir.scalars import BOOLEAN
 from flowc.ir.types import Enum
 
@@ -21,8 +21,6 @@ _MOST_FOLLOWED = 16
 
 @dataclass(frozen=True)
 class Narrowing:
-    present: int = 0
-    """A bit for each variable that is surely not None."""
     left: dict[Expr, Values] = field(default_factory=dict)
     """For each value that may have been narrowed, some that it can still have."""
     lost: set[Expr] = field(default_factory=set)
@@ -36,27 +34,18 @@ class Narrowing:
             return False
         return subject not in self.left or self.left[subject].issuperset(values)
 
-    def assigned(self, variable: Expr, bit: int, surely: bool) -> Narrowing:
-        left = {k: v for k, v in self.left.items() if variable not in k.prefixes()}
-        present = self.present | bit if surely else self.present & ~bit
-        return Narrowing(present, left, self.lost)
+    def assigned(self, variable: Expr) -> Narrowing:
+        left = {k: v for k, v in self.left.items() if root_of(k) != variable}
+        return Narrowing(left, self.lost)
 
-    def given(
-        self, condition: Expr, holds: bool, bits: Callable[[Expr], int]
-    ) -> Narrowing:
-        present = self.present
-        for value in proved(condition, holds):
-            present |= bits(value) if value.op in READS else 0
+    def assuming(self, condition: Expr, holds: bool) -> Narrowing:
         left = list(_narrowed(self.left, condition, holds).items())
         self.lost.update(subject for subject, _ in left[:-_MOST_FOLLOWED])
-        return Narrowing(present, dict(left[-_MOST_FOLLOWED:]), self.lost)
+        return Narrowing(dict(left[-_MOST_FOLLOWED:]), self.lost)
 
 
 def merged(ways: list[Narrowing]) -> Narrowing:
-    present = -1
-    for way in ways:
-        present &= way.present
-    return Narrowing(present, _either([way.left for way in ways]), ways[0].lost)
+    return Narrowing(_either([way.left for way in ways]), ways[0].lost)
 
 
 def _either(ways: list[dict[Expr, Values]]) -> dict[Expr, Values]:
@@ -75,25 +64,25 @@ def _either(ways: list[dict[Expr, Values]]) -> dict[Expr, Values]:
 def _narrowed(
     left: dict[Expr, Values], condition: Expr, holds: bool
 ) -> dict[Expr, Values]:
-    op, args = condition.op, condition.args
-    if op == "not":
-        return _narrowed(left, args[0], not holds)
-    if op in ("and", "or"):
-        goes_on, stops = op == "and", []
-        for arg in args:
-            stops.append(_narrowed(left, arg, not goes_on))
-            left = _narrowed(left, arg, goes_on)
-        return left if holds == goes_on else _either(stops)
-    if op in ("<", "<=", ">", ">=", "defined"):
-        return left
-    if op not in ("==", "!=", "in"):
-        return _among(left, condition, frozenset(["", 0]), not holds)
-    options = args[1].args if op == "in" and args[1].op == "list" else args[1:]
-    if all(option.op == "const" for option in options):
-        return _among(
-            left, args[0], frozenset(o.value for o in options), holds == (op != "!=")
-        )
-    return left | dict.fromkeys(args, frozenset())
+    match condition:
+        case Not(operand):
+            return _narrowed(left, operand, not holds)
+        case Logical(word, terms):
+            goes_on, stops = word == "and", []
+            for term in terms:
+                stops.append(_narrowed(left, term, not goes_on))
+                left = _narrowed(left, term, goes_on)
+            return left if holds == goes_on else _either(stops)
+        case Compare("<" | "<=" | ">" | ">=") | IsDefined():
+            return left
+        case In(needle, Const(value)):
+            return _among(left, needle, frozenset([value]), holds)
+        case Compare() | In():
+            if tested := constants_tested(condition):
+                subject, op, values = tested
+                return _among(left, subject, frozenset(values), holds == (op == "=="))
+            return left | dict.fromkeys(condition.operands, frozenset())
+    return _among(left, condition, frozenset(["", 0]), not holds)
 
 
 def _among(

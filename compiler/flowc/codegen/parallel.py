@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from flowc.analysis.expressions.scope import value_of
-from flowc.analysis.resolve.model import Step
 from flowc.codegen import calls
-from flowc.codegen.access import ternary
-from flowc.codegen.code import Code, call
-from flowc.codegen.expressions import Expressions
+from flowc.codegen.code import Code, call, ternary
+from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
-from flowc.codegen.narrowing import Narrowing, merged
-from flowc.codegen.structure.blocks import Do, Jump, Parallel, ParallelBranch
-from flowc.codegen.symbols import Function
-from flowc.ir.expressions import Expr
+from flowc.codegen.narrowing import Narrowing
+from flowc.codegen.structure.blocks import Block, Do, Jump, Parallel, ParallelBranch
+from flowc.codegen.symbols import FunctionDef
+from flowc.ir.expressions import Previous, StepValue, Variable
 
 if TYPE_CHECKING:
     from flowc.codegen.statements import Statements
@@ -26,131 +24,105 @@ _MOST_TYPED_BRANCHES = 4
 
 class _Written(NamedTuple):
     awaitable: Code
-    returned: list[Expr]
-    present: int
-    """The bits of the variables that are surely not None after it."""
+    returned: list[StepValue]
 
 
 def write_parallel(block: Parallel, outer: Statements) -> list[str]:
     frame = outer.frame
     branches = [_guarded(branch, outer) for branch in block.branches]
-    direct = {"direct": Expressions(frame).value(block.direct)} if block.direct else {}
+    write = ExpressionWriter(frame)
+    direct = {"direct": write.value(block.direct)} if block.direct else {}
     code = call(
-        "await run.parallel",
-        *(branch.awaitable for branch in branches),
-        keywords=direct,
+        "await run.parallel", *(one.awaitable for one in branches), keywords=direct
     )
-    is_typed = len(branches) <= _MOST_TYPED_BRANCHES
-    for branch, written in zip(block.branches, branches):
-        for variable in map(value_of, branch.steps):
-            surely = bool(written.present & frame.usage.bit(variable))
-            optional = variable in outer.draft.unsure
-            # mypy may take a branch's type from the variable, and so not narrow it.
-            frame.assign(variable, surely and not optional)
-            if variable in written.returned and (optional or not is_typed):
-                outer.declared[variable] = optional
-    if not any(branch.returned for branch in branches):
+    returned = [variable for one in branches for variable in one.returned]
+    for variable in returned:
+        frame.assign(variable)
+        optional = variable in outer.live.unsure
+        if optional or len(branches) > _MOST_TYPED_BRANCHES:
+            outer.declared[variable] = optional
+    if not returned:
         return [code.source]
-    targets = [_packed(branch.returned, frame) or "_" for branch in branches]
+    targets = [_packed(one.returned, frame) or "_" for one in branches]
     unpacked = ", ".join(targets) if targets[1:] else f"({targets[0]},)"
     return [f"{unpacked} = {code.source}"]
 
 
-def _packed(variables: list[Expr], frame: Frame) -> str:
+def _packed(variables: list[StepValue], frame: Frame) -> str:
     names = ", ".join(map(frame.name, variables))
     return f"({names})" if variables[1:] else names
 
 
 def _guarded(branch: ParallelBranch, outer: Statements) -> _Written:
+    frame = outer.frame
     if branch.guard is None:
         return _branch(branch, outer)
-    write = Expressions(outer.frame)
-    guard = write.value(branch.guard)
-    with write.given(branch.guard, True):
-        awaitable, returned, _ = _branch(branch, outer)
-    skip = call("run.skip", Code(_packed(returned, outer.frame) or "None"))
-    return _Written(ternary(awaitable, guard, skip), returned, 0)
+    guard = ExpressionWriter(frame).value(branch.guard)
+    with frame.scope():
+        frame.assume(branch.guard, True)
+        awaitable, returned = _branch(branch, outer)
+    skip = call("run.skip", Code(_packed(returned, frame) or "None"))
+    return _Written(ternary(awaitable, guard, skip), returned)
 
 
 def _branch(branch: ParallelBranch, outer: Statements) -> _Written:
-    frame, draft, first = outer.frame, outer.draft, branch.steps[0]
-    own = dict.fromkeys(map(value_of, branch.steps))
-    if branch.body == [Do(first), Jump("return")] and calls.is_simple(first, frame):
-        present = 0 if first.may_fail else frame.usage.bit(value_of(first))
-        return _Written(
-            calls.awaitable(first, frame),
-            [v for v in own if v in draft.readers],
-            present,
-        )
+    live, own = outer.live, dict.fromkeys(map(StepValue, branch.steps))
+    first = outer.plan.spec.steps[branch.steps[0].name]
+    match branch.body:
+        case [Do(), Jump()] if calls.is_simple(first):
+            returned = [variable for variable in own if variable in live.read]
+            return _Written(calls.awaitable(first, outer.frame), returned)
 
-    def is_carried(variable: Expr) -> bool:
+    def is_carried(variable: Variable) -> bool:
         """From one pass of a loop to the next."""
-        return outer.in_loop and variable in draft.unsure
+        return outer.in_loop and variable in live.unsure
 
-    def is_read_outside(variable: Expr) -> bool:
-        return any(branch not in nesting for nesting in draft.readers.get(variable, ()))
+    def is_read_outside(variable: Variable) -> bool:
+        return any(branch not in nesting for nesting in live.read.get(variable, ()))
 
-    read = (
-        v for v in draft.read_in.get(branch, ()) if v not in own and v.op != "previous"
-    )
+    read = (v for v in live.read_in[branch] if v not in own)
+    parameters = [v for v in read if not isinstance(v, Previous)]
+    parameters += filter(is_carried, own)
     returned = [v for v in own if is_carried(v) or is_read_outside(v)]
-    return _function(branch, outer, (*read, *filter(is_carried, own)), returned)
+    return _Written(_function(branch, outer, parameters, returned), returned)
 
 
 def _function(
     branch: ParallelBranch,
     outer: Statements,
-    given: tuple[Expr, ...],
-    returned: list[Expr],
-) -> _Written:
-    nesting, narrowing = (*outer.frame.nesting, branch), Narrowing(
-        outer.frame.narrowing.present
+    parameters: Sequence[Variable],
+    returned: list[StepValue],
+) -> Code:
+    """Adds the branch's function to the module, and gives its call."""
+    live, frame = outer.live, replace(outer.frame, narrowing=Narrowing())
+    at_start, at_end = live.defined_at[branch], live.defined_after[branch]
+
+    def leave(jump: Jump) -> list[str]:
+        if returned:
+            return [f"return {', '.join(map(frame.name, returned))}"]
+        return [] if jump is branch.body[-1] else ["return"]
+
+    def returns_call(block: Do, following: Block) -> bool:
+        value = StepValue(block.step)
+        needs_name = value in live.read_in[branch] and value not in parameters
+        is_last = following is branch.body[-1] and isinstance(following, Jump)
+        return is_last and returned == [value] and not needs_name
+
+    signature = [f"run: {frame.unit.module.library.name('Run')}"]
+    signature += (
+        f"{frame.name(v)}: {frame.annotation(v, v not in at_start)}" for v in parameters
     )
-    frame = replace(outer.frame, nesting=nesting, narrowing=narrowing)
-    ends: list[Narrowing] = []
-
-    def annotation(variable: Expr) -> str:
-        return frame.annotation(variable, optional=not frame.is_present(variable))
-
-    def leave(_: Step | None) -> list[str]:
-        ends.append(frame.narrowing)
-        return [f"return {', '.join(map(frame.name, returned))}".strip()]
-
-    parameters = ["run: Run", *(f"{frame.name(v)}: {annotation(v)}" for v in given)]
-    inner = outer.inner(frame, leave)
+    inner = outer.inner(frame, leave, returns_call)
     lines, _ = inner.write(branch.body)
-    frame.narrowing = merged(ends)
     for variable, optional in list(inner.declared.items()):
-        is_unsure_here = any(
-            branch in where for where in outer.draft.unsure.get(variable, ())
-        )
-        if optional and not is_unsure_here and frame.is_present(variable):
+        is_unsure_here = any(branch in where for where in live.unsure.get(variable, ()))
+        if optional and not is_unsure_here and variable in at_end:
             del inner.declared[variable]
-    results = ", ".join(map(annotation, returned))
+    results = ", ".join(frame.annotation(v, v not in at_end) for v in returned)
     result = f"tuple[{results}]" if returned[1:] else results or "None"
-    name = frame.unit.function_name(branch, f"{branch.steps[0].name} branch")
-    header = f"async def {name}({', '.join(parameters)}) -> {result}:"
+    name = frame.unit.function_name(f"{branch.steps[0].name} branch")
+    header = f"async def {name}({', '.join(signature)}) -> {result}:"
     frame.unit.functions.append(
-        Function(header, _tidy([*inner.declarations(given), *lines]))
+        FunctionDef(header, [*inner.declarations(parameters), *lines])
     )
-    arguments = (Code(frame.name(variable)) for variable in given)
-    return _Written(
-        call(name, Code("run"), *arguments), returned, frame.narrowing.present
-    )
-
-
-def _tidy(lines: list[str]) -> list[str]:
-    """Leaves out a last bare `return`, and a variable that is only returned."""
-    *body, last = lines
-    if last == "return":
-        return body
-    name = last.removeprefix("return ")
-    target, _, value = body[-1].partition(" = ")
-    is_declared = any(line.startswith(f"{name}:") for line in body)
-    if (
-        target == name
-        and not is_declared
-        and not value.startswith("await run.parallel(")
-    ):
-        return [*body[:-1], f"return {value}"]
-    return lines
+    return call(name, Code("run"), *(Code(frame.name(v)) for v in parameters))

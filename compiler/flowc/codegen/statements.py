@@ -2,58 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import assert_never
 
-from flowc.analysis.expressions.scope import value_of
-from flowc.analysis.resolve.model import Step
 from flowc.codegen import calls
-from flowc.codegen.branches import indented, write_branch
-from flowc.codegen.code import list_of
-from flowc.codegen.frame import Frame, Usage
+from flowc.codegen.branches import write_branch
+from flowc.codegen.code import Code, indented, list_of
+from flowc.codegen.frame import Frame
+from flowc.codegen.liveness import Liveness
 from flowc.codegen.narrowing import Narrowing, merged
 from flowc.codegen.parallel import write_parallel
+from flowc.codegen.plan import Plan
 from flowc.codegen.structure.blocks import Block, Branch, Do, Jump, Lead, Loop, Parallel
-from flowc.ir.expressions import Expr
+from flowc.ir.expressions import Previous, Variable
+from flowc.ir.step_ref import StepRef
 
-Leave = Callable[[Step | None], list[str]]
-"""Writes a `return`, given the step that ran last if that is known."""
+Leave = Callable[[Jump], list[str]]
+"""Writes a `return`."""
 
 
 @dataclass
 class Statements:
     frame: Frame
-    draft: Usage
-    """What the last draft found."""
+    plan: Plan
+    live: Liveness
     leave: Leave
-    feeds: dict[Step, list[Expr]] = field(default_factory=dict)
-    """The `previous` variables that each step's value is assigned to."""
-    returns_last: bool = False
-    """Whether the function's result is the value of the step that ran last."""
+    returns_call: Callable[[Do, Block], bool]
+    """Whether a call and the `return` after it are written as one."""
     in_loop: bool = False
-    declared: dict[Expr, bool] = field(default_factory=dict)
+    declared: dict[Variable, bool] = field(default_factory=dict)
     """The variables that need an annotation first, and whether each may be None."""
     _breaks: list[Narrowing] = field(default_factory=list)
 
-    def write(self, blocks: list[Block]) -> tuple[list[str], bool]:
+    def write(self, blocks: Sequence[Block]) -> tuple[list[str], bool]:
         """The lines, and whether control can reach their end."""
         lines: list[str] = []
         goes_on = True
         for block, following in zip(blocks, [*blocks[1:], None]):
+            self.frame.defined = self.live.defined_at[block]
             written: list[str]
             match block:
-                case Do(step) if (
-                    self.returns_last
-                    and following == Jump("return", step)
-                    and not step.may_fail
-                    and value_of(step) not in self.draft.readers
-                ):
-                    lines += self.prepare(step)
-                    code = calls.awaitable(step, self.frame)
-                    return [*lines, f"return await {code.source}"], False
                 case Do(step):
-                    written = self._do(step)
+                    lines += self.fetch_previous(step)
+                    code = calls.awaitable(self.plan.spec.steps[step.name], self.frame)
+                    if following and self.returns_call(block, following):
+                        return [*lines, f"return await {code.source}"], False
+                    names = self.assign(self.plan.assigned_by(step), not step.may_fail)
+                    written = [" = ".join([*names, f"await {code.source}"])]
                 case Branch():
                     written, goes_on = write_branch(block, self.frame, self.write)
                 case Loop():
@@ -64,77 +60,58 @@ class Statements:
                     steps = list_of(map(self.frame.unit.step, targets)).source
                     written = [f"return {steps}" if is_all else f"targets += {steps}"]
                     goes_on = not is_all
-                case Jump(kind, source):
+                case Jump(kind):
                     self._breaks += [self.frame.narrowing] * (kind == "break")
-                    written = self.leave(source) if kind == "return" else [kind]
+                    written = self.leave(block) if kind == "return" else [kind]
                     goes_on = False
+                case _:
+                    assert_never(block)
             lines += written
         return lines, goes_on
 
-    def inner(self, frame: Frame, leave: Leave) -> Statements:
+    def inner(
+        self, frame: Frame, leave: Leave, returns_call: Callable[[Do, Block], bool]
+    ) -> Statements:
         """For the function of a parallel branch."""
-        return Statements(frame, self.draft, leave, in_loop=self.in_loop)
+        return Statements(
+            frame, self.plan, self.live, leave, returns_call, self.in_loop
+        )
 
-    def declarations(self, given: tuple[Expr, ...] = ()) -> list[str]:
+    def declarations(self, parameters: Sequence[Variable] = ()) -> list[str]:
         frame = self.frame
         return [
             f"{frame.name(variable)}: {frame.annotation(variable, optional)}{' = None' * optional}"
             for variable, optional in self.declared.items()
-            if variable not in given
+            if variable not in parameters
         ]
 
-    def prepare(self, step: Step) -> list[str]:
-        """Fetches the step's `previous` from the runtime, if it is read and not assigned."""
-        frame, previous = self.frame, self.frame.unit.checked.given[step].previous
-        paths = frame.unit.checked.paths
-        assert paths
-        sources = paths.topology.sources[step]
-        if previous.op != "previous" or previous in self.feeds.get(sources[0], ()):
+    def fetch_previous(self, step: StepRef) -> list[str]:
+        previous, frame = self.plan.fetched(step), self.frame
+        if previous is None or previous not in self.live.read:
             return []
-        source = calls.upstream(previous).source
-        optional = source == "run.previous()" and any(s.may_fail for s in sources)
-        frame.assign(previous, surely=not optional)
-        if previous not in self.draft.readers:
-            return []
-        name, annotation = frame.name(previous), frame.annotation(previous, optional)
-        if step.kind == "end":
+        frame.assign(previous)
+        name, source = frame.name(previous), calls.upstream(previous)
+        annotation = frame.annotation(previous, self.plan.may_be_none(previous))
+        if step.is_end:
             # There may be several ends, and a name can be annotated only once.
-            return [f"{name} = cast({annotation}, {source})"]
-        return [f"{name}: {annotation} = {source}"]
+            code = frame.unit.module.library.call("cast", Code(annotation), source)
+            return [f"{name} = {code.source}"]
+        return [f"{name}: {annotation} = {source.source}"]
 
-    def assign(self, variables: list[Expr], surely: bool) -> list[str]:
+    def assign(self, variables: Sequence[Variable], surely: bool) -> list[str]:
         """The names of those that are read, noting which need an annotation."""
-        names = []
-        for variable in variables:
-            self.frame.assign(variable, surely)
-            if variable in self.draft.readers:
-                names.append(self.frame.name(variable))
-                if variable in self.draft.unsure or variable.op == "previous":
-                    self.declared[variable] = (
-                        variable in self.draft.unsure
-                        or self.declared.get(variable, False)
-                        or not surely
-                    )
-        return names
-
-    def _do(self, step: Step) -> list[str]:
-        lines = self.prepare(step)
-        code = calls.awaitable(step, self.frame)
-        names = self.assign(
-            [*self.feeds.get(step, ()), value_of(step)], not step.may_fail
-        )
-        return [*lines, " = ".join([*names, f"await {code.source}"])]
-
-    @cached_property
-    def _may_become_none(self) -> list[Expr]:
-        """A later pass of a loop can undo what the first knew of these."""
-        return [v for step, fed in self.feeds.items() if step.may_fail for v in fed]
+        live = [variable for variable in variables if variable in self.live.read]
+        for variable in live:
+            self.frame.assign(variable)
+            is_unsure = variable in self.live.unsure
+            if is_unsure or isinstance(variable, Previous):
+                was_optional = self.declared.get(variable, False)
+                self.declared[variable] = is_unsure or was_optional or not surely
+        return list(map(self.frame.name, live))
 
     def _loop(self, loop: Loop) -> tuple[list[str], bool]:
         outer = (self._breaks, self.in_loop)
         self._breaks, self.in_loop = [], True
-        for variable in self._may_become_none:
-            self.frame.assign(variable, surely=False)
         lines, _ = self.write(loop.body)
         breaks = self._breaks
         self._breaks, self.in_loop = outer

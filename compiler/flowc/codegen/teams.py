@@ -3,76 +3,73 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import assert_never
 
-from flowc.analysis.expressions.scope import value_of
-from flowc.analysis.resolve.model import PLAN_REVIEW, Step
 from flowc.codegen import calls
-from flowc.codegen.code import Code, call, dict_of, list_of, literal
-from flowc.codegen.declarations import settings
+from flowc.codegen.code import Code, call, dict_of, list_of
+from flowc.codegen.declarations import keywords_of
+from flowc.codegen.flow import return_result
 from flowc.codegen.frame import Frame
-from flowc.codegen.graphs import concluded
 from flowc.codegen.symbols import Unit
-
-_MANAGER = {
-    "maxRoundCount": "max_rounds",
-    "maxStallCount": "max_stalls",
-    "maxResetCount": "max_resets",
-    "enablePlanReview": "plan_review",
-}
-_RESEARCH = {
-    "maxResearchIterations": "max_iterations",
-    "maxParallelResearchers": "max_parallel",
-    "maxClarifierTurns": "max_clarifier_turns",
-    "chatReducerWindow": "window",
-    "sessionsDir": "sessions_dir",
-    "reportsDir": "reports_dir",
-    "resumeSessionId": "resume_id",
-}
+from flowc.ir.expressions import StepValue
+from flowc.ir.step_ref import StepRef
+from flowc.ir.steps import Subworkflow
+from flowc.ir.teams import PLAN_REVIEW, DeepResearch, Handoff, Magentic, Team
 
 
-def team_body(unit: Unit) -> list[str]:
-    spec, frame = unit.checked.spec, Frame(unit)
-    unit.uses_task = True
+def team_body(unit: Unit, team: Team) -> list[str]:
+    frame, library, run = Frame(unit), unit.module.library, Code("run")
     lines, members = [], {}
-    for step in spec.steps.values():
-        members[step] = code = calls.declared(step, frame)
-        if unit.checked.given[step].arguments:
-            code = call(
-                f"{code.source}.with_inputs", dict_of(calls.arguments(step, frame))
+    for step in unit.spec.steps.values():
+        members[step.ref] = code = calls.instance(step, frame)
+        if isinstance(step, Subworkflow) and step.arguments:
+            inputs = dict_of(calls.arguments(step.arguments, frame))
+            code = call(f"{code.source}.with_inputs", inputs)
+        elif not calls.is_templated(step):
+            continue
+        members[step.ref] = Code(unit.variable(StepValue(step.ref)))
+        lines.append(f"{members[step.ref].source} = {code.source}")
+    match team:
+        case Magentic(manager, options):
+            others = list_of(code for s, code in members.items() if s is not manager)
+            keywords = keywords_of(options)
+            code = library.call(
+                "magentic",
+                run,
+                members[manager],
+                others,
+                keywords=keywords,
+                spread=True,
             )
-        if code != unit.step(step):
-            members[step] = Code(unit.variable(value_of(step)))
-            lines.append(f"{members[step].source} = {code.source}")
-    roles, run = {key: members[step] for key, step in spec.roles.items()}, Code("run")
-    if spec.kind == "Magentic":
-        team = list_of(
-            code for step, code in members.items() if step is not spec.roles["manager"]
-        )
-        limits = settings(spec.section("manager"), _MANAGER)
-        code = call(
-            "await magentic", run, roles["manager"], team, keywords=limits, spread=True
-        )
-    elif spec.kind == "DeepResearch":
-        keywords = roles | settings(spec.section("deepResearch"), _RESEARCH)
-        code = call("await deep_research", run, keywords=keywords, spread=True)
-    else:
-        transfers: dict[Step, dict[Code, None]] = defaultdict(dict)
-        for edge in spec.wiring.edges:
-            if edge.target is not spec.wiring.end:
-                transfers[edge.source][members[edge.target]] = None
-        (first,) = transfers.pop(spec.wiring.start)
-        table = "".join(
-            f"{members[s].source}: {list_of(to).source}, "
-            for s, to in transfers.items()
-        )
-        code = call("await handoff", run, first, Code(f"{{{table}}}"))
-    return [*lines, *concluded(frame, code, is_text=spec.kind != "Handoff")]
+        case DeepResearch(roles):
+            keywords = {key: members[step] for key, step in roles.items()}
+            keywords |= keywords_of(team.options)
+            code = library.call("deep_research", run, keywords=keywords, spread=True)
+        case Handoff(edges):
+            transfers: dict[StepRef, dict[Code, None]] = defaultdict(dict)
+            for edge in edges:
+                if not edge.target.is_end:
+                    transfers[edge.source][members[edge.target]] = None
+            (first,) = transfers.pop(unit.spec.start)
+            table = "".join(
+                f"{members[s].source}: {list_of(to).source}, "
+                for s, to in transfers.items()
+            )
+            code = library.call("handoff", run, first, Code(f"{{{table}}}"))
+        case _:
+            assert_never(team)
+    awaited = Code(f"await {code.source}")
+    return [*lines, *return_result(frame, awaited, not isinstance(team, Handoff))]
 
 
-def questions(unit: Unit) -> list[str]:
+def questions(team: Team) -> list[str]:
     """The names of what the team may ask a person, which `--answer` accepts."""
-    spec = unit.checked.spec
-    if spec.kind == "Magentic":
-        review = settings(spec.section("manager"), _MANAGER).get("plan_review")
-        return [PLAN_REVIEW] if review == literal(True) else []
-    return [spec.roles["clarifier"].name] if "clarifier" in spec.roles else []
+    match team:
+        case Magentic(options=options):
+            return [PLAN_REVIEW] if options.plan_review else []
+        case DeepResearch(roles):
+            return [roles["clarifier"].name] if "clarifier" in roles else []
+        case Handoff():
+            return []
+        case _:
+            assert_never(team)

@@ -1,117 +1,326 @@
-"""A typed expression. Two that mean the same are equal, wherever they stand."""
+"""Typed expressions. Two that mean the same are equal, wherever they stand."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Literal, TypeAlias, cast
 
 from flowc.ir import types
-from flowc.ir.scalars import BOOLEAN, INTEGER, NUMBER, STRING
-from flowc.ir.types import Type
+from flowc.ir.filters import Filter
+from flowc.ir.scalars import BOOLEAN, INTEGER, STRING
+from flowc.ir.step_ref import StepRef
+from flowc.ir.types import ListOf, Record, Type
+from flowc.source import Span
 
-PATHS = ("field", "index", "first", "last")
-"""Operations that reach into `args[0]`, and pass on its being undefined."""
-PARTIAL = ("index", "first", "last", "/", "//", "%")
-"""Operations that fail on some values of the right type."""
-READS = ("step", "previous")
-OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+Comparison: TypeAlias = Literal["==", "!=", "<", "<=", ">", ">="]
+Operator: TypeAlias = Literal["+", "-", "*", "/", "//", "%", "**"]
 
 
-@dataclass(frozen=True, slots=True)
-class Expr:
-    op: str
-    """One of:
+class _Node:
+    """Finds a node's operands among its fields, so that none needs its own traversal."""
 
-    leaves     const, task, inputs, item, result (of a team or an aggregation),
-               local and position (value: the loop), unknown,
-               step, previous and visits (value: the step)
-    paths      field (value: name), index, first, last
-    operators  ==, !=, <, <=, >, >=, in, +, -, *, /, //, %, **, neg, and, or, not,
-               if (then, condition, otherwise), defined
-    filters    default, join, length, lower, upper, trim, tojson
-    builders   text (the parts), for (list, body; value: the local), list, object
-    """
-    type: Type = field(compare=False)
-    args: tuple[Expr, ...] = ()
-    value: Any = None
-    size: int = field(init=False, compare=False, repr=False)
-    """About how many operations its code has. Under a guard, an index is written thrice."""
+    __match_args__: ClassVar[tuple[str, ...]] = ()
 
-    def __post_init__(self) -> None:
-        copies = 3 if self.op == "index" else 1
-        size = (
-            1
-            + sum(arg.size for arg in self.args[:1])
-            + copies * sum(arg.size for arg in self.args[1:])
-        )
-        object.__setattr__(self, "size", size)
+    @cached_property
+    def operands(self) -> tuple[Expr, ...]:
+        found: list[Any] = []
+        for name in self.__match_args__:
+            held = getattr(self, name)
+            found += held if isinstance(held, tuple) else (held,)
+        return tuple(cast(Expr, one) for one in found if isinstance(one, _Node))
+
+    def map_operands(self, change: Callable[[Expr], Expr]) -> Expr:
+        def changed(held: Any) -> Any:
+            if isinstance(held, tuple):
+                return tuple(map(changed, held))
+            return change(held) if isinstance(held, Expr) else held
+
+        fields = {name: changed(getattr(self, name)) for name in self.__match_args__}
+        return replace(cast(Expr, self), **fields)
 
     def walk(self) -> Iterator[Expr]:
-        yield self
-        for arg in self.args:
-            yield from arg.walk()
+        yield cast(Expr, self)
+        for operand in self.operands:
+            yield from operand.walk()
 
-    def prefixes(self) -> Iterator[Expr]:
-        """`a.b.c`, `a.b` and `a`."""
-        yield self
-        if self.op in PATHS:
-            yield from self.args[0].prefixes()
-
-
-UNKNOWN = Expr("unknown", types.UNKNOWN)
+    @cached_property
+    def size(self) -> int:
+        """About how many operations its code has."""
+        return 1 + sum(operand.size for operand in self.operands)
 
 
-def const(value: str | float) -> Expr:
-    kinds = {str: STRING, bool: BOOLEAN, int: INTEGER}
-    return Expr("const", kinds.get(type(value), NUMBER), value=value)
+# Names and constants
 
 
-def negation(expr: Expr) -> Expr:
-    if expr.op == "not" and expr.args[0].type == BOOLEAN:
-        return expr.args[0]
-    if expr.op == "const":
-        return const(not expr.value)
-    if expr.op in OPPOSITE:
-        return Expr(OPPOSITE[expr.op], BOOLEAN, expr.args)
-    return Expr("not", BOOLEAN, (expr,))
+@dataclass(frozen=True)
+class Const(_Node):
+    value: Any
+    """Text, a number or a boolean."""
+    type: Type
 
 
-def any_of(conditions: list[Expr]) -> Expr:
-    if len(conditions) == 1:
-        return conditions[0]
-    return Expr("or", BOOLEAN, tuple(conditions))
+@dataclass(frozen=True)
+class Invalid(_Node):
+    """Stands where a mistake has been reported."""
+
+    type: ClassVar[Type] = types.UNKNOWN
 
 
-def proved(condition: Expr, holds: bool) -> frozenset[Expr]:
-    """What is surely defined once the condition is known to hold, or not to."""
-    match condition.op:
-        case "defined" if holds:
-            return frozenset(condition.args[0].prefixes())
-        case "not":
-            return proved(condition.args[0], not holds)
-        case "and" | "or":
-            each = [proved(arg, holds) for arg in condition.args]
-            if holds == (condition.op == "and"):
-                return frozenset().union(*each)
-            return each[0].intersection(*each)
-    return frozenset()
+@dataclass(frozen=True)
+class Task(_Node):
+    type: ClassVar[Type] = STRING
 
 
-def text(parts: list[Expr]) -> Expr:
-    """The parts printed one after another."""
-    joined: list[Expr] = []
-    for part in (
-        p for whole in parts for p in (whole.args if whole.op == "text" else (whole,))
-    ):
-        if part.op == "const":
-            words = str(part.value).lower() if part.type == BOOLEAN else str(part.value)
-            part = const(
-                joined.pop().value + words
-                if joined and joined[-1].op == "const"
-                else words
-            )
-        joined.append(part)
-    if not joined or (len(joined) == 1 and joined[0].type == STRING):
-        return joined[0] if joined else const("")
-    return Expr("text", STRING, tuple(joined))
+@dataclass(frozen=True)
+class Inputs(_Node):
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Item(_Node):
+    """Under `forEach`."""
+
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Result(_Node):
+    """What a team or an aggregation gives, or in a test what the run did."""
+
+    type: Type = field(compare=False)
+    name: str = "previous"
+
+
+@dataclass(frozen=True)
+class StepValue(_Node):
+    step: StepRef
+
+    @property
+    def type(self) -> Type:
+        return self.step.type
+
+
+@dataclass(frozen=True)
+class Previous(_Node):
+    """`previous` at a step to which several lead."""
+
+    at: StepRef
+    type: Type = field(compare=False)
+    is_join: bool = False
+    """Whether it holds all their values by name, and not the one that ran last."""
+
+
+@dataclass(frozen=True)
+class Visits(_Node):
+    step: StepRef
+    type: ClassVar[Type] = INTEGER
+
+
+@dataclass(frozen=True)
+class LoopVariable(_Node):
+    name: str
+    depth: int
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class LoopIndex(_Node):
+    """`loop.index0`."""
+
+    variable: LoopVariable
+    type: ClassVar[Type] = INTEGER
+
+
+# Access
+
+
+@dataclass(frozen=True)
+class Attribute(_Node):
+    owner: Expr
+    name: str
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Index(_Node):
+    owner: Expr
+    key: Expr
+    type: Type = field(compare=False)
+
+    @cached_property
+    def size(self) -> int:
+        """Under a guard, the key is written three times."""
+        return 1 + self.owner.size + 3 * self.key.size
+
+
+@dataclass(frozen=True)
+class EndItem(_Node):
+    owner: Expr
+    end: Literal["first", "last"]
+    type: Type = field(compare=False)
+
+
+# Operators
+
+
+@dataclass(frozen=True)
+class Compare(_Node):
+    op: Comparison
+    left: Expr
+    right: Expr
+    type: ClassVar[Type] = BOOLEAN
+
+
+@dataclass(frozen=True)
+class In(_Node):
+    needle: Expr
+    haystack: Expr
+    type: ClassVar[Type] = BOOLEAN
+
+
+@dataclass(frozen=True)
+class Arithmetic(_Node):
+    op: Operator
+    left: Expr
+    right: Expr
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Minus(_Node):
+    operand: Expr
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class ListConcat(_Node):
+    left: Expr
+    right: Expr
+    type: ListOf = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Not(_Node):
+    operand: Expr
+    type: ClassVar[Type] = BOOLEAN
+
+
+@dataclass(frozen=True)
+class Logical(_Node):
+    op: Literal["and", "or"]
+    terms: tuple[Expr, ...]
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Conditional(_Node):
+    then: Expr
+    condition: Expr
+    otherwise: Expr
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class IsDefined(_Node):
+    value: Expr
+    type: ClassVar[Type] = BOOLEAN
+
+
+# Filters
+
+
+@dataclass(frozen=True)
+class Default(_Node):
+    value: Expr
+    fallback: Expr
+    type: Type = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Join(_Node):
+    items: Expr
+    separator: Expr
+    type: ClassVar[Type] = STRING
+
+
+@dataclass(frozen=True)
+class Filtered(_Node):
+    filter: Filter
+    value: Expr
+    arguments: tuple[Expr, ...]
+    type: Type = field(compare=False)
+
+
+# Text and data
+
+
+@dataclass(frozen=True)
+class Text(_Node):
+    """The parts, printed one after another."""
+
+    parts: tuple[Expr, ...]
+    type: ClassVar[Type] = STRING
+
+
+@dataclass(frozen=True)
+class For(_Node):
+    variable: LoopVariable
+    items: Expr
+    body: Expr
+    type: ClassVar[Type] = STRING
+
+
+@dataclass(frozen=True)
+class ListLiteral(_Node):
+    items: tuple[Expr, ...]
+    type: ListOf = field(compare=False)
+
+
+@dataclass(frozen=True)
+class ObjectLiteral(_Node):
+    keys: tuple[str, ...]
+    values: tuple[Expr, ...]
+    type: Record = field(compare=False)
+
+
+Fallible: TypeAlias = StepValue | Previous
+"""Names that may be undefined."""
+Variable: TypeAlias = Fallible | Inputs | Result
+Name: TypeAlias = Variable | Task | Item | Visits | LoopVariable | LoopIndex
+Access: TypeAlias = Attribute | Index | EndItem
+"""These reach into an `owner`, and pass on its being undefined."""
+Expr: TypeAlias = (
+    Const
+    | Invalid
+    | Name
+    | Access
+    | Compare
+    | In
+    | Arithmetic
+    | Minus
+    | ListConcat
+    | Not
+    | Logical
+    | Conditional
+    | IsDefined
+    | Default
+    | Join
+    | Filtered
+    | Text
+    | For
+    | ListLiteral
+    | ObjectLiteral
+)
+
+INVALID = Invalid()
+
+
+@dataclass(frozen=True)
+class Template:
+    """A template or bare expression of the spec, as typed and as written."""
+
+    expr: Expr
+    text: str
+    span: Span

@@ -6,6 +6,7 @@ import keyword
 import unicodedata
 from dataclasses import dataclass
 
+RUNTIME = "flowc_runtime"
 PLUGINS = "flowc_runtime.plugins"
 
 

@@ -48,8 +48,6 @@ class ByName:
     name: str
     entries: dict[str, Type]
     optional: frozenset[str] = frozenset()
-    owner: object = field(default=None, repr=False)
-    """The step at which they join."""
 
 
 @dataclass(frozen=True)

@@ -62,16 +62,20 @@ def _names(view: View) -> list[Suggestion]:
         return _arguments(view)
     if view.on_key:
         return []
-    steps = [step for step in spec.steps.values() if step not in spec.roles.values()]
+    steps = [
+        step for step in spec.steps.values() if step.ref not in spec.roles.values()
+    ]
     suggestions: list[Suggestion] = []
     if role in ("step", "target"):
-        suggestions = [step_suggestion(step, step.name) for step in steps]
+        suggestions = [step_suggestion(step, step.ref.name) for step in steps]
         if role == "target" and spec.kind != "Handoff":
             suggestions.append(Suggestion("$end", "$end", "keyword", "ends this path"))
     elif role == "option":
         options = {node.text for node in view.around("toOptions")}
         suggestions = [
-            step_suggestion(step, step.name) for step in steps if step.name in options
+            step_suggestion(step, step.ref.name)
+            for step in steps
+            if step.ref.name in options
         ]
     elif role == "server":
         suggestions = [

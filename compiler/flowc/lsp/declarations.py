@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flowc.analysis.checked import Checked
+from flowc.ir.expressions import Previous
 from flowc.ir.types import ByName, ListOf, Record, Type, fields_of, members
 from flowc.lsp.view import View, entry
 from flowc.source import Span
@@ -21,17 +22,19 @@ def declarations(checked: Checked) -> Declared:
         spec = one.spec
         found.update(_records(spec.inputs, spec.root.get("inputs")))
         for step in spec.steps.values():
-            found.update(_records(step.yields, step.settings.get("output")))
+            found.update(_records(step.ref.yields, step.settings.get("output")))
             if step.inner and step.inner not in specs:
                 specs.append(step.inner)
         if one.output:
             found.update(_built(one.result, spec.root.fields["output"]))
-        for joined in (one.result, *(g.previous.type for g in one.given.values())):
-            if isinstance(joined, ByName) and joined.owner:
-                steps = (spec.steps.get(name) for name in joined.entries)
-                found.setdefault(joined, {s.name: s.span for s in steps if s})
+        for previous in (templates.previous for templates in one.templates.values()):
+            if isinstance(previous, Previous) and previous.is_join:
+                steps = (
+                    spec.symbols.steps.get(name) for name in fields_of(previous.type)
+                )
+                found[previous.type] = {s.name: s.span for s in steps if s}
         if isinstance(one.result, ByName) and spec.output_from:
-            found[one.result] = {step.name: step.span for step, _ in spec.output_from}
+            found[one.result] = {step.name: step.span for step in spec.output_from}
     return found
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from flowc.analysis.includes import Read, included_name
-from flowc.analysis.pipeline import check
+from flowc.analysis.pipeline import analyse
 from flowc.analysis.resolve.steps import KINDS
 from flowc.diagnostics import Diagnostic, Problems
 from flowc.lsp.recovery import repair
@@ -54,7 +54,7 @@ def diagnostics_of(
         needed.append(name)
         return read(name)
 
-    checked, problems = check(source, noting)
+    checked, problems = analyse(source, noting)
     steps = checked.spec.steps.values() if checked else ()
     paths = [step.settings["workflow"] for step in steps if step.kind == "workflow"]
     direct = {included_name(path): path.span for path in reversed(paths)}

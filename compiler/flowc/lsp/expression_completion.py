@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from flowc.analysis.expressions.operators import FILTERS
-from flowc.analysis.resolve.model import Step
+from flowc.analysis.resolve.declarations import StepDecl
 from flowc.ir import types
+from flowc.ir.filters import FILTERS, Filter
 from flowc.ir.scalars import BOOLEAN
 from flowc.ir.types import Enum, Type
 from flowc.lsp.expression_context import ExpressionContext
@@ -40,8 +40,8 @@ class Suggestion:
     about: str = ""
 
 
-def step_suggestion(step: Step, text: str) -> Suggestion:
-    detail = f"{brief(step.type)} ({step_summary(step)})"
+def step_suggestion(step: StepDecl, text: str) -> Suggestion:
+    detail = f"{brief(step.ref.type)} ({step_summary(step)})"
     return Suggestion(text, text, "step", detail, description(step))
 
 
@@ -137,7 +137,7 @@ def _steps(context: ExpressionContext) -> list[Suggestion]:
     suggestions = []
     for step in context.scope.steps.values():
         if context.can_read(step, guarded=True):
-            suggestion = step_suggestion(step, step.name)
+            suggestion = step_suggestion(context.declaration(step), step.name)
             unsure = ", may be undefined" * (not context.can_read(step, guarded=False))
             suggestions.append(replace(suggestion, detail=suggestion.detail + unsure))
     return suggestions
@@ -145,14 +145,25 @@ def _steps(context: ExpressionContext) -> list[Suggestion]:
 
 def _filters(value: str, context: ExpressionContext) -> list[Suggestion]:
     """Those that take this value, or all if its type is not known."""
-    results = {name: context.value(f"{value} | {name}").type for name in FILTERS}
+    subject = context.value(value).type
+    results = {
+        name: (
+            one.result(subject)
+            if isinstance(one, Filter)
+            else context.value(f"{value} | {name}").type
+        )
+        for name, one in FILTERS.items()
+    }
     fitting = [
-        Suggestion(name, name, "filter", brief(result))
+        Suggestion(name, name, "filter", brief(result), FILTERS[name].help)
         for name, result in results.items()
-        if result is not types.UNKNOWN
+        if result and result is not types.UNKNOWN
     ]
-    if context.value(value).type is types.UNKNOWN:
-        return [Suggestion(name, name, "filter") for name in FILTERS]
+    if subject is types.UNKNOWN:
+        return [
+            Suggestion(name, name, "filter", "", one.help)
+            for name, one in FILTERS.items()
+        ]
     return fitting
 
 

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field, replace
 from flowc.analysis.checks.graphs import draw
 from flowc.analysis.checks.reads import check_reads
 from flowc.analysis.expressions.lookup import loop_fields
-from flowc.analysis.expressions.scope import Read, Scope, value_of
+from flowc.analysis.expressions.scope import Read, Scope
 from flowc.analysis.expressions.typer import Typer
-from flowc.analysis.resolve.model import GRAPHS, Step
+from flowc.analysis.resolve.declarations import GRAPHS, StepDecl
 from flowc.diagnostics import Problems
 from flowc.ir import types
-from flowc.ir.expressions import UNKNOWN, Expr
-from flowc.ir.types import Field, Record, item_type
+from flowc.ir.expressions import INVALID, Expr, LoopVariable, Previous
+from flowc.ir.operations import object_literal, value_of
+from flowc.ir.step_ref import StepRef
+from flowc.ir.types import item_type
 from flowc.lsp.fragments import Fragment, fragment
 from flowc.lsp.view import View, holds
 from flowc.source import Source, Span
@@ -21,9 +23,9 @@ from flowc.syntax import Node
 from flowc.syntax.jinja_parser import Parsed
 
 _BARE = ("condition", "items")
-_LOOP = Record(
-    "loop", {name: Field(e.type) for name, e in loop_fields(UNKNOWN, UNKNOWN).items()}
-)
+_LOOP = object_literal(
+    "loop", loop_fields(LoopVariable("", 0, types.UNKNOWN), INVALID)
+).type
 
 
 @dataclass
@@ -47,18 +49,19 @@ class ExpressionContext:
         self.owners = self._owners()
         """The steps that the expression belongs to, or whose edge it guards."""
         self.scope = _InLoops(**vars(replace(self._scope(), reads=[])))
-        for loop in typed.loops:
+        self.loops = typed.loops
+        for depth, loop in enumerate(typed.loops):
             item = item_type(self.value(loop.items).type) or types.UNKNOWN
-            self.scope.variables[loop.name] = Expr("local", item, value=loop)
-            self.scope.variables["loop"] = Expr("local", _LOOP)
+            self.scope.variables[loop.name] = LoopVariable(loop.name, depth, item)
+            self.scope.variables["loop"] = LoopVariable("loop", depth, _LOOP)
 
     def value(self, expression: str) -> Expr:
         span = Span(Source("", expression), 0, len(expression))
         parsed, problems = Parsed(Node(expression, span)), Problems()
         tree = parsed.parse(True, problems)
-        return Typer(parsed, self.scope, problems).expression(tree) if tree else UNKNOWN
+        return Typer(parsed, self.scope, problems).expression(tree) if tree else INVALID
 
-    def can_read(self, step: Step, guarded: bool, of_value: bool = True) -> bool:
+    def can_read(self, step: StepRef, guarded: bool, of_value: bool = True) -> bool:
         paths, after = self._view.checked.paths, self._view.role == "condition"
         if paths is None:
             return not of_value or self._may_come_first(step, after)
@@ -72,7 +75,7 @@ class ExpressionContext:
             check_reads([read], owner, paths, problems, after)
         return not problems
 
-    def _may_come_first(self, step: Step, after: bool) -> bool:
+    def _may_come_first(self, step: StepRef, after: bool) -> bool:
         """With edges missing, only a step that surely comes later is ruled out."""
         drawn = draw(self._view.spec)
         return not any(
@@ -86,14 +89,17 @@ class ExpressionContext:
             for owner in self.owners
         )
 
-    def _owners(self) -> list[Step]:
+    def declaration(self, step: StepRef) -> StepDecl:
+        return self._view.spec.steps[step.name]
+
+    def _owners(self) -> list[StepRef]:
         view, steps = self._view, self._view.spec.steps
         if view.role == "condition":
-            return [steps[n.text] for n in view.around("from") if n.text in steps]
+            return [steps[n.text].ref for n in view.around("from") if n.text in steps]
         if view.keys[0].lower() == "output":
             return [view.spec.wiring.end]
         return [
-            step
+            step.ref
             for step in steps.values()
             if any(holds(node.span, view.offset) for node in step.settings.values())
         ]
@@ -104,12 +110,12 @@ class ExpressionContext:
         in_graph = spec.kind in GRAPHS
         # There is no site in an entry that still lacks a required key.
         unfinished = Scope(
-            spec, has_steps=in_graph, previous=UNKNOWN if in_graph else None
+            spec.symbols, has_steps=in_graph, previous=INVALID if in_graph else None
         )
         scope = next((site.scope for site in sites), unfinished)
         if view.role == "condition":
             sources = self.owners
-        elif scope.previous is UNKNOWN:
+        elif scope.previous is INVALID:
             edges = spec.wiring.all_edges
             sources = [edge.source for edge in edges if edge.target in self.owners]
         else:
@@ -118,5 +124,5 @@ class ExpressionContext:
             return replace(scope, previous=value_of(sources[0]))
         if sources and view.role == "condition":
             either = types.union(step.type for step in sources)
-            return replace(scope, previous=Expr("previous", either))
+            return replace(scope, previous=Previous(spec.wiring.end, either))
         return scope

@@ -6,16 +6,26 @@ import json
 from dataclasses import dataclass, field, replace
 
 from flowc.analysis.includes import Read
-from flowc.analysis.resolve.model import Step
+from flowc.analysis.resolve.declarations import StepDecl
 from flowc.ir import types
-from flowc.ir.expressions import Expr
+from flowc.ir.expressions import (
+    Expr,
+    Inputs,
+    Item,
+    LoopVariable,
+    Previous,
+    StepValue,
+    Task,
+)
+from flowc.ir.printing import spell
 from flowc.ir.types import Record, Type
 from flowc.lsp.declarations import declarations, field_spans, wanted_under_with
 from flowc.lsp.expression_context import ExpressionContext, fragment_at
-from flowc.lsp.fragments import KEYWORDS, REST_OF_WORD, Loop, operand
+from flowc.lsp.fragments import KEYWORDS, REST_OF_WORD, operand
 from flowc.lsp.notation import about, in_full
 from flowc.lsp.view import View, description, holds, step_summary, view_at
 from flowc.source import Source, Span
+from flowc.syntax import Node
 
 
 @dataclass(frozen=True)
@@ -45,9 +55,9 @@ def symbol_at(source: Source, offset: int, read: Read) -> Symbol | None:
     return replace(found, span=as_typed(found.span), declared=declared)
 
 
-def _step(span: Span, step: Step) -> Symbol:
-    signature = f"({step_summary(step)}) {step.name}: {in_full(step.type)}"
-    return Symbol(span, signature, description(step), [step.span])
+def _step(span: Span, step: StepDecl) -> Symbol:
+    signature = f"({step_summary(step)}) {step.ref.name}: {in_full(step.ref.type)}"
+    return Symbol(span, signature, description(step), [step.ref.span])
 
 
 def _field(
@@ -132,7 +142,7 @@ def _member(
         if step and owner == "visits":
             said = f"How often {name} has run."
             return Symbol(span, f"visits.{name}: integer", said, [step.span])
-        return _step(span, step) if step else None
+        return _step(span, context.declaration(step)) if step else None
     type_ = context.value(owner).type
     what = "input" if type_ is view.spec.inputs else "field"
     at = field_spans(declarations(view.checked), type_, name)
@@ -145,8 +155,8 @@ def _name(
     value = context.scope.names().get(name)
     if value is None:
         step = context.scope.steps.get(name)
-        return _step(span, step) if step else None
-    said = f"The value of {value.value.name}." if value.op == "step" else ""
+        return _step(span, context.declaration(step)) if step else None
+    said = f"The value of {value.step.name}." if isinstance(value, StepValue) else ""
     signature = f"{name}: {in_full(value.type)}"
     return Symbol(
         span, signature, said or about(value.type), _origin(view, value, context)
@@ -154,16 +164,22 @@ def _name(
 
 
 def _origin(view: View, value: Expr, context: ExpressionContext) -> list[Span]:
-    if isinstance(loop := value.value, Loop):
-        return [view.node.span_within(loop.start, loop.start + len(loop.name))]
-    if value.op == "step":
-        return [value.value.span]
-    if value.op == "previous":
-        edges = view.spec.wiring.all_edges
-        sources = dict.fromkeys(e.source for e in edges if e.target is value.value)
-        return [step.span for step in sources]
-    if value.op == "item":
-        nodes = [step.settings.get("forEach") for step in context.owners]
-    else:
-        nodes = [view.spec.root.get(value.op)]
+    nodes: list[Node | None] = []
+    match value:
+        case LoopVariable(name, depth) if name != "loop":
+            start = context.loops[depth].start
+            return [view.node.span_within(start, start + len(name))]
+        case StepValue(step):
+            return [step.span]
+        case Previous() if view.role == "condition":
+            return [step.span for step in context.owners]
+        case Previous(at):
+            edges = view.spec.wiring.all_edges
+            sources = dict.fromkeys(e.source for e in edges if e.target is at)
+            return [step.span for step in sources]
+        case Item():
+            owners = map(context.declaration, context.owners)
+            nodes = [step.settings.get("forEach") for step in owners]
+        case Inputs() | Task():
+            nodes = [view.spec.root.get(spell(value))]
     return [node.key_span for node in nodes if node and node.key_span]

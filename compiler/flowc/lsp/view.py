@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import assert_never
 
 from flowc.analysis.checked import Checked
 from flowc.analysis.includes import Read, included_name
-from flowc.analysis.pipeline import check
-from flowc.analysis.resolve.model import Spec, Step
+from flowc.analysis.pipeline import analyse
+from flowc.analysis.resolve.declarations import SpecDecl, StepDecl
 from flowc.diagnostics import Problems
 from flowc.lsp.recovery import Repaired, repair
 from flowc.source import Source, Span
@@ -47,7 +48,7 @@ class View:
     on_key: bool
 
     @property
-    def spec(self) -> Spec:
+    def spec(self) -> SpecDecl:
         return self.checked.spec
 
     @property
@@ -76,7 +77,7 @@ class View:
     def included(self, path: Node) -> Checked | None:
         """A sub-workflow, even one with errors."""
         source = self.included_source(path)
-        return check(source, self.read)[0] if source else None
+        return analyse(source, self.read)[0] if source else None
 
 
 def view_at(source: Source, offset: int, read: Read, typing: bool) -> View | None:
@@ -84,7 +85,7 @@ def view_at(source: Source, offset: int, read: Read, typing: bool) -> View | Non
     repaired, filled = repair(source, offset if typing else None)
     at = filled if typing else repaired.forward(offset + 1) - 1
     root = parse(repaired.source, Problems())
-    checked = check(repaired.source, read)[0]
+    checked = analyse(repaired.source, read)[0]
     if root is None or checked is None:
         return None
     keys: list[str] = []
@@ -114,10 +115,19 @@ def entry(node: Node, key: str) -> Node | None:
     return next((v for k, v in node.fields.items() if k.lower() == key.lower()), None)
 
 
-def step_summary(step: Step) -> str:
-    kinds = {"ask": "question", "workflow": "sub-workflow", "broken": "step"}
-    return kinds.get(step.kind, step.kind)
+def step_summary(step: StepDecl) -> str:
+    match step.kind:
+        case "agent" | "function":
+            return step.kind
+        case "ask":
+            return "question"
+        case "workflow":
+            return "sub-workflow"
+        case "broken":
+            return "step"
+        case _:
+            assert_never(step.kind)
 
 
-def description(step: Step) -> str:
+def description(step: StepDecl) -> str:
     return node.text if (node := step.settings.get("description")) else ""

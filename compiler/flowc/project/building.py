@@ -32,12 +32,12 @@ def targets(specs: list[Path], output: Path | None) -> dict[Path, Path]:
 
 def build(spec: Path, target: Path, only_check: bool, watched: set[str]) -> int:
     """`watched` gains the files that the module depends on."""
-    checked, problems = check_file(spec)
+    ir, problems = check_file(spec)
     show(problems)
-    watched.update(checked.files if checked else (p.span.source.name for p in problems))
-    if checked is None:
+    watched.update(ir.files if ir else (p.span.source.name for p in problems))
+    if ir is None:
         return BAD
-    code = formatted(generate(checked))
+    code = formatted(generate(ir))
     try:
         # Reading as text makes a checkout with CRLF line ends count as the same.
         old = target.read_text("utf-8-sig") if target.exists() else ""

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flowc.analysis.checked import Checked
 from flowc.analysis.pipeline import check
 from flowc.diagnostics import Problems
 from flowc.ir.reserved_modules import RESERVED_MODULES
+from flowc.ir.spec import Spec
 from flowc.project.rendering import as_text
 from flowc.source import Source
 from flowc.syntax import MAX_BYTES, decode, is_spec
@@ -38,7 +38,7 @@ class BadUse(click.ClickException):
 @dataclass(frozen=True)
 class Loaded:
     workflow: Workflow[Any, Any]
-    checked: Checked
+    spec: Spec
     path: Path
 
 
@@ -99,13 +99,12 @@ def is_spec_file(path: Path) -> bool:
         return True
 
 
-def check_file(path: Path) -> tuple[Checked | None, Problems]:
+def check_file(path: Path) -> tuple[Spec | None, Problems]:
     """None stands for a spec with errors."""
     data, problems = read_file(path), Problems()
     if (source := decode(str(path), data, problems)) is None:
         return None, problems
-    checked, problems = check(source, read_bytes)
-    return None if problems.has_errors else checked, problems
+    return check(source, read_bytes)
 
 
 def show(problems: Problems) -> None:
@@ -113,13 +112,13 @@ def show(problems: Problems) -> None:
     click.echo(as_text(problems, colour), err=True, nl=False)
 
 
-def require(path: Path) -> Checked:
+def require(path: Path) -> Spec:
     """Prints the spec's diagnostics, and exits if it has errors."""
-    checked, problems = check_file(path)
+    spec, problems = check_file(path)
     show(problems)
-    if checked is None:
+    if spec is None:
         raise click.exceptions.Exit(2)
-    return checked
+    return spec
 
 
 def from_here(path: Path) -> Path:
@@ -137,8 +136,8 @@ def load(path: Path) -> Loaded:
     """Compiles the spec in memory and imports the module."""
     from flowc.codegen.module import generate
 
-    checked = require(path)
-    code = generate(checked)
+    spec = require(path)
+    code = generate(spec)
     _put_on_path(path.resolve().parent)
     name = f"<{path} as compiled>"
     module = sys.modules[name] = ModuleType(name)
@@ -149,7 +148,7 @@ def load(path: Path) -> Loaded:
     # The user's modules may raise anything as they are imported.
     except (Exception, SystemExit) as error:  # noqa: BLE001
         raise BadUse(_masked(_import_failure(path, error), code)) from None
-    return Loaded(module.workflow, checked, path)
+    return Loaded(module.workflow, spec, path)
 
 
 def load_module(path: Path) -> Workflow[Any, Any]:

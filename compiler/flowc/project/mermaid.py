@@ -3,86 +3,93 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import assert_never
 
-from flowc.analysis.checked import Checked
-from flowc.analysis.resolve.model import Step
+from flowc.ir.graph import Graph, KeywordMatch, SelectionFunction
+from flowc.ir.spec import Spec
+from flowc.ir.step_ref import StepRef
+from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow
+from flowc.ir.teams import DeepResearch, Handoff, Magentic
 
-Arrow = tuple[Step, Step, str]
-
-_SHAPES = {
-    "agent": '["{}"]',
-    "start": '(["{}"])',
-    "end": '(["{}"])',
-    "function": '[/"{}"/]',
-    "workflow": '[["{}"]]',
-    "ask": '{{{{"{}"}}}}',
-}
+Arrow = tuple[StepRef, StepRef, str]
 
 
-def arrows(checked: Checked) -> list[Arrow]:
+def arrows(spec: Spec) -> list[Arrow]:
     """Each way from one step to the next, with its label."""
-    spec = checked.spec
-    wiring, roles = spec.wiring, spec.roles
-    if spec.kind == "Magentic":
-        manager = roles["manager"]
-        team = [step for step in spec.steps.values() if step is not manager]
-        rounds = [
-            a
-            for s in team
-            for a in ((manager, s, "instructs"), (s, manager, "reports"))
-        ]
-        return [
-            (wiring.start, manager, ""),
-            *rounds,
-            (manager, wiring.end, "final answer"),
-        ]
-    if spec.kind == "DeepResearch":
-        chain = [
-            (a, b, "") for a, b in pairwise([wiring.start, *roles.values(), wiring.end])
-        ]
-        return [*chain, (roles["critic"], roles["researcher"], "gaps")]
-    found = []
-    for edge in wiring.edges:
+    start, end = spec.start, spec.end
+    steps = [step.ref for step in spec.steps.values()]
+    match flow := spec.flow:
+        case Magentic(manager):
+            rounds = [
+                arrow
+                for step in steps
+                if step is not manager
+                for arrow in ((manager, step, "instructs"), (step, manager, "reports"))
+            ]
+            return [(start, manager, ""), *rounds, (manager, end, "final answer")]
+        case DeepResearch(roles):
+            chain = [(a, b, "") for a, b in pairwise([start, *roles.values(), end])]
+            return [*chain, (roles["critic"], roles["researcher"], "gaps")]
+        case Handoff(edges):
+            found = [(edge.source, edge.target, edge.label) for edge in edges]
+            ending, label = steps, "answers"
+        case Graph():
+            found = list(_edges(flow))
+            ending, label = flow.topology.sources[end], str(flow.aggregation or "")
+        case _:
+            assert_never(flow)
+    drawn = {source for source, target, _ in found if target is end}
+    return [*found, *((step, end, label) for step in ending if step not in drawn)]
+
+
+def _edges(graph: Graph) -> Iterator[Arrow]:
+    for edge in graph.edges:
         label = edge.label or (edge.when.text if edge.when else "")
-        found.append((edge.source, edge.target, label))
-    for choice in wiring.choices:
-        otherwise = "otherwise" if choice.by == "routes" else f"by {choice.by}"
-        found += [
-            (e.source, e.target, e.when.text if e.when else otherwise)
-            for e in choice.edges
-        ]
-    ending = (
-        checked.paths.topology.sources[wiring.end]
-        if checked.paths
-        else spec.steps.values()
-    )
-    drawn = {source for source, target, _ in found if target is wiring.end}
-    label = "answers" if spec.kind == "Handoff" else str(wiring.aggregation or "")
-    return [
-        *found,
-        *((step, wiring.end, label) for step in ending if step not in drawn),
-    ]
+        yield edge.source, edge.target, label
+    for choice in graph.choices:
+        match choice.selection:
+            case None:
+                otherwise = "otherwise"
+            case KeywordMatch():
+                otherwise = "by keywords"
+            case SelectionFunction(function):
+                otherwise = f"by {function}"
+            case _:
+                assert_never(choice.selection)
+        for edge in choice.edges:
+            yield edge.source, edge.target, edge.when.text if edge.when else otherwise
 
 
-def flowchart(checked: Checked) -> str:
-    wiring = checked.spec.wiring
-    ids = {
-        step: f"n{n}"
-        for n, step in enumerate(
-            [wiring.start, *checked.spec.steps.values(), wiring.end]
-        )
+def flowchart(spec: Spec) -> str:
+    nodes = {
+        spec.start: '(["start"])',
+        **{step.ref: _node(step) for step in spec.steps.values()},
+        spec.end: '(["end"])',
     }
-    lines = ["flowchart TD"]
-    for step, node in ids.items():
-        name = step.kind if step.kind in ("start", "end") else step.name
-        if "forEach" in step.settings:
-            name += f" (for each of {step.settings['forEach'].text})"
-        lines.append(f"    {node}{_SHAPES[step.kind].format(_plain(name))}")
-    for source, target, label in arrows(checked):
+    ids = {step: f"n{number}" for number, step in enumerate(nodes)}
+    lines = ["flowchart TD", *(f"    {ids[s]}{node}" for s, node in nodes.items())]
+    for source, target, label in arrows(spec):
         words = f'|"{_plain(label)}"|' if label.strip() else ""
         lines.append(f"    {ids[source]} -->{words} {ids[target]}")
     return "\n".join(lines) + "\n"
+
+
+def _node(step: Step) -> str:
+    each = f" (for each of {step.for_each.text})" if step.for_each else ""
+    name = f'"{_plain(step.ref.name + each)}"'
+    match step:
+        case Agent():
+            return f"[{name}]"
+        case Function():
+            return f"[/{name}/]"
+        case Subworkflow():
+            return f"[[{name}]]"
+        case Question():
+            return f"{{{{{name}}}}}"
+        case _:
+            assert_never(step)
 
 
 def _plain(words: str) -> str:

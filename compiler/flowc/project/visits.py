@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from flowc.analysis.checked import Checked
+from flowc.ir.graph import Graph
+from flowc.ir.spec import Spec
 from flowc_runtime.durable.store import TimedEvent
 
 _ATTEMPT = re.compile(r"~\d+$")
@@ -126,18 +127,19 @@ class Trace:
         (visit.parent.children if visit.parent else self.top).append(visit)
 
 
-def ended_silently(visit: Visit, checked: Checked) -> bool:
+def ended_silently(visit: Visit, spec: Spec) -> bool:
     """No event tells of a choice of `$end` when another edge leads on from the step.
 
     Only once its workflow has ended is it sure that no other option is still to start.
     """
-    wiring = checked.spec.wiring
+    if not isinstance(spec.flow, Graph):
+        return False
     went = {event["to"] for event in visit.of_type("route_chosen")}
     choices = (
         {edge.target.name for edge in choice.edges}
-        for choice in wiring.choices
+        for choice in spec.flow.choices
         if choice.edges[0].source.name == visit.name
     )
     return bool(went) and any(
-        wiring.end.name in options and not went & options for options in choices
+        spec.end.name in options and not went & options for options in choices
     )

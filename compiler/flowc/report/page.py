@@ -12,9 +12,11 @@ from itertools import chain
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from flowc.analysis.checked import Checked
-from flowc.analysis.resolve.model import GRAPHS
 from flowc.diagnostics import counted
+from flowc.ir.graph import Graph
+from flowc.ir.spec import Spec
+from flowc.ir.steps import Agent
+from flowc.ir.teams import Handoff
 from flowc.project.loading import BadUse, check_file
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
@@ -28,9 +30,9 @@ MARK = "<!doctype html>\n<!-- Written by flowc report. -->"
 
 
 def page(run: Recorded) -> str:
-    info, rows, checked = run.info, timeline.rows_of(run), _spec(run)
-    found = paths(run.trace, checked, info.status in ("completed", "incomplete"))
-    is_edited = bool(checked and _newest_edit(checked) > info.started)
+    info, rows, spec = run.info, timeline.rows_of(run), _spec(run)
+    found = paths(run.trace, spec, info.status in ("completed", "incomplete"))
+    is_edited = bool(spec and _newest_edit(spec) > info.started)
     if not is_edited:
         _add_instructions(found, rows)
         _add_upstream(found, rows)
@@ -67,19 +69,19 @@ def page(run: Recorded) -> str:
     )
 
 
-def _spec(run: Recorded) -> Checked | None:
+def _spec(run: Recorded) -> Spec | None:
     try:
         return check_file(run.spec)[0] if run.spec else None
     except BadUse:
         return None
 
 
-def _newest_edit(checked: Checked) -> float:
-    return max(map(os.path.getmtime, checked.files))
+def _newest_edit(spec: Spec) -> float:
+    return max(map(os.path.getmtime, spec.files))
 
 
 def _graph_note(run: Recorded, found: list[Path], is_edited: bool) -> str:
-    if not all(path.checked for path in found):
+    if not all(path.spec for path in found):
         cause = "no longer fits this run" if run.spec else "was not found"
         return f"The spec {cause}, so only the steps that ran are drawn."
     if is_edited:
@@ -90,19 +92,21 @@ def _graph_note(run: Recorded, found: list[Path], is_edited: bool) -> str:
 def _add_instructions(found: list[Path], rows: dict[Visit, timeline.Row]) -> None:
     """Events leave them out, so they are known only while the spec is as it was."""
     for path in found:
-        for name, step in path.checked.spec.steps.items() if path.checked else ():
-            node = step.settings.get("instructions")
-            is_open = step.kind == "agent" and "prompt" not in step.settings
+        for name, step in path.spec.steps.items() if path.spec else ():
+            if not isinstance(step, Agent):
+                continue
             for visit in path.visits[name]:
-                rows[visit].instructions = node.text if node else ""
-                rows[visit].sees_upstream = is_open and bool(visit.after)
+                rows[visit].instructions = (
+                    step.instructions.text if step.instructions else ""
+                )
+                rows[visit].sees_upstream = not step.prompt and bool(visit.after)
 
 
 def _add_upstream(found: list[Path], rows: dict[Visit, timeline.Row]) -> None:
     """A manager or a research role is sent something other than the steps before it."""
     notes = answers_sent(rows)
     for path in found:
-        if path.checked and path.checked.spec.kind in (*GRAPHS, "Handoff"):
+        if path.spec and isinstance(path.spec.flow, Graph | Handoff):
             for visit in chain.from_iterable(path.visits.values()):
                 if visit in notes:
                     rows[visit].activities.insert(0, notes[visit])

@@ -6,8 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flowc.analysis.checked import Checked
-from flowc.analysis.resolve.model import GRAPHS
+from flowc.ir.graph import Graph
+from flowc.ir.spec import Spec
+from flowc.ir.teams import DeepResearch, Magentic
 from flowc.project.mermaid import arrows
 from flowc.project.visits import Trace, Visit, ended_silently
 
@@ -26,45 +27,43 @@ class Path:
     taken: Counter[Pair]
     labels: dict[Pair, str] = field(default_factory=dict)
     """Every edge, taken or not."""
-    checked: Checked | None = None
+    spec: Spec | None = None
     """The spec, if it is at hand and could have given this run."""
 
 
-def paths(trace: Trace, checked: Checked | None, has_result: bool) -> list[Path]:
+def paths(trace: Trace, spec: Spec | None, has_result: bool) -> list[Path]:
     scopes: dict[str, list[Visit]] = defaultdict(list, {"": []})
     for visit in trace.walk():
         if not visit.is_item:
             scopes[visit.owner.step if visit.owner else ""].append(visit)
-    specs = dict(_specs(checked, "")) if checked else {}
+    specs = dict(_specs(spec, "")) if spec else {}
     return [
         _path(scope, visits, specs.get(scope), has_result)
         for scope, visits in scopes.items()
     ]
 
 
-def _specs(checked: Checked, scope: str) -> Iterator[tuple[str, Checked]]:
-    yield scope, checked
-    for name, step in checked.spec.steps.items():
-        if step.inner:
-            yield from _specs(step.inner, f"{scope}/{name}" if scope else name)
+def _specs(spec: Spec, scope: str) -> Iterator[tuple[str, Spec]]:
+    yield scope, spec
+    for name, inner in spec.subworkflows.items():
+        yield from _specs(inner, f"{scope}/{name}" if scope else name)
 
 
-def _path(
-    scope: str, visits: list[Visit], checked: Checked | None, has_result: bool
-) -> Path:
+def _path(scope: str, visits: list[Visit], spec: Spec | None, has_result: bool) -> Path:
     path = Path(scope, {}, Counter(_moves(visits, has_result)))
     for visit in visits:
         path.visits.setdefault(visit.name, []).append(visit)
-    if checked and _fits(path, checked, edges := _edges(checked)):
-        path.checked, path.labels = checked, edges
-        path.visits = {name: path.visits.get(name, []) for name in checked.spec.steps}
+    if spec and _fits(path, spec, edges := _edges(spec)):
+        path.spec, path.labels = spec, edges
+        path.visits = {name: path.visits.get(name, []) for name in spec.steps}
         path.taken.update(
             (visit.name, END)
             for visit in visits
-            if _has_ended(visit, has_result) and ended_silently(visit, checked)
+            if _has_ended(visit, has_result) and ended_silently(visit, spec)
         )
-        if manager := checked.spec.roles.get("manager"):
-            path.taken.pop((manager.name, manager.name), None)
+        if isinstance(spec.flow, Magentic):
+            manager = spec.flow.manager.name
+            path.taken.pop((manager, manager), None)
     path.labels |= {pair: "" for pair in path.taken if pair not in path.labels}
     return path
 
@@ -84,20 +83,20 @@ def _has_ended(visit: Visit, has_result: bool) -> bool:
     return visit.owner.status == "completed" if visit.owner else has_result
 
 
-def _edges(checked: Checked) -> dict[Pair, str]:
-    spec, edges = checked.spec, dict[Pair, str]()
-    for source, target, label in arrows(checked):
-        pair = (START if source is spec.wiring.start else source.name, target.name)
+def _edges(spec: Spec) -> dict[Pair, str]:
+    edges: dict[Pair, str] = {}
+    for source, target, label in arrows(spec):
+        pair = (START if source.is_start else source.name, target.name)
         # Below a step, its own name in a condition goes without saying.
         words = " ".join(label.split()).removeprefix(f"{source.name}.")
-        if spec.kind not in (*GRAPHS, "DeepResearch"):
+        if not isinstance(spec.flow, Graph | DeepResearch):
             words = ""
         edges[pair] = " or ".join(filter(None, (edges.get(pair), words)))
     return edges
 
 
-def _fits(path: Path, checked: Checked, edges: dict[Pair, str]) -> bool:
-    if not path.visits.keys() <= checked.spec.steps.keys():
+def _fits(path: Path, spec: Spec, edges: dict[Pair, str]) -> bool:
+    if not path.visits.keys() <= spec.steps.keys():
         return False
     moves = {pair for pair in path.taken if pair[1] != END}
-    return checked.spec.kind not in GRAPHS or moves <= edges.keys()
+    return not isinstance(spec.flow, Graph) or moves <= edges.keys()

@@ -8,6 +8,7 @@ from typing import Any
 from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
 from flowc.ir.scalars import BOOLEAN, STRING
+from flowc.ir.steps import Agent
 from flowc.syntax import Node
 from flowc.testing.cases import Answer
 from flowc.testing.participants import Participant
@@ -41,7 +42,7 @@ def read_answers(
 def _answer(
     label: str, node: Node, participant: Participant, problems: Problems
 ) -> Answer:
-    declared = types.fields_of(participant.step.yields)
+    declared = types.fields_of(participant.step.ref.yields)
     word = next((k for k in node.fields if k[:1] == "$" and k not in declared), None)
     if word is None:
         return Answer(label, node.span, "value", _value(node, participant, problems))
@@ -68,8 +69,8 @@ def _value(node: Node, participant: Participant, problems: Problems) -> Any:
         hint = f"Write `{{{TO}: {participant.targets[0]}}}` for a round, or the final answer as text."
         problems.error(node.span, "wrong-type", "a manager cannot say this", hint)
         return None
-    data = typed_value(node, participant.step.yields, problems)
-    is_model = participant.step.kind == "agent" and participant.role != "person"
+    data = typed_value(node, participant.step.ref.yields, problems)
+    is_model = isinstance(participant.step, Agent) and participant.role != "person"
     if is_model and isinstance(data, str) and not data.strip():
         hint = f"Write some text, or `{{{FAIL}: reason}}`."
         problems.error(node.span, "bad-value", "an agent's answer is never empty", hint)

@@ -8,6 +8,7 @@ from typing import get_args
 from flowc.diagnostics import Diagnostic, Problems, suggest
 from flowc.ir import types
 from flowc.ir.scalars import STRING
+from flowc.ir.steps import Function
 from flowc.project.loading import Loaded
 from flowc.source import Source
 from flowc.syntax import Node, parse
@@ -40,7 +41,7 @@ def not_a_list(root: Node) -> Diagnostic:
 class _CaseReader:
     def __init__(self, loaded: Loaded, problems: Problems) -> None:
         self._loaded, self._problems = loaded, problems
-        self._participants = participants_of(loaded.checked)
+        self._participants = participants_of(loaded.spec)
         self._steps = [
             n
             for n, participant in self._participants.items()
@@ -67,9 +68,7 @@ class _CaseReader:
         return case
 
     def _read_inputs(self, case: Case, node: Node) -> None:
-        case.inputs = typed_value(
-            node, self._loaded.checked.spec.inputs, self._problems
-        )
+        case.inputs = typed_value(node, self._loaded.spec.inputs, self._problems)
         if case.task is None and self._loaded.workflow.task is None:
             message, hint = "the spec has no task", "Give this case a `task`."
             self._problems.error(case.span, "missing-key", message, hint)
@@ -92,7 +91,7 @@ class _CaseReader:
                         Failure(p.span, f"{label}'s answer: {p.message}", (p.hint,))
                         for p in misfits
                     )
-        for whole in (label for label in seen if self._participants[label].step.inner):
+        for whole in (label for label in seen if self._participants[label].is_workflow):
             for label in (label for label in seen if label.startswith(f"{whole}/")):
                 message = f"`{whole}` is answered whole, so `{label}` never runs"
                 hint = "Answer either the sub-workflow or its steps."
@@ -101,9 +100,13 @@ class _CaseReader:
     def _read_call(self, case: Case, name: Node) -> None:
         if not self._is_known(name, self._steps):
             return
-        step = self._participants[name.text].step
-        if step.function is None:
-            what = "has `$bind`" if step.kind == "function" else "is no function step"
+        participant = self._participants[name.text]
+        if not participant.can_be_called:
+            what = (
+                "has `$bind`"
+                if isinstance(participant.step, Function)
+                else "is no function step"
+            )
             message = f"`{name.text}` {what}, so there is nothing to call"
             hint = "Give it an answer under `answers`."
             self._problems.error(name.span, "bad-value", message, hint)
@@ -124,8 +127,8 @@ class _CaseReader:
         for node in _one_or_more(expect.get("assert")):
             self._text(node)
             if not isinstance(node.value, dict | list | None):
-                checked = self._loaded.checked
-                case.assertions.append(read_assertion(node, checked, self._problems))
+                spec = self._loaded.spec
+                case.assertions.append(read_assertion(node, spec, self._problems))
 
     def _section(self, node: Node, keys: Sequence[str], what: str) -> dict[str, Node]:
         if not isinstance(node.value, dict):

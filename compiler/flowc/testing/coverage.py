@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
-from flowc.analysis.checked import Checked
+from flowc.ir.graph import Graph
+from flowc.ir.spec import Spec
+from flowc.ir.teams import DeepResearch, Handoff, Magentic
 from flowc.project.mermaid import arrows
 from flowc.project.visits import Trace, ended_silently
 
@@ -18,7 +20,7 @@ class Route(NamedTuple):
     is_taken: bool
 
 
-def routes(checked: Checked, traces: Iterable[Trace]) -> list[Route]:
+def routes(spec: Spec, traces: Iterable[Trace]) -> list[Route]:
     """The spec's own routes, and those of each sub-workflow that a case went into."""
     traces = list(traces)
     visits = [visit for trace in traces for visit in trace.walk()]
@@ -27,46 +29,50 @@ def routes(checked: Checked, traces: Iterable[Trace]) -> list[Route]:
     taken |= {(before.step, visit.name) for visit in visits for before in visit.after}
     entered = {visit.owner.step for visit in visits if visit.owner}
 
-    def within(checked: Checked, prefix: str) -> Iterator[Route]:
+    def within(spec: Spec, prefix: str) -> Iterator[Route]:
         own = (visit for visit in whole if visit.step == prefix + visit.name)
-        end = checked.spec.wiring.end.name
-        taken.update((v.step, end) for v in own if ended_silently(v, checked))
-        for (source, target), label in _choices(checked).items():
+        end = spec.end.name
+        taken.update((v.step, end) for v in own if ended_silently(v, spec))
+        for (source, target), label in _choices(spec).items():
             source = prefix + source
             yield Route(source, target, label, (source, target) in taken)
-        for name, step in checked.spec.steps.items():
-            if step.inner and prefix + name in entered:
-                yield from within(step.inner, f"{prefix}{name}/")
+        for name, inner in spec.subworkflows.items():
+            if prefix + name in entered:
+                yield from within(inner, f"{prefix}{name}/")
 
-    return list(within(checked, ""))
+    return list(within(spec, ""))
 
 
 def _has_result(trace: Trace) -> bool:
     return any(event.data.get("status") == "completed" for event in trace.events)
 
 
-def _choices(checked: Checked) -> dict[tuple[str, str], str]:
+def _choices(spec: Spec) -> dict[tuple[str, str], str]:
     """The ways that a run may or may not go. Two between the same steps are one."""
-    spec = checked.spec
-    wiring, roles = spec.wiring, spec.roles
-    if spec.kind == "DeepResearch":
-        critic = roles["critic"].name
-        return {
-            (critic, roles["researcher"].name): "gaps",
-            (critic, roles["synthesizer"].name): "",
-        }
-    if spec.kind in ("Magentic", "Handoff"):
-        return {
-            (source.name, target.name): ""
-            for source, target, _ in arrows(checked)
-            if source is not wiring.start and target is not wiring.end
-            if source is roles.get("manager", source)
-        }
-    # Beside an edge that is always taken, one to `$end` decides nothing.
-    idle = {(edge.source, wiring.end) for edge in wiring.edges if not edge.when}
-    edges = [e for e in wiring.edges if e.when and (e.source, e.target) not in idle]
-    edges += (edge for choice in wiring.choices for edge in choice.edges)
-    return {
-        (e.source.name, e.target.name): f"when {e.when.text}" if e.when else ""
-        for e in edges
-    }
+    match flow := spec.flow:
+        case DeepResearch(roles):
+            critic = roles["critic"].name
+            return {
+                (critic, roles["researcher"].name): "gaps",
+                (critic, roles["synthesizer"].name): "",
+            }
+        case Magentic() | Handoff():
+            return {
+                (source.name, target.name): ""
+                for source, target, _ in arrows(spec)
+                if not source.is_start and not target.is_end
+                if isinstance(flow, Handoff) or source is flow.manager
+            }
+        case Graph():
+            # Beside an edge that is always taken, one to `$end` decides nothing.
+            idle = {(edge.source, spec.end) for edge in flow.edges if not edge.when}
+            edges = [
+                e for e in flow.edges if e.when and (e.source, e.target) not in idle
+            ]
+            edges += (edge for choice in flow.choices for edge in choice.edges)
+            return {
+                (e.source.name, e.target.name): f"when {e.when.text}" if e.when else ""
+                for e in edges
+            }
+        case _:
+            assert_never(flow)

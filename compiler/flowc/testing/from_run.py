@@ -38,7 +38,7 @@ def append_run(run: Recorded, loaded: Loaded, path: Path) -> str:
     name = next(wish for wish in wishes if wish not in names)
     reasons: list[Failure] = []
     for whole in (False, True):
-        data = Transcriber(run, loaded.checked, whole).case(name)
+        data = Transcriber(run, loaded.spec, whole).case(name)
         case, result = _trial(data, loaded)
         if result.failures and _leave_out_unreached(data, case, result, run):
             case, result = _trial(data, loaded)

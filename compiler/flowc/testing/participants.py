@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flowc.analysis.checked import Checked
-from flowc.analysis.resolve.model import PLAN_REVIEW, Step
+from flowc.ir.spec import Spec
+from flowc.ir.steps import Function, Step, Subworkflow
+from flowc.ir.teams import PLAN_REVIEW, DeepResearch, Handoff, Magentic
 from flowc_runtime.teams import magentic_prompts
 
 REPLY = ".reply"
@@ -21,13 +22,22 @@ class Participant(NamedTuple):
     """Those to whom it can pass the work."""
 
     @property
+    def is_workflow(self) -> bool:
+        return isinstance(self.step, Subworkflow)
+
+    @property
+    def can_be_called(self) -> bool:
+        """Whether it has a function that `call` may name."""
+        return isinstance(self.step, Function) and self.step.function is not None
+
+    @property
     def has_items(self) -> bool:
         """Whether one visit takes an answer for each of several items."""
-        return "forEach" in self.step.settings or self.role == "researcher"
+        return bool(self.step.for_each) or self.role == "researcher"
 
 
-def participants_of(checked: Checked) -> dict[str, Participant]:
-    return dict(_participants(checked, ""))
+def participants_of(spec: Spec) -> dict[str, Participant]:
+    return dict(_participants(spec, ""))
 
 
 def is_final_request(prompt: str) -> bool:
@@ -35,20 +45,21 @@ def is_final_request(prompt: str) -> bool:
     return prompt.endswith((magentic_prompts.ANSWER, magentic_prompts.BEST_ANSWER))
 
 
-def _participants(checked: Checked, prefix: str) -> Iterator[tuple[str, Participant]]:
-    spec = checked.spec
-    roles = {step: key for key, step in spec.roles.items()}
+def _participants(spec: Spec, prefix: str) -> Iterator[tuple[str, Participant]]:
+    team = spec.flow
+    roles = team.roles if isinstance(team, DeepResearch) else {}
+    keys = {step: key for key, step in roles.items()}
     for name, step in spec.steps.items():
-        role, targets = roles.get(step, ""), []
-        if role == "manager":
-            targets = [other for other in spec.steps if other != name]
-            if (review := step.settings.get("enablePlanReview")) and review.value:
+        role, targets = keys.get(step.ref, ""), []
+        if isinstance(team, Magentic) and step.ref is team.manager:
+            role, targets = "manager", [other for other in spec.steps if other != name]
+            if team.options.plan_review:
                 yield prefix + PLAN_REVIEW, Participant(step, "person")
         elif role == "clarifier":
             yield prefix + name + REPLY, Participant(step, "person")
-        elif spec.kind == "Handoff":
-            edges = (e for e in spec.wiring.edges if e.target is not spec.wiring.end)
-            targets = [edge.target.name for edge in edges if edge.source is step]
+        elif isinstance(team, Handoff):
+            edges = (edge for edge in team.edges if not edge.target.is_end)
+            targets = [edge.target.name for edge in edges if edge.source is step.ref]
         yield prefix + name, Participant(step, role, tuple(dict.fromkeys(targets)))
-        if step.inner:
-            yield from _participants(step.inner, f"{prefix}{name}/")
+        if isinstance(step, Subworkflow):
+            yield from _participants(step.spec, f"{prefix}{name}/")

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowc.diagnostics import Problems
+from flowc.ir.expressions import Visits
+from flowc.ir.printing import spell, spell_step
 from flowc.project.loading import Loaded
 from flowc.project.visits import Trace
-from flowc.testing.assertions import Undefined, step_name
+from flowc.testing.assertions import Undefined
 from flowc.testing.cases import Answer, Case, Failure
 from flowc.testing.display import as_yaml, brief, side_by_side
 from flowc.testing.order import closest_order, listed_visits
@@ -94,7 +96,7 @@ def _ending_failures(case: Case, ending: _Ending) -> Iterator[Failure]:
 
 def _output_failures(case: Case, loaded: Loaded, ending: _Ending) -> Iterator[Failure]:
     if node := case.expect.get("output"):
-        expected = typed_value(node, loaded.checked.result, Problems())
+        expected = typed_value(node, loaded.spec.result, Problems())
         if not _equal(expected, ending.output):
             sides = (as_yaml(_like(expected, ending.output)), as_yaml(ending.output))
             details = side_by_side(*(side.splitlines() for side in sides))
@@ -129,8 +131,10 @@ def _known(
         known["task"] = task(inputs) if callable(task) else task
     visits = listed_visits(script.trace, (), script.filled_in)
     counts = Counter(visit.step for visit in visits)
-    known |= {f"visits.{name}": counts[name] for name in loaded.checked.spec.steps}
-    return known | {step_name(visit.step): visit.value for visit in visits}
+    known |= {
+        spell(Visits(s.ref)): counts[name] for name, s in loaded.spec.steps.items()
+    }
+    return known | {spell_step(visit.step): visit.value for visit in visits}
 
 
 def _false_assertions(case: Case, known: dict[str, Any]) -> Iterator[Failure]:

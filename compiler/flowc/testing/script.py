@@ -32,7 +32,7 @@ class Script:
     def __init__(self, case: Case, loaded: Loaded, connections: Connections) -> None:
         self._case, self._workflow = case, loaded.workflow
         self._participants, self._scheduler = (
-            participants_of(loaded.checked),
+            participants_of(loaded.spec),
             Scheduler(),
         )
         self._left: dict[str, deque[Answer]] = defaultdict(deque)
@@ -54,7 +54,7 @@ class Script:
             label
             for label, participant in self._participants.items()
             if participant.role == "researcher"
-            or (participant.step.inner and self._left[label])
+            or (participant.is_workflow and self._left[label])
         }
 
     @property
@@ -169,7 +169,7 @@ class Script:
         return f"{label} runs{when}, but {has or 'has no answer'}"
 
     def _mends(self, label: str) -> list[str]:
-        if self._participants[label].step.function:
+        if self._participants[label].can_be_called:
             return ["Give it one, or list it under `call` to run it for real."]
         return []
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from flowc.analysis.checked import Checked
-from flowc.analysis.resolve.model import PLAN_REVIEW
+from flowc.ir.spec import Spec
+from flowc.ir.teams import PLAN_REVIEW
 from flowc.project.loading import BadUse
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
@@ -21,11 +21,11 @@ from flowc.testing.participants import (
 
 
 class Transcriber:
-    def __init__(self, run: Recorded, checked: Checked, whole: bool) -> None:
+    def __init__(self, run: Recorded, spec: Spec, whole: bool) -> None:
         """`whole` answers for each sub-workflow, rather than for its steps."""
         self._run, self._participants, self._whole = (
             run,
-            participants_of(checked),
+            participants_of(spec),
             whole,
         )
 
@@ -62,7 +62,7 @@ class Transcriber:
 
     def _answers(self, visit: Visit) -> Iterator[dict[str, Any]]:
         participant, label = self._part(visit), visit.step
-        is_entered = participant.step.inner and label not in self._run.info.bound
+        is_entered = participant.is_workflow and label not in self._run.info.bound
         if (participant.has_items and not visit.is_item) or (
             is_entered and not self._whole
         ):

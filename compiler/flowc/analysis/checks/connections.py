@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from flowc.analysis.resolve.model import Spec
+from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems, suggest
 from flowc.syntax import Node
 
@@ -19,7 +19,7 @@ _LONGEST_DUMMY_KEY = 15
 _TRANSPORTS = {"stdio": ("command", "args", "env"), "http": ("url", "headers", "oauth")}
 
 
-def check_connections(spec: Spec, problems: Problems) -> None:
+def check_connections(spec: SpecDecl, problems: Problems) -> None:
     for server in spec.servers.values():
         _check_transport(server, problems)
     for node in (*spec.servers.values(), *spec.providers.values()):
@@ -47,7 +47,7 @@ def check_connections(spec: Spec, problems: Problems) -> None:
             _check_declared(provider, "providers", spec, problems)
 
 
-def _check_declared(name: Node, key: str, spec: Spec, problems: Problems) -> None:
+def _check_declared(name: Node, key: str, spec: SpecDecl, problems: Problems) -> None:
     declared = spec.servers if key == "mcpServers" else spec.providers
     section = spec.root.get(key)
     if (

@@ -12,14 +12,15 @@ from flowc.analysis.checks.routes import check_routes, type_conditions
 from flowc.analysis.checks.steps import check_step, scope_before
 from flowc.analysis.expressions.scope import Read
 from flowc.analysis.expressions.templates import TemplateChecker
-from flowc.analysis.graph.exits import Exits
+from flowc.analysis.graph.exits import ExitConditions
 from flowc.analysis.graph.paths import Paths
-from flowc.analysis.graph.topology import Topology
-from flowc.analysis.resolve.model import Spec, Step
+from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems
 from flowc.ir import types
 from flowc.ir.bdd import Bdd
-from flowc.ir.expressions import UNKNOWN, Expr
+from flowc.ir.expressions import INVALID, Result
+from flowc.ir.step_ref import StepRef
+from flowc.ir.topology import Topology
 
 
 def check_graph(checked: Checked, checker: TemplateChecker) -> None:
@@ -32,13 +33,12 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
         check_reachable(spec, drawn, problems)
         checked.paths = _follow(spec, drawn, exits, problems)
     paths = checked.paths
-    for step in spec.steps.values():
+    for declared in spec.steps.values():
+        step = declared.ref
         scope = scope_before(step, spec, paths)
-        checked.given[step] = check_step(step, scope, checker, in_team=False)
+        checked.templates[step] = check_step(declared, scope, checker, in_team=False)
         if paths:
-            selections = (
-                choice for choice in exits[step].choices if choice.by != "routes"
-            )
+            selections = (choice for choice in exits[step].choices if choice.selection)
             edge_scopes[step].reads += (
                 Read(step, c.span, guarded=False) for c in selections
             )
@@ -47,21 +47,21 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
     _check_end(checked, checker)
 
 
-def draw(spec: Spec) -> Topology:
+def draw(spec: SpecDecl) -> Topology:
     """The graph as it is written, whatever its conditions say."""
     return _topology(
         spec, [(edge.source, edge.target) for edge in spec.wiring.all_edges]
     )
 
 
-def check_reachable(spec: Spec, drawn: Topology, problems: Problems) -> None:
+def check_reachable(spec: SpecDecl, drawn: Topology, problems: Problems) -> None:
     """Reports where each cut-off part begins; the rest follows from that."""
-    lost = [step for step in spec.steps.values() if step not in drawn.index]
-    leads: dict[Step, list[Step]] = {step: [] for step in lost}
+    lost = [step for step in spec.refs if step not in drawn.index]
+    leads: dict[StepRef, list[StepRef]] = {step: [] for step in lost}
     for edge in spec.wiring.all_edges:
         leads.get(edge.source, []).append(edge.target)
     led_to = {target for targets in leads.values() for target in targets}
-    explained: set[Step] = set()
+    explained: set[StepRef] = set()
     for step in sorted(lost, key=led_to.__contains__):
         if step in explained:
             continue
@@ -85,9 +85,9 @@ def check_reachable(spec: Spec, drawn: Topology, problems: Problems) -> None:
                 waiting += leads.get(reached, [])
 
 
-def _exits(spec: Spec) -> dict[Step, Exits]:
+def _exits(spec: SpecDecl) -> dict[StepRef, ExitConditions]:
     wiring = spec.wiring
-    exits = {step: Exits(step) for step in (wiring.start, *spec.steps.values())}
+    exits = {step: ExitConditions(step) for step in (wiring.start, *spec.refs)}
     for edge in wiring.edges:
         exits[edge.source].edges.append(edge)
     for choice in wiring.choices:
@@ -95,33 +95,36 @@ def _exits(spec: Spec) -> dict[Step, Exits]:
     return exits
 
 
-def _topology(spec: Spec, arcs: list[tuple[Step, Step]]) -> Topology:
+def _topology(spec: SpecDecl, arcs: list[tuple[StepRef, StepRef]]) -> Topology:
     wiring = spec.wiring
     ranks = {
         s: rank
         for rank, s in enumerate(
-            dict.fromkeys([wiring.start, *in_order(spec), wiring.end])
+            dict.fromkeys([wiring.start, *_in_order(spec), wiring.end])
         )
     }
     return Topology(wiring.start, wiring.end, arcs, ranks)
 
 
-def in_order(spec: Spec) -> list[Step]:
+def _in_order(spec: SpecDecl) -> list[StepRef]:
     """The order that breaks ties: the participants', or else the spec's."""
     first = (
         [edge.target for edge in spec.wiring.edges] if spec.kind == "Concurrent" else []
     )
-    return list(dict.fromkeys([*first, *spec.steps.values()]))
+    return list(dict.fromkeys([*first, *spec.refs]))
 
 
 def _follow(
-    spec: Spec, drawn: Topology, exits: dict[Step, Exits], problems: Problems
+    spec: SpecDecl,
+    drawn: Topology,
+    exits: dict[StepRef, ExitConditions],
+    problems: Problems,
 ) -> Paths | None:
     bdd, end = Bdd(), spec.wiring.end
     sound = True
     for step in drawn.order:
         if step is not end:
-            exits[step].weigh(bdd, end)
+            exits[step].solve(bdd, end)
             if not check_routes(exits[step], end, problems):
                 sound = False
                 exits[step].assume_sound(bdd, end)
@@ -134,10 +137,10 @@ def _check_end(checked: Checked, checker: TemplateChecker) -> None:
     spec, paths, problems = checked.spec, checked.paths, checker.problems
     end, output = spec.wiring.end, spec.root.get("output")
     scope = scope_before(end, spec, paths)
-    checked.given[end] = StepTemplates(scope.previous or UNKNOWN)
+    checked.templates[end] = StepTemplates(scope.previous or INVALID)
     if spec.kind == "Concurrent":
-        checked.result = aggregated(checked, checked.given[end].previous.type)
-        scope = replace(scope, previous=Expr("result", checked.result))
+        checked.result = aggregated(checked, checked.templates[end].previous.type)
+        scope = replace(scope, previous=Result(checked.result))
     if output:
         checked.output = checker.data(output, scope, "output")
         checked.result = checked.output.type
@@ -148,4 +151,4 @@ def _check_end(checked: Checked, checker: TemplateChecker) -> None:
     elif spec.root.broken & {"output", "outputFrom", "?"}:
         checked.result = types.UNKNOWN
     elif paths and spec.kind != "Concurrent":
-        checked.result = check_last_step(paths, scope, problems)
+        checked.result = check_last_step(spec, paths, scope, problems)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from flowc.analysis.graph.paths import Paths
-from flowc.analysis.graph.topology import Cycle
-from flowc.analysis.resolve.model import Step
 from flowc.diagnostics import Problems, listed
+from flowc.ir.step_ref import StepRef
+from flowc.ir.topology import Cycle
 
 
 def check_loops(paths: Paths, problems: Problems) -> bool:
     """Whether all are sound."""
-    count, reported = len(problems), set[Step]()
+    count, reported = len(problems), set[StepRef]()
     for cycle in paths.topology.cycles:
         if not cycle.members & reported:
             before = len(problems)
@@ -62,8 +62,8 @@ def _check_cycle(cycle: Cycle, paths: Paths, problems: Problems) -> None:
 
 
 def _rival(
-    source: Step, target: Step, cycle: Cycle, inside: list[Step], paths: Paths
-) -> Step | None:
+    source: StepRef, target: StepRef, cycle: Cycle, inside: list[StepRef], paths: Paths
+) -> StepRef | None:
     """A step that may be under way when this way back or out is taken."""
     bdd, taken = paths.bdd, paths.taken[source, target]
     for other in paths.topology.targets[source]:

@@ -5,17 +5,21 @@ from __future__ import annotations
 from flowc.analysis.expressions.lookup import GUARD
 from flowc.analysis.expressions.scope import Read
 from flowc.analysis.graph.paths import Paths
-from flowc.analysis.resolve.model import Step
 from flowc.diagnostics import Problems
+from flowc.ir.step_ref import StepRef
 
 
 def check_reads(
-    reads: list[Read], at: Step, paths: Paths, problems: Problems, after: bool = False
+    reads: list[Read],
+    at: StepRef,
+    paths: Paths,
+    problems: Problems,
+    after: bool = False,
 ) -> None:
     """`after` is for the conditions on the edges that leave `at`."""
     if at not in paths.runs:
         return
-    here = "the run ends" if at.kind == "end" else f"`{at.name}` runs"
+    here = "the run ends" if at.is_end else f"`{at.name}` runs"
     for read in reads:
         step, name = read.step, f"`{read.step.name}`"
         if step not in paths.runs:

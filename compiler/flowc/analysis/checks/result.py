@@ -5,7 +5,7 @@ from __future__ import annotations
 from flowc.analysis.checked import Checked
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.graph.paths import Paths
-from flowc.analysis.resolve.model import Spec
+from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems, listed
 from flowc.ir import types
 from flowc.ir.imports import Import
@@ -28,7 +28,7 @@ def aggregated(checked: Checked, answers: Type) -> Type:
 def check_outputs(checked: Checked, problems: Problems) -> Type:
     """The result under `outputFrom`, which leaves out a step that gave no value."""
     spec, paths = checked.spec, checked.paths
-    steps = dict(spec.output_from)
+    steps = spec.output_from
     if paths is None or any(step not in paths.runs for step in steps):
         return types.UNKNOWN
     end = spec.wiring.end
@@ -43,7 +43,9 @@ def check_outputs(checked: Checked, problems: Problems) -> Type:
     )
 
 
-def check_last_step(paths: Paths, scope: Scope, problems: Problems) -> Type:
+def check_last_step(
+    spec: SpecDecl, paths: Paths, scope: Scope, problems: Problems
+) -> Type:
     end = paths.topology.end
     if pair := paths.joined_together(end):
         message = f"the run can end at both `{pair[0].name}` and `{pair[1].name}`, with two results"
@@ -57,13 +59,12 @@ def check_last_step(paths: Paths, scope: Scope, problems: Problems) -> Type:
     for last in paths.topology.sources[end]:
         if last.may_fail and last not in paths.shown_on(last, end):
             message = f"the run ends with no result if `{last.name}` fails"
-            problems.error(
-                last.settings["continueOnError"].span, "no-result", message, _HINT
-            )
+            setting = spec.steps[last.name].settings["continueOnError"]
+            problems.error(setting.span, "no-result", message, _HINT)
     return scope.previous.type if scope.previous else types.UNKNOWN
 
 
-def check_root_output(spec: Spec, problems: Problems) -> None:
+def check_root_output(spec: SpecDecl, problems: Problems) -> None:
     output = spec.root.get("output")
     if output and (second := spec.root.get("outputFrom")):
         message = "`output` and `outputFrom` both say what the result is"

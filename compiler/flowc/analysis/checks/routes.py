@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from flowc.analysis.expressions.scope import Scope, value_of
+from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
-from flowc.analysis.graph.exits import Exits
-from flowc.analysis.resolve.model import Spec, Step
+from flowc.analysis.graph.exits import ExitConditions
+from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems
 from flowc.ir import types
 from flowc.ir.bdd import FALSE
-from flowc.ir.expressions import Expr, proved
+from flowc.ir.expressions import Expr
+from flowc.ir.operations import proved, value_of
+from flowc.ir.step_ref import StepRef
 
 
-def type_conditions(exits: Exits, spec: Spec, checker: TemplateChecker) -> Scope:
+def type_conditions(
+    exits: ExitConditions, spec: SpecDecl, checker: TemplateChecker
+) -> Scope:
     """Seen from an edge, `previous` is the step that it leaves."""
-    scope = Scope(spec, previous=value_of(exits.step))
+    scope = Scope(spec.symbols, previous=value_of(exits.step))
     for edge in exits.edges:
         if edge.when:
             exits.when[edge] = checker.condition(edge.when, scope, frozenset())
@@ -23,20 +27,22 @@ def type_conditions(exits: Exits, spec: Spec, checker: TemplateChecker) -> Scope
         for edge in choice.edges:
             if edge.when:
                 exits.when[edge] = checker.condition(edge.when, scope, defined)
-                defined |= proved(exits.when[edge], False)
+                defined |= proved(exits.when[edge].expr, False)
     return scope
 
 
-def check_routes(exits: Exits, end: Step, problems: Problems) -> bool:
+def check_routes(exits: ExitConditions, end: StepRef, problems: Problems) -> bool:
     """Whether the step's edges are sound, so that the paths through them mean something."""
     if any(
-        e.type is types.UNKNOWN for when in exits.when.values() for e in when.walk()
+        e.type is types.UNKNOWN
+        for when in exits.when.values()
+        for e in when.expr.walk()
     ):
         return False
     count, step = len(problems), exits.step
     for edge, taken in exits.taken.items():
         if taken == FALSE:
-            never = edge in exits.when and exits.guards.holds(exits.when[edge]) == FALSE
+            never = exits.holds.get(edge) == FALSE
             why = (
                 "its condition can never hold"
                 if never

@@ -10,10 +10,10 @@ from flowc.analysis.checks.steps import check_step
 from flowc.analysis.checks.teams import check_team
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
-from flowc.analysis.resolve.model import GRAPHS
+from flowc.analysis.resolve.declarations import GRAPHS
 from flowc.diagnostics import Problems
 from flowc.ir.bdd import TooComplex
-from flowc.ir.expressions import UNKNOWN
+from flowc.ir.expressions import INVALID
 
 
 def apply_rules(checked: Checked, problems: Problems) -> None:
@@ -22,7 +22,9 @@ def apply_rules(checked: Checked, problems: Problems) -> None:
     check_connections(spec, problems)
     check_root_output(spec, problems)
     if task := spec.root.get("task"):
-        checked.task = checker.text(task, Scope(spec, has_task=False, has_steps=False))
+        checked.task = checker.text(
+            task, Scope(spec.symbols, has_task=False, has_steps=False)
+        ).expr
     if spec.kind in GRAPHS:
         try:
             check_graph(checked, checker)
@@ -38,4 +40,6 @@ def apply_rules(checked: Checked, problems: Problems) -> None:
         check_team(checked, checker)
     else:
         for step in spec.steps.values():
-            check_step(step, Scope(spec, previous=UNKNOWN), checker, in_team=False)
+            check_step(
+                step, Scope(spec.symbols, previous=INVALID), checker, in_team=False
+            )

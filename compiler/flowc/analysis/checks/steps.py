@@ -1,84 +1,88 @@
-"""What each step is given: `previous`, its templates, and a sub-workflow's inputs."""
+"""Types what a step reads: `previous`, its templates, and a sub-workflow's inputs."""
 
 from __future__ import annotations
 
 from flowc.analysis.checked import StepTemplates
 from flowc.analysis.expressions.lookup import GUARD
-from flowc.analysis.expressions.scope import Read, Scope, value_of
+from flowc.analysis.expressions.scope import Read, Scope
 from flowc.analysis.expressions.templates import TemplateChecker, is_template
 from flowc.analysis.graph.paths import Paths
+from flowc.analysis.resolve.declarations import SpecDecl, StepDecl
 from flowc.analysis.resolve.declared_types import read_value
-from flowc.analysis.resolve.model import Spec, Step
 from flowc.diagnostics import Problems, closest, listed, suggest
 from flowc.ir import types
-from flowc.ir.expressions import UNKNOWN, Expr, const
+from flowc.ir.expressions import (
+    INVALID,
+    Conditional,
+    Const,
+    Expr,
+    ListLiteral,
+    Previous,
+    StepValue,
+)
+from flowc.ir.operations import const, object_literal, value_of
 from flowc.ir.scalars import STRING
-from flowc.ir.types import ByName, Field, ListOf, Record, Type
+from flowc.ir.step_ref import StepRef
+from flowc.ir.types import ByName, ListOf, Record, Type
 from flowc.syntax import Node
 
 
-def scope_before(step: Step, spec: Spec, paths: Paths | None) -> Scope:
+def scope_before(step: StepRef, spec: SpecDecl, paths: Paths | None) -> Scope:
     if paths is None or step not in paths.runs or not paths.topology.sources[step]:
-        return Scope(spec, previous=UNKNOWN)
+        return Scope(spec.symbols, previous=INVALID)
     sources = paths.topology.sources[step]
-    if paths.joined_together(step) or (
-        step.kind == "end" and spec.kind == "Concurrent"
-    ):
+    if paths.joined_together(step) or (step.is_end and spec.kind == "Concurrent"):
         unsure = [
             s.name for s in sources if s.may_fail or not paths.surely_leads(s, step)
         ]
-        name = "answers" if step.kind == "end" else f"before {step.name}"
-        joined = ByName(
-            name, {s.name: s.type for s in sources}, frozenset(unsure), step
-        )
-        return Scope(spec, previous=Expr("previous", joined, value=step))
+        name = "answers" if step.is_end else f"before {step.name}"
+        joined = ByName(name, {s.name: s.type for s in sources}, frozenset(unsure))
+        return Scope(spec.symbols, previous=Previous(step, joined, is_join=True))
     if len(sources) == 1:
-        return Scope(spec, previous=value_of(sources[0]))
-    either = Expr(
-        "previous", types.union(source.type for source in sources), value=step
-    )
+        return Scope(spec.symbols, previous=value_of(sources[0]))
+    either = Previous(step, types.union(source.type for source in sources))
     fallible = (s for s in sources if s.may_fail and s not in paths.shown_on(s, step))
-    return Scope(spec, previous=either, previous_may_fail=next(fallible, None))
+    return Scope(spec.symbols, previous=either, previous_may_fail=next(fallible, None))
 
 
 def check_step(
-    step: Step, scope: Scope, checker: TemplateChecker, in_team: bool
+    step: StepDecl, scope: Scope, checker: TemplateChecker, in_team: bool
 ) -> StepTemplates:
-    settings, given = step.settings, StepTemplates(scope.previous or UNKNOWN)
+    settings, templates = step.settings, StepTemplates(scope.previous or INVALID)
     if "forEach" in settings and not in_team:
         outer = Scope(
-            scope.spec,
+            scope.symbols,
             previous=scope.previous,
             previous_may_fail=scope.previous_may_fail,
             reads=scope.reads,
         )
-        given.items = checker.items(settings["forEach"], outer)
-        scope.item = types.item_type(given.items.type)
+        templates.for_each = checker.items(settings["forEach"], outer)
+        scope.item = types.item_type(templates.for_each.expr.type)
     elif "forEach" in step.broken:
         scope.item = types.UNKNOWN
     if "instructions" in settings:
-        given.instructions = checker.text(settings["instructions"], scope)
+        templates.instructions = checker.text(settings["instructions"], scope)
     if (prompt := settings.get("prompt") or settings.get("ask")) and not in_team:
-        given.prompt = checker.text(prompt, scope)
+        templates.prompt = checker.text(prompt, scope)
     arguments = settings.get("with")
     if step.inner:
-        _type_inputs(step, step.inner.spec.inputs, given, scope, checker, in_team)
+        _type_inputs(step, step.inner.spec.inputs, templates, scope, checker, in_team)
     elif arguments:
-        given.arguments = {}
+        templates.arguments = {}
         for key, node in arguments.fields.items():
             if node.value is not None:
-                given.arguments[key] = checker.data(node, scope, key)
+                templates.arguments[key] = checker.data(node, scope, key)
     if step.kind in ("function", "workflow") and not (
-        arguments or given.items or in_team or "with" in step.broken
+        arguments or templates.for_each or in_team or "with" in step.broken
     ):
-        _read_previous(step, scope, checker.problems)
-    return given
+        _read_previous(step.ref, scope, checker.problems)
+    return templates
 
 
-def _read_previous(step: Step, scope: Scope, problems: Problems) -> None:
+def _read_previous(step: StepRef, scope: Scope, problems: Problems) -> None:
     """A step without `with` is handed `previous`."""
-    if scope.previous and scope.previous.op == "step":
-        scope.reads.append(Read(scope.previous.value, step.span, guarded=False))
+    if isinstance(scope.previous, StepValue):
+        scope.reads.append(Read(scope.previous.step, step.span, guarded=False))
     elif scope.previous_may_fail:
         message = f"`{step.name}` is given `previous`, which is undefined if `{scope.previous_may_fail.name}` fails"
         problems.error(
@@ -87,9 +91,9 @@ def _read_previous(step: Step, scope: Scope, problems: Problems) -> None:
 
 
 def _type_inputs(
-    step: Step,
+    step: StepDecl,
     inputs: Record,
-    given: StepTemplates,
+    templates: StepTemplates,
     scope: Scope,
     checker: TemplateChecker,
     in_team: bool,
@@ -98,11 +102,11 @@ def _type_inputs(
     required = [field for field in inputs.fields.values() if field.default is None]
     if arguments is None and in_team and [field.type for field in required] == [STRING]:
         return
-    node = arguments or Node({}, step.span, broken={"?"} if step.broken else set())
+    node = arguments or Node({}, step.ref.span, broken={"?"} if step.broken else set())
     found = _arguments(
         node, inputs, f"`{step.settings['workflow'].text}`", scope, checker
     )
-    given.arguments = found if arguments else None
+    templates.arguments = found if arguments else None
 
 
 def _arguments(
@@ -143,19 +147,14 @@ def _argument(
     node: Node, wanted: Type, name: str, scope: Scope, checker: TemplateChecker
 ) -> Expr:
     if isinstance(wanted, Record) and isinstance(node.value, dict):
-        fields = _arguments(node, wanted, name, scope, checker)
-        shape = Record(
-            wanted.name, {key: Field(arg.type) for key, arg in fields.items()}
+        return object_literal(
+            wanted.name, _arguments(node, wanted, name, scope, checker)
         )
-        return Expr("object", shape, tuple(fields.values()), tuple(fields))
     if isinstance(wanted, ListOf) and any(map(_holds_template, node.items)):
-        return Expr(
-            "list",
-            wanted,
-            tuple(_argument(i, wanted.item, name, scope, checker) for i in node.items),
-        )
+        items = (_argument(i, wanted.item, name, scope, checker) for i in node.items)
+        return ListLiteral(tuple(items), wanted)
     if not is_template(node):
-        return constant(read_value(node, wanted, checker.problems))
+        return _constant(read_value(node, wanted, checker.problems))
     found = checker.template(node, scope)
     if not _fits(found, wanted):
         message = f"{name} must be {types.describe(wanted)}, and this is {types.describe(found.type)}"
@@ -165,10 +164,10 @@ def _argument(
 
 
 def _fits(found: Expr, wanted: Type) -> bool:
-    if isinstance(wanted, types.Enum) and found.op == "const":
+    if isinstance(wanted, types.Enum) and isinstance(found, Const):
         return found.type == types.base(wanted) and found.value in wanted.values
-    if found.op == "if":
-        return _fits(found.args[0], wanted) and _fits(found.args[2], wanted)
+    if isinstance(found, Conditional):
+        return _fits(found.then, wanted) and _fits(found.otherwise, wanted)
     return types.fits(found.type, wanted)
 
 
@@ -178,12 +177,10 @@ def _holds_template(node: Node) -> bool:
     )
 
 
-def constant(data: object) -> Expr:
+def _constant(data: object) -> Expr:
     """JSON data as an expression that is only ever passed on."""
     if isinstance(data, dict):
-        return Expr(
-            "object", types.ANY_JSON, tuple(map(constant, data.values())), tuple(data)
-        )
+        return object_literal("", {key: _constant(one) for key, one in data.items()})
     if isinstance(data, list):
-        return Expr("list", types.ANY_JSON, tuple(map(constant, data)))
-    return const(data) if isinstance(data, str | int | float) else UNKNOWN
+        return ListLiteral(tuple(map(_constant, data)), ListOf(types.ANY_JSON))
+    return const(data) if isinstance(data, str | int | float) else INVALID

@@ -7,10 +7,10 @@ from flowc.analysis.checks.graphs import check_reachable, draw
 from flowc.analysis.checks.steps import check_step
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
-from flowc.analysis.resolve.model import Spec
+from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems
 from flowc.ir import types
-from flowc.ir.expressions import Expr
+from flowc.ir.expressions import Result
 from flowc.ir.scalars import STRING
 
 
@@ -21,24 +21,24 @@ def check_team(checked: Checked, checker: TemplateChecker) -> None:
             if node := step.settings.get(key):
                 message = f"`{key}` does nothing in a {spec.kind} workflow, whose agents see the conversation"
                 problems.warning(node.head, "unused-key", message, "Remove it.")
-        checked.given[step] = check_step(
-            step, Scope(spec, has_steps=False), checker, in_team=True
+        checked.templates[step.ref] = check_step(
+            step, Scope(spec.symbols, has_steps=False), checker, in_team=True
         )
     checked.result = STRING
     if spec.kind == "Handoff":
         _check_transfers(spec, problems)
-        checked.result = types.union(step.yields for step in spec.steps.values())
+        checked.result = types.union(step.yields for step in spec.refs)
     if node := spec.root.get("outputFrom"):
         message = f"`outputFrom` does not apply to a {spec.kind} workflow"
         hint = "Use `output`, where `previous` is the team's answer."
         problems.error(node.head, "misplaced-key", message, hint)
     if node := spec.root.get("output"):
-        scope = Scope(spec, has_steps=False, previous=Expr("result", checked.result))
+        scope = Scope(spec.symbols, has_steps=False, previous=Result(checked.result))
         checked.output = checker.data(node, scope, "output")
         checked.result = checked.output.type
 
 
-def _check_transfers(spec: Spec, problems: Problems) -> None:
+def _check_transfers(spec: SpecDecl, problems: Problems) -> None:
     wiring = spec.wiring
     spans = [choice.span for choice in wiring.choices]
     spans += [edge.when.span for edge in wiring.edges if edge.when]
@@ -51,7 +51,7 @@ def _check_transfers(spec: Spec, problems: Problems) -> None:
             "Use plain `edges`, or `workflowType: Conditional`.",
         )
     for edge in wiring.edges:
-        if edge.source.kind == "workflow":
+        if not edge.source.is_start and spec.steps[edge.source.name].kind == "workflow":
             message = f"`{edge.source.name}` is a workflow, which always answers and cannot transfer"
             problems.error(edge.span, "dead-route", message, "Remove the edge.")
     if wiring.whole and spec.steps:

@@ -7,13 +7,29 @@ from contextlib import contextmanager
 
 from jinja2 import nodes
 
+from flowc.analysis.expressions.filters import length_of
 from flowc.analysis.expressions.hints import declared_as
-from flowc.analysis.expressions.scope import Read, Scope, value_of
-from flowc.analysis.resolve.model import Step
+from flowc.analysis.expressions.scope import Read, Scope
 from flowc.diagnostics import Problems, closest, suggest
 from flowc.ir import types
-from flowc.ir.expressions import UNKNOWN, Expr, const
-from flowc.ir.scalars import BOOLEAN, INTEGER
+from flowc.ir.expressions import (
+    INVALID,
+    Arithmetic,
+    Attribute,
+    Compare,
+    Expr,
+    Inputs,
+    Item,
+    LoopIndex,
+    LoopVariable,
+    Previous,
+    StepValue,
+    Visits,
+)
+from flowc.ir.operations import const, value_of
+from flowc.ir.printing import spell
+from flowc.ir.scalars import INTEGER
+from flowc.ir.step_ref import StepRef
 from flowc.ir.types import ByName, Record, Type
 from flowc.source import Span
 from flowc.syntax.jinja_parser import Parsed
@@ -29,16 +45,16 @@ _ELSEWHERE = {
 }
 
 
-def loop_fields(local: Expr, items: Expr) -> dict[str, Expr]:
-    """What `loop` offers inside `for local in items`."""
-    position = Expr("position", INTEGER, value=local.value)
-    number = Expr("+", INTEGER, (position, const(1)))
-    length = Expr("length", INTEGER, (items,))
+def loop_fields(variable: LoopVariable, items: Expr) -> dict[str, Expr]:
+    """What `loop` offers inside `for variable in items`."""
+    index = LoopIndex(variable)
+    number = Arithmetic("+", index, const(1), INTEGER)
+    length = length_of(items)
     return {
         "index": number,
-        "index0": position,
-        "first": Expr("==", BOOLEAN, (position, const(0))),
-        "last": Expr("==", BOOLEAN, (number, length)),
+        "index0": index,
+        "first": Compare("==", index, const(0)),
+        "last": Compare("==", number, length),
         "length": length,
     }
 
@@ -49,17 +65,17 @@ class Lookup:
     ) -> None:
         self._parsed, self._scope, self._problems = parsed, scope, problems
         self._names = scope.names()
-        self._loops: list[tuple[Expr, Expr]] = []
+        self._loops: list[tuple[LoopVariable, Expr]] = []
         self.defined = defined
         """What the enclosing conditions have shown to be defined."""
 
     @contextmanager
-    def loop(self, name: str, item: Type, items: Expr) -> Iterator[Expr]:
+    def loop(self, name: str, item: Type, items: Expr) -> Iterator[LoopVariable]:
         outer = self._names
-        local = Expr("local", item, value=(name, len(self._loops)))
-        self._names = {**outer, name: local}
-        self._loops.append((local, items))
-        yield local
+        variable = LoopVariable(name, len(self._loops), item)
+        self._names = {**outer, name: variable}
+        self._loops.append((variable, items))
+        yield variable
         self._loops.pop()
         self._names = outer
 
@@ -71,9 +87,9 @@ class Lookup:
         if found is None:
             return self._unknown(name, span)
         guarded = guarded or found in self.defined
-        if found.op == "step":
-            scope.reads.append(Read(found.value, span, guarded))
-        elif found.op == "previous" and scope.previous_may_fail and not guarded:
+        if isinstance(found, StepValue):
+            scope.reads.append(Read(found.step, span, guarded))
+        elif isinstance(found, Previous) and scope.previous_may_fail and not guarded:
             message = (
                 f"`previous` is undefined if `{scope.previous_may_fail.name}` fails"
             )
@@ -98,11 +114,8 @@ class Lookup:
         having = [option for option in options if name in types.fields_of(option)]
         if not having:
             return self._no_field(value, name, span)
-        found = Expr(
-            "field",
-            types.union(types.fields_of(o)[name] for o in having),
-            (value,),
-            name,
+        found = Attribute(
+            value, name, types.union(types.fields_of(o)[name] for o in having)
         )
         if not guarded and found not in self.defined:
             if lacking := [option for option in options if option not in having]:
@@ -118,12 +131,12 @@ class Lookup:
         return found
 
     def _step(self, name: str, span: Span, guarded: bool, of_value: bool) -> Expr:
-        step: Step | None = self._scope.steps.get(name)
+        step: StepRef | None = self._scope.steps.get(name)
         if step is None:
             return self._unknown(name, span, only_steps=True)
         guarded = guarded or value_of(step) in self.defined
         self._scope.reads.append(Read(step, span, guarded, of_value))
-        return value_of(step) if of_value else Expr("visits", INTEGER, value=step)
+        return value_of(step) if of_value else Visits(step)
 
     def _loop_field(self, name: str, span: Span) -> Expr:
         fields = loop_fields(*self._loops[-1])
@@ -134,49 +147,51 @@ class Lookup:
                 f"`loop` has no field `{name}`",
                 suggest(name, fields),
             )
-        return fields.get(name, UNKNOWN)
+        return fields.get(name, INVALID)
 
     def _unknown(self, name: str, span: Span, only_steps: bool = False) -> Expr:
-        spec = self._scope.spec
+        symbols = self._scope.symbols
         options = [*self._scope.steps, *([] if only_steps else self._names)]
         message, hint = f"there is nothing named `{name}` here", suggest(
             name, options, "Read `inputs`."
         )
-        if name in spec.steps and not self._scope.has_steps:
+        if name in symbols.steps and not self._scope.has_steps:
             message, hint = (
                 f"`{name}` cannot be read here",
                 "Only `inputs` and the task are known at this point.",
             )
         elif name in _ELSEWHERE and not only_steps:
             hint = _ELSEWHERE[name]
-        elif not only_steps and (written := declared_as(name, spec)):
+        elif not only_steps and (written := declared_as(name, symbols)):
             hint = f"Did you mean `{written}`?"
         elif (meant := closest(name, options)) and not meant.isidentifier():
             hint = f'Did you mean `steps["{meant}"]`?'
-        if not spec.partial:
+        if not symbols.partial:
             self._problems.error(span, "unknown-name", message, hint)
-        return UNKNOWN
+        return INVALID
 
     def _no_field(self, value: Expr, name: str, span: Span) -> Expr:
         options = types.members(value.type)
         if value.type is types.UNKNOWN or any(
             isinstance(o, Record) and o.partial for o in options
         ):
-            return UNKNOWN
+            return INVALID
         fields = [field for option in options for field in types.fields_of(option)]
-        owner = {"inputs": "`inputs`", "previous": "`previous`", "item": "`item`"}.get(
-            value.op, "this"
+        owner = (
+            f"`{spell(value)}`"
+            if isinstance(value, Inputs | Previous | Item)
+            else "this"
         )
         otherwise = "Only an object has fields."
-        if value.op == "step":
-            owner = f"`{value.value.name}`"
+        if isinstance(value, StepValue):
+            owner = f"`{value.step.name}`"
             otherwise = "Declare its fields under its `output`."
         if isinstance(value.type, types.ListOf):
             otherwise = (
                 "Pick an item by index, loop over it with `for`, or use `| length`."
             )
         message = f"{owner} is {types.describe(value.type)}, and has no field `{name}`"
-        if fields or value.op == "inputs":
+        if fields or isinstance(value, Inputs):
             message, otherwise = (
                 f"{owner} has no field `{name}`",
                 "Declare it under `inputs`.",
@@ -184,4 +199,4 @@ class Lookup:
         self._problems.error(
             span, "unknown-field", message, suggest(name, fields, otherwise)
         )
-        return UNKNOWN
+        return INVALID

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from flowc.analysis.resolve.model import Spec, Step
-from flowc.ir.expressions import Expr
-from flowc.ir.scalars import STRING
+from flowc.analysis.resolve.declarations import Symbols
+from flowc.ir.expressions import Expr, Inputs, Item, Task
+from flowc.ir.step_ref import StepRef
 from flowc.ir.types import Type
 from flowc.source import Span
 from flowc.syntax import Node
@@ -16,7 +17,7 @@ from flowc.syntax import Node
 class Read:
     """A use of a step, which the paths through the graph must allow."""
 
-    step: Step
+    step: StepRef
     span: Span
     guarded: bool
     """It may be undefined here."""
@@ -26,29 +27,29 @@ class Read:
 
 @dataclass
 class Scope:
-    spec: Spec
+    symbols: Symbols
     has_task: bool = True
     has_steps: bool = True
     previous: Expr | None = None
-    previous_may_fail: Step | None = None
+    previous_may_fail: StepRef | None = None
     """With several possible steps before, one whose value may be undefined."""
     item: Type | None = None
     reads: list[Read] = field(default_factory=list)
 
     def names(self) -> dict[str, Expr]:
         """The names that are not steps."""
-        found = {"inputs": Expr("inputs", self.spec.inputs)}
+        found: dict[str, Expr] = {"inputs": Inputs(self.symbols.inputs)}
         if self.has_task:
-            found["task"] = Expr("task", STRING)
+            found["task"] = Task()
         if self.previous:
             found["previous"] = self.previous
         if self.item:
-            found["item"] = Expr("item", self.item)
+            found["item"] = Item(self.item)
         return found
 
     @property
-    def steps(self) -> dict[str, Step]:
-        return self.spec.steps if self.has_steps else {}
+    def steps(self) -> Mapping[str, StepRef]:
+        return self.symbols.steps if self.has_steps else {}
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,3 @@ class Site:
     node: Node
     scope: Scope
     bare: bool
-
-
-def value_of(step: Step) -> Expr:
-    return (
-        Expr("task", STRING)
-        if step.kind == "start"
-        else Expr("step", step.type, value=step)
-    )

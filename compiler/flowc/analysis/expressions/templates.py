@@ -11,8 +11,9 @@ from flowc.analysis.expressions.scope import Scope, Site
 from flowc.analysis.expressions.typer import Typer
 from flowc.diagnostics import Problems
 from flowc.ir import types
-from flowc.ir.expressions import UNKNOWN, Expr, const, text
-from flowc.ir.types import Field, ListOf, Record
+from flowc.ir.expressions import INVALID, Expr, Template
+from flowc.ir.operations import const, list_literal, object_literal, text
+from flowc.ir.types import ListOf
 from flowc.syntax import Node
 from flowc.syntax.jinja_parser import Parsed
 
@@ -32,11 +33,12 @@ class TemplateChecker:
         self.sites.append(Site(node, scope, bare=False))
         return const(node.text)
 
-    def text(self, node: Node, scope: Scope) -> Expr:
-        return text([self.template(node, scope)])
+    def text(self, node: Node, scope: Scope) -> Template:
+        return Template(text([self.template(node, scope)]), node.text, node.span)
 
-    def condition(self, node: Node, scope: Scope, defined: frozenset[Expr]) -> Expr:
-        return self._typed(Site(node, scope, bare=True), Typer.condition, defined)
+    def condition(self, node: Node, scope: Scope, defined: frozenset[Expr]) -> Template:
+        found = self._typed(Site(node, scope, bare=True), Typer.condition, defined)
+        return Template(found, node.text, node.span)
 
     def _typed(
         self,
@@ -50,19 +52,19 @@ class TemplateChecker:
         found = (
             rule(Typer(parsed, site.scope, self.problems, defined), tree)
             if tree
-            else UNKNOWN
+            else INVALID
         )
         if len(self.problems) > count:
             self.problems[count:] = blame_odd_names(site, self.problems[count:])
         return found
 
-    def items(self, node: Node, scope: Scope) -> Expr:
+    def items(self, node: Node, scope: Scope) -> Template:
         """The list that a step runs for."""
         found = self._typed(Site(node, scope, bare=True), Typer.expression)
         if found.type is types.UNKNOWN or (
             types.is_list(found.type) and found.type != ListOf(types.NOTHING)
         ):
-            return found
+            return Template(found, node.text, node.span)
         message = f"`forEach` needs a list, and this is {types.describe(found.type)}"
         self.problems.error(
             node.span,
@@ -70,7 +72,7 @@ class TemplateChecker:
             message,
             "Name a list, such as a field declared `[string]`.",
         )
-        return UNKNOWN
+        return Template(INVALID, node.text, node.span)
 
     def data(self, node: Node, scope: Scope, name: str) -> Expr:
         """Data whose strings are templates. `name` is for the class of an object."""
@@ -79,17 +81,14 @@ class TemplateChecker:
                 return self.template(node, scope)
             case list(items):
                 args = tuple(self.data(item, scope, f"{name} item") for item in items)
-                return Expr("list", ListOf(types.union(arg.type for arg in args)), args)
+                return list_literal(args)
             case dict(fields):
-                given = {
+                entries = {
                     k: self.data(v, scope, f"{name} {k}")
                     for k, v in fields.items()
                     if v.value is not None
                 }
-                shape = Record(
-                    name, {key: Field(arg.type) for key, arg in given.items()}
-                )
-                return Expr("object", shape, tuple(given.values()), tuple(given))
+                return object_literal(name, entries)
             case None:
                 self.problems.error(
                     node.span,
@@ -97,6 +96,6 @@ class TemplateChecker:
                     "this item is empty",
                     "Give it a value, or remove it.",
                 )
-                return UNKNOWN
+                return INVALID
             case value:
                 return const(value)

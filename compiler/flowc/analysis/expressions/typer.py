@@ -5,22 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import cast
 
 from jinja2 import nodes
 
 from flowc.analysis.expressions import operators
+from flowc.analysis.expressions.filters import apply_filter, arity, length_of
 from flowc.analysis.expressions.lookup import Lookup
-from flowc.analysis.expressions.operators import FILTERS, Mismatch
+from flowc.analysis.expressions.operators import Mismatch
 from flowc.analysis.expressions.scope import Scope
 from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
-from flowc.ir.expressions import UNKNOWN, Expr, const, negation, proved, text
-from flowc.ir.scalars import BOOLEAN, INTEGER, STRING
-from flowc.ir.types import ListOf
+from flowc.ir.expressions import INVALID, Compare, Comparison, Expr, For, Operator
+from flowc.ir.filters import FILTERS
+from flowc.ir.operations import const, list_literal, negation, proved, text
+from flowc.ir.scalars import BOOLEAN
 from flowc.syntax.jinja_parser import Parsed
 
 MAX_SIZE = 10_000
-_COMPARISONS = {
+_COMPARISONS: dict[str, Comparison] = {
     "eq": "==",
     "ne": "!=",
     "lt": "<",
@@ -59,7 +63,7 @@ class Typer:
             return self._logical(node, self.condition)
         found = self.expression(node)
         if types.is_list(found.type):
-            return Expr(">", BOOLEAN, (Expr("length", INTEGER, (found,)), const(0)))
+            return Compare(">", length_of(found), const(0))
         if found.type in (BOOLEAN, types.UNKNOWN):
             return found
         message = (
@@ -89,8 +93,7 @@ class Typer:
             case nodes.Const() if node.value is not None and node.value != math.inf:
                 return const(node.value)
             case nodes.List() | nodes.Tuple():
-                items = tuple(map(typed, node.items))
-                return Expr("list", ListOf(types.union(i.type for i in items)), items)
+                return list_literal(tuple(map(typed, node.items)))
             case nodes.Name():
                 return self._lookup.name(node, guarded)
             case nodes.Getattr():
@@ -112,7 +115,7 @@ class Typer:
                     node, lambda v: operators.signed(negative, v), typed(node.node)
                 )
             case nodes.BinExpr(operator=op, left=left, right=right):
-                rule = lambda a, b: operators.arithmetic(op, a, b)
+                rule = lambda a, b: operators.arithmetic(cast(Operator, op), a, b)
                 return self._apply(
                     node, rule, typed(left), typed(right), at=(left, right)
                 )
@@ -180,8 +183,8 @@ class Typer:
                 "`for` takes no condition",
                 "Put an `{% if %}` inside the loop.",
             )
-        with self._lookup.loop(name, item, items) as local:
-            loop = Expr("for", STRING, (items, self._text(node.body)), local.value)
+        with self._lookup.loop(name, item, items) as variable:
+            loop = For(variable, items, self._text(node.body))
         if item is types.NOTHING:
             return self._text(node.else_)
         return (
@@ -194,9 +197,9 @@ class Typer:
         self, test: nodes.Node, then: Callable[[], Expr], otherwise: Callable[[], Expr]
     ) -> Expr:
         condition = self.expression(test)
-        with self._given(condition, True):
+        with self._assuming(condition, True):
             first = then()
-        with self._given(condition, False):
+        with self._assuming(condition, False):
             second = otherwise()
         return operators.conditional(first, condition, second)
 
@@ -204,19 +207,21 @@ class Typer:
         self, node: nodes.And | nodes.Or, typed: Callable[[nodes.Node], Expr]
     ) -> Expr:
         left = typed(node.left)
-        with self._given(left, node.operator == "and"):
+        is_and = isinstance(node, nodes.And)
+        with self._assuming(left, is_and):
             right = typed(node.right)
-        return operators.logical(node.operator, left, right)
+        return operators.logical("and" if is_and else "or", left, right)
 
     @contextmanager
-    def _given(self, condition: Expr, holds: bool) -> Iterator[None]:
+    def _assuming(self, condition: Expr, holds: bool) -> Iterator[None]:
         before = self._lookup.defined
         self._lookup.defined = before | proved(condition, holds)
         yield
         self._lookup.defined = before
 
     def _compare(self, node: nodes.Compare) -> Expr:
-        result, left_node = const(True), node.expr
+        result: Expr = const(True)
+        left_node = node.expr
         left = self.expression(left_node)
         for operand in node.ops:
 
@@ -258,20 +263,19 @@ class Typer:
                 f"there is no filter named `{name}`",
                 hint,
             )
-            return UNKNOWN
+            return INVALID
         if name == "default" and not args:
             args = [const("")]
-        if node.kwargs or node.dyn_args or node.dyn_kwargs or len(args) > FILTERS[name]:
-            most = FILTERS[name]
-            hint = (
-                f"It takes at most {most}, without names." if most else "It takes none."
-            )
+        filter_ = FILTERS[name]
+        least, most = arity(filter_)
+        is_plain = not (node.kwargs or node.dyn_args or node.dyn_kwargs)
+        if not (is_plain and least <= len(args) <= most):
+            count = most if least == most else f"at most {most}"
+            hint = f"It takes {count}, without names." if most else "It takes none."
             return self._fail(
                 node, "unsupported", f"`{name}` cannot take these arguments", hint
             )
-        return self._apply(
-            node, lambda *a: operators.apply_filter(name, *a), value, *args
-        )
+        return self._apply(node, partial(apply_filter, filter_), value, *args)
 
     def _apply(
         self,
@@ -283,7 +287,7 @@ class Typer:
         if any(operand.type is types.UNKNOWN for operand in operands):
             # What it guards stays guarded, so that no other mistake follows from it.
             guards = rule is negation or isinstance(node, nodes.Test)
-            return rule(*operands) if guards and operands[0] is not UNKNOWN else UNKNOWN
+            return rule(*operands) if guards and operands[0] is not INVALID else INVALID
         try:
             return rule(*operands)
         except Mismatch as mismatch:
@@ -311,4 +315,4 @@ class Typer:
 
     def _fail(self, node: nodes.Node, code: str, message: str, hint: str) -> Expr:
         self._problems.error(self._parsed.span(node), code, message, hint)
-        return UNKNOWN
+        return INVALID

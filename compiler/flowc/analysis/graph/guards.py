@@ -10,11 +10,28 @@ from itertools import pairwise
 from typing import Any
 
 from flowc.analysis.expressions.operators import COMPARE, MIRRORED
-from flowc.analysis.resolve.model import Step
 from flowc.ir import types
 from flowc.ir.bdd import FALSE, TRUE, Bdd
-from flowc.ir.expressions import Expr
+from flowc.ir.expressions import (
+    Attribute,
+    Compare,
+    Comparison,
+    Const,
+    Expr,
+    Filtered,
+    Inputs,
+    Invalid,
+    IsDefined,
+    Logical,
+    Not,
+    StepValue,
+    Task,
+    Visits,
+)
+from flowc.ir.operations import const, constants_tested
+from flowc.ir.printing import spell
 from flowc.ir.scalars import INTEGER, STRING
+from flowc.ir.step_ref import StepRef
 from flowc.ir.types import Enum
 
 _OTHER_TEXT = "\ud800"
@@ -23,30 +40,19 @@ _OTHER_TEXT = "\ud800"
 class Guards:
     """Each value that is compared with constants gets one case per distinct outcome."""
 
-    def __init__(self, bdd: Bdd, step: Step, conditions: list[Expr]) -> None:
+    def __init__(self, bdd: Bdd, step: StepRef, conditions: list[Expr]) -> None:
         self._bdd, self._step = bdd, step
         self._constants: dict[Expr, list[Any]] = defaultdict(list)
         self._cases: dict[object, dict[Any, int]] = {}
         for expr in (inner for condition in conditions for inner in condition.walk()):
             if tested := _test_of(expr):
-                self._constants[expr.args[0]] += tested[1]
+                self._constants[tested[0]] += tested[2]
 
     def holds(self, condition: Expr) -> int:
-        bdd, args = self._bdd, condition.args
-        match condition.op:
-            case "const":
-                return TRUE if condition.value else FALSE
-            case "not":
-                return -self.holds(args[0])
-            case "and":
-                return bdd.all(map(self.holds, args))
-            case "or":
-                return bdd.any(map(self.holds, args))
-            case "unknown":
-                return bdd.one_of(2)[0]
+        bdd = self._bdd
         if tested := _test_of(condition):
-            op, constants = tested
-            cases = self._cases_of(args[0], lambda: self._samples(args[0]))
+            subject, op, constants = tested
+            cases = self._cases_of(subject, lambda: self._samples(subject))
             if op == "==":
                 return bdd.any(cases.get(c, FALSE) for c in constants)
             return bdd.any(
@@ -54,12 +60,23 @@ class Guards:
                 for value, case in cases.items()
                 if any(COMPARE[op](value, c) for c in constants)
             )
-        if condition.op in COMPARE:
-            op, pair = condition.op, args
-            if pair[::-1] in self._cases:
-                op, pair = MIRRORED.get(op, op), pair[::-1]
-            signs = self._cases_of(pair, lambda: [-1, 0, 1])
-            return bdd.any(case for sign, case in signs.items() if COMPARE[op](sign, 0))
+        match condition:
+            case Const(value):
+                return TRUE if value else FALSE
+            case Not(operand):
+                return -self.holds(operand)
+            case Logical(word, terms):
+                return (bdd.all if word == "and" else bdd.any)(map(self.holds, terms))
+            case Invalid():
+                return bdd.one_of(2)[0]
+            case Compare(op, left, right):
+                if (right, left) in self._cases:
+                    op, left, right = MIRRORED.get(op, op), right, left
+                signs = self._cases_of((left, right), lambda: [-1, 0, 1])
+                return bdd.any(
+                    case for sign, case in signs.items() if COMPARE[op](sign, 0)
+                )
+        # Any other is taken to be unrelated to the rest.
         return self._cases_of(condition, lambda: [True, False])[True]
 
     def example(self, situation: int) -> str:
@@ -71,7 +88,7 @@ class Guards:
             ]
             if (
                 isinstance(subject, Expr)
-                and (name := spell(subject))
+                and _is_simple(subject)
                 and len(possible) < len(cases)
             ):
                 shown = (
@@ -79,7 +96,9 @@ class Guards:
                     if not found and isinstance(subject.type, Enum)
                     else possible[:1]
                 )
-                found.append(f"`{name}` is {' or '.join(map(_spell_value, shown))}")
+                found.append(
+                    f"`{spell(subject)}` is {' or '.join(map(_spell_value, shown))}"
+                )
                 situation = self._bdd.both(situation, cases[possible[0]])
         return " and ".join(found)
 
@@ -98,11 +117,12 @@ class Guards:
         if not types.is_numeric(subject.type):
             return [*constants, _OTHER_TEXT]
         bounds = types.facets_of(subject.type)
-        if subject.op == "length":
-            bounds = types.facets_of(subject.args[0].type)
         low, high = bounds.low, bounds.high
-        if subject.op in ("length", "visits"):
-            low = max(low or 0, subject.value is self._step)
+        if isinstance(subject, Filtered) and subject.filter.name == "length":
+            bounds = types.facets_of(subject.value.type)
+            low, high = bounds.low or 0, bounds.high
+        elif isinstance(subject, Visits):
+            low = int(subject.step is self._step)
         marks = sorted({Fraction(c) for c in (*constants, low, high) if c is not None})
         points: set[Fraction | int] = {*marks, marks[0] - 1, marks[-1] + 1}
         points |= {(a + b) / 2 for a, b in pairwise(marks)}
@@ -115,42 +135,25 @@ class Guards:
         ]
 
 
-def _test_of(expr: Expr) -> tuple[str, list[Any]] | None:
-    """For a comparison with constants, its operator and the constants that satisfy it."""
-    if expr.op not in (*COMPARE, "in"):
+def _test_of(expr: Expr) -> tuple[Expr, Comparison, list[Any]] | None:
+    """A comparison with constants whose outcomes can be listed."""
+    if not (tested := constants_tested(expr)) or not tested[2]:
         return None
-    subject, other = expr.args
-    op, options = ("==", other.args) if expr.op == "in" else (expr.op, (other,))
-    if (
-        (expr.op == "in" and other.op != "list")
-        or not options
-        or any(o.op != "const" for o in options)
-    ):
-        return None
-    numeric = all(types.is_numeric(e.type) for e in (subject, *options))
-    textual = all(types.base(e.type) == STRING for e in (subject, *options))
+    subject, op, constants = tested
+    compared = [subject.type, *(const(value).type for value in constants)]
+    numeric = all(map(types.is_numeric, compared))
+    textual = all(types.base(type_) == STRING for type_ in compared)
     if numeric or (textual and (op in ("==", "!=") or isinstance(subject.type, Enum))):
-        return op, [option.value for option in options]
+        return tested
     return None
 
 
-def spell(expr: Expr) -> str | None:
-    """A simple expression as a spec would have it."""
-    inner = spell(expr.args[0]) if expr.args else ""
-    match expr.op:
-        case "step":
-            return str(expr.value.name)
-        case "visits":
-            return f"visits.{expr.value.name}"
-        case "inputs" | "task":
-            return expr.op
-        case "field" if inner:
-            return f"{inner}.{expr.value}"
-        case "length" | "lower" | "upper" | "trim" if inner:
-            return f"{inner} | {expr.op}"
-        case "defined" if inner:
-            return f"{inner} is defined"
-    return None
+def _is_simple(expr: Expr) -> bool:
+    """Whether it is short enough to name in a message."""
+    match expr:
+        case Attribute(inner) | IsDefined(inner) | Filtered(_, inner, ()):
+            return _is_simple(inner)
+    return isinstance(expr, StepValue | Visits | Inputs | Task)
 
 
 def _spell_value(value: object) -> str:

@@ -8,17 +8,20 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from flowc.analysis.graph.exits import Exits
-from flowc.analysis.graph.topology import Arc, Cycle, Topology
-from flowc.analysis.resolve.model import Step
+from flowc.analysis.graph.exits import ExitConditions
 from flowc.ir.bdd import Bdd
-from flowc.ir.expressions import Expr, proved
+from flowc.ir.expressions import Expr, StepValue
+from flowc.ir.operations import proved
+from flowc.ir.step_ref import StepRef
+from flowc.ir.topology import Arc, Cycle, Topology
 
 
 class Paths:
-    def __init__(self, topology: Topology, exits: dict[Step, Exits], bdd: Bdd) -> None:
+    def __init__(
+        self, topology: Topology, exits: dict[StepRef, ExitConditions], bdd: Bdd
+    ) -> None:
         self.topology, self.exits, self.bdd = topology, exits, bdd
-        self.runs: dict[Step, int] = {}
+        self.runs: dict[StepRef, int] = {}
         self.taken: dict[Arc, int] = {}
         self._last_passes: dict[Cycle | None, int] = {}
         for step in topology.order:
@@ -47,17 +50,17 @@ class Paths:
             for s in self.topology.forward_sources(entry)
         ]
 
-    def joined_together(self, step: Step) -> tuple[Step, Step] | None:
+    def joined_together(self, step: StepRef) -> tuple[StepRef, StepRef] | None:
         """Two steps that can both lead to this one in a pass."""
         sources = self.topology.forward_sources(step)
         pair = self.bdd.first_overlap([self.taken[source, step] for source in sources])
         return (sources[pair[0]], sources[pair[1]]) if pair else None
 
-    def surely_leads(self, source: Step, step: Step) -> bool:
+    def surely_leads(self, source: StepRef, step: StepRef) -> bool:
         repeats = step in self.topology.heads
         return not repeats and self.whenever(step, self.taken[source, step])
 
-    def whenever(self, step: Step, condition: int) -> bool:
+    def whenever(self, step: StepRef, condition: int) -> bool:
         """Whether the condition holds on every path to the step."""
         runs = self.runs[step]
         if self.bdd.implies(runs, condition):
@@ -66,7 +69,7 @@ class Paths:
             self.bdd.both(runs, self._in_last_passes(step)), condition
         )
 
-    def surely_before(self, earlier: Step, step: Step) -> bool:
+    def surely_before(self, earlier: StepRef, step: StepRef) -> bool:
         if earlier is step:
             return False
         if self.topology.waits_for(step, earlier) and self.whenever(
@@ -75,7 +78,7 @@ class Paths:
             return True
         return self._dominates(earlier, step)
 
-    def may_overlap(self, one: Step, other: Step) -> bool:
+    def may_overlap(self, one: StepRef, other: StepRef) -> bool:
         topology = self.topology
         if (
             one is other
@@ -85,7 +88,7 @@ class Paths:
             return False
         return self.bdd.overlap(self.runs[one], self.runs[other])
 
-    def may_precede(self, earlier: Step, step: Step) -> bool:
+    def may_precede(self, earlier: StepRef, step: StepRef) -> bool:
         topology = self.topology
         if topology.share_a_cycle(earlier, step):
             return True
@@ -95,10 +98,10 @@ class Paths:
         )
 
     @cached_property
-    def shown_defined(self) -> dict[Step, frozenset[Step]]:
+    def shown_defined(self) -> dict[StepRef, frozenset[StepRef]]:
         """The steps that an `is defined` on every way here has found to be defined."""
         topology = self.topology
-        shown = {topology.start: frozenset[Step]()}
+        shown = {topology.start: frozenset[StepRef]()}
         for step in topology.order[1:]:
             cycle = topology.innermost.get(step)
             arcs = [(source, step) for source in topology.forward_sources(step)]
@@ -113,7 +116,7 @@ class Paths:
                 shown[step] -= cycle.members
         return shown
 
-    def shown_on(self, source: Step, target: Step) -> frozenset[Step]:
+    def shown_on(self, source: StepRef, target: StepRef) -> frozenset[StepRef]:
         exits = self.exits[source]
 
         def shown(test: Expr) -> bool:
@@ -122,9 +125,9 @@ class Paths:
         values = (
             v for test in exits.defined_tests if shown(test) for v in proved(test, True)
         )
-        return frozenset(value.value for value in values if value.op == "step")
+        return frozenset(value.step for value in values if isinstance(value, StepValue))
 
-    def _in_last_passes(self, step: Step) -> int:
+    def _in_last_passes(self, step: StepRef) -> int:
         """Each loop that the step is outside of has ended by the time that it runs."""
         own = self.topology.innermost.get(step)
         if own not in self._last_passes:
@@ -134,7 +137,7 @@ class Paths:
             )
         return self._last_passes[own]
 
-    def _dominates(self, earlier: Step, step: Step) -> bool:
+    def _dominates(self, earlier: StepRef, step: StepRef) -> bool:
         """Within an irreducible loop, whose passes the conditions do not relate to each other."""
         if not any(cycle.is_irreducible for cycle in self.topology.around(earlier)):
             return False

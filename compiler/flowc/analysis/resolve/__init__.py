@@ -1,1 +1,1 @@
-"""From a document that fits the schema to a Spec, whose names are resolved."""
+"""Resolves the names in a spec that fits the schema: steps, edges, imports and types."""

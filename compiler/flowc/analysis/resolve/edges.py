@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+from flowc.analysis.resolve.declarations import ChoiceDecl, EdgeDecl, SpecDecl
 from flowc.analysis.resolve.imports import Imports
-from flowc.analysis.resolve.model import Choice, Edge, Spec, Step
 from flowc.diagnostics import Problems, similar, suggest
+from flowc.ir.graph import KeywordMatch, Selection, SelectionFunction
+from flowc.ir.step_ref import StepRef
 from flowc.syntax import Node
 
 
 class EdgeResolver:
-    def __init__(self, spec: Spec, imports: Imports, problems: Problems) -> None:
+    def __init__(self, spec: SpecDecl, imports: Imports, problems: Problems) -> None:
         self._spec, self._imports, self._problems = spec, imports, problems
         self._wiring = spec.wiring
         self._section = spec.root.get("orchestration") or Node({}, spec.root.span)
@@ -23,13 +25,13 @@ class EdgeResolver:
         edges, choices = self._list("edges"), self._list("conditionalEdges")
         if start := section.get("startAgent"):
             if first := self.step(start):
-                wiring.edges.append(Edge(wiring.start, first, start.span))
+                wiring.edges.append(EdgeDecl(wiring.start, first, start.span))
         elif self._spec.kind == "Sequential" and not edges and not choices:
-            steps = list(self._spec.steps.values())
+            steps = self._spec.refs
             listed = self._spec.root.get("agents")
             chain = steps[: len(listed.items)] if listed and listed.items else steps
             wiring.edges += (
-                Edge(a, b, b.span) for a, b in pairwise([wiring.start, *chain])
+                EdgeDecl(a, b, b.span) for a, b in pairwise([wiring.start, *chain])
             )
         else:
             self._missing(
@@ -48,7 +50,7 @@ class EdgeResolver:
                 "List the agents in `orchestration.concurrent.participantAgents`.",
             )
             return
-        participants: dict[Step, Edge] = {}
+        participants: dict[StepRef, EdgeDecl] = {}
         for name in self._names(section.fields["participantAgents"]):
             if (step := self.step(name)) in participants:
                 message = f"`{name.text}` takes part twice"
@@ -56,7 +58,7 @@ class EdgeResolver:
                     name.span, "duplicate-name", message, "List it once."
                 )
             elif step:
-                participants[step] = Edge(wiring.start, step, name.span)
+                participants[step] = EdgeDecl(wiring.start, step, name.span)
         wiring.edges += participants.values()
         strategy = section.get("aggregationStrategy")
         match strategy.text if strategy else "Collect":
@@ -68,9 +70,9 @@ class EdgeResolver:
                     strategy, "strategy", built_ins
                 )
 
-    def step(self, name: Node, may_end: bool = False) -> Step | None:
+    def step(self, name: Node, may_end: bool = False) -> StepRef | None:
         """A misspelt name stands for the one step that it is close to."""
-        steps = self._spec.steps
+        steps = self._spec.symbols.steps
         if may_end and name.text.casefold() == "$end":
             return self._wiring.end
         if name.text in steps:
@@ -113,7 +115,7 @@ class EdgeResolver:
             for source in sources:
                 if source and target:
                     self._wiring.edges.append(
-                        Edge(source, target, name.span, node.get("when"), label)
+                        EdgeDecl(source, target, name.span, node.get("when"), label)
                     )
 
     def _read_choice(self, node: Node) -> None:
@@ -137,19 +139,20 @@ class EdgeResolver:
         found = [(self.step(name, may_end=True), name, when) for name, when in named]
         if source is None:
             return
-        edges = [Edge(source, to, name.span, when) for to, name, when in found if to]
-        choice = Choice(span, edges, "routes", node.get("parameters"))
+        edges = [
+            EdgeDecl(source, to, name.span, when) for to, name, when in found if to
+        ]
+        choice = ChoiceDecl(span, edges)
         if options:
             choice.edges = list({edge.target: edge for edge in edges}.values())
-            self._read_selection(choice, node.get("selectionFunction"))
+            choice.selection = self._selection(node, choice.edges)
         if choice.edges:
             self._wiring.choices.append(choice)
 
-    def _read_selection(self, choice: Choice, function: Node | None) -> None:
+    def _selection(self, node: Node, edges: list[EdgeDecl]) -> Selection:
+        function, parameters = node.get("selectionFunction"), node.get("parameters")
         if function and (custom := self._imports.find(function)):
-            choice.by = custom
-            return
-        choice.by = "keywords"
+            return SelectionFunction(custom, parameters.plain() if parameters else None)
         if function and function.text != "keywordMatch":
             self._problems.warning(
                 function.span,
@@ -157,9 +160,9 @@ class EdgeResolver:
                 f"`{function.text}` is not under `bindings`, so `keywordMatch` is used",
                 "Write `keywordMatch`, or `module:function` for a function of your own.",
             )
-        parameters = choice.parameters.fields if choice.parameters else {}
+        entries = parameters.fields if parameters else {}
         keywords = next(
-            (v for k, v in parameters.items() if k.casefold() == "keywords"), None
+            (v for k, v in entries.items() if k.casefold() == "keywords"), None
         )
         if keywords and not isinstance(keywords.value, dict | None):
             message = "`keywords` must map each keyword to an option"
@@ -169,11 +172,12 @@ class EdgeResolver:
                 message,
                 "Write it like `{refund: Billing}`.",
             )
-        options = [edge.target.name for edge in choice.edges]
-        for word, target in (keywords.fields if keywords else {}).items():
-            choice.keywords[word] = target.text
+        options = [edge.target.name for edge in edges]
+        targets = keywords.fields if keywords else {}
+        for target in targets.values():
             if target.text not in options and self._wiring.whole:
                 message = f"`{target.text}` is not one of `toOptions`"
                 self._problems.error(
                     target.span, "unknown-step", message, suggest(target.text, options)
                 )
+        return KeywordMatch({word: target.text for word, target in targets.items()})

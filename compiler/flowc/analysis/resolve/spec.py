@@ -1,16 +1,17 @@
-"""Puts a Spec together from the sections that its workflow type uses."""
+"""Puts a spec together from the sections that its workflow type uses."""
 
 from __future__ import annotations
 
 from pathlib import PurePath
 
+from flowc.analysis.resolve.declarations import GRAPHS, SpecDecl, StepDecl, Wiring
 from flowc.analysis.resolve.declared_types import read_record
 from flowc.analysis.resolve.edges import EdgeResolver
 from flowc.analysis.resolve.imports import Imports, Locate
-from flowc.analysis.resolve.model import GRAPHS, Spec, Step, Wiring
 from flowc.analysis.resolve.steps import Include, StepResolver
 from flowc.diagnostics import Problems
 from flowc.ir.imports import PLUGINS, Import
+from flowc.ir.step_ref import StepRef
 from flowc.ir.types import Record
 from flowc.source import Source, Span
 from flowc.syntax import Node
@@ -20,7 +21,7 @@ _ROLES = ("clarifier", "planner", "researcher", "critic", "synthesizer")
 
 def resolve_spec(
     source: Source, root: Node, include: Include, locate: Locate, problems: Problems
-) -> Spec:
+) -> SpecDecl:
     def text(key: str, otherwise: str) -> str:
         return node.text if (node := root.get(key)) else otherwise
 
@@ -29,26 +30,28 @@ def resolve_spec(
     inputs = read_record(root.get("inputs"), "inputs", problems)
     if root.broken & {"inputs", "?"}:
         inputs = Record(inputs.name, inputs.fields, partial=True)
-    wiring = Wiring(Step("$start", "start", top), Step("$end", "end", top))
-    spec = Spec(
+    wiring = Wiring(
+        StepRef("$start", top, is_start=True), StepRef("$end", top, is_end=True)
+    )
+    spec = SpecDecl(
         source, root, text("name", PurePath(source.name).stem), kind, inputs, {}, wiring
     )
     imports = Imports(root.get("bindings"), locate, problems)
-    reader = StepResolver(root, imports, include, problems)
+    resolver = StepResolver(root, imports, include, problems)
     if kind == "DeepResearch":
-        _read_roles(spec, reader, problems)
+        _read_roles(spec, resolver, problems)
     else:
-        _read_steps(spec, reader, problems)
-    wires = EdgeResolver(spec, imports, problems)
+        _read_steps(spec, resolver, problems)
+    edges = EdgeResolver(spec, imports, problems)
     if kind == "Concurrent":
-        wires.read_concurrent()
+        edges.read_concurrent()
     elif kind in (*GRAPHS, "Handoff") and spec.steps:
-        wires.read_graph()
+        edges.read_graph()
     elif kind == "Magentic":
-        _read_manager(spec, reader, problems)
+        _read_manager(spec, resolver, problems)
     for name in node.items if (node := root.get("outputFrom")) else ():
-        if (step := wires.step(name)) and step not in dict(spec.output_from):
-            spec.output_from.append((step, name.span))
+        if step := edges.step(name):
+            spec.output_from.setdefault(step, name.span)
     for server in node.items if (node := root.get("mcpServers")) else ():
         if spec.servers.setdefault(server.fields["name"].text, server) is not server:
             _duplicate(
@@ -61,10 +64,10 @@ def resolve_spec(
     return spec
 
 
-def _read_steps(spec: Spec, reader: StepResolver, problems: Problems) -> None:
-    sections = {"agents": reader.agent}
+def _read_steps(spec: SpecDecl, resolver: StepResolver, problems: Problems) -> None:
+    sections = {"agents": resolver.agent}
     if spec.kind not in ("Magentic", "Handoff"):
-        sections["steps"] = reader.step
+        sections["steps"] = resolver.step
     for key, read in sections.items():
         section = spec.root.get(key)
         spec.partial |= key in spec.root.broken or bool(section and section.broken)
@@ -76,12 +79,13 @@ def _read_steps(spec: Spec, reader: StepResolver, problems: Problems) -> None:
         problems.error(spec.wiring.start.span, "missing-section", message, hint)
 
 
-def _read_manager(spec: Spec, reader: StepResolver, problems: Problems) -> None:
+def _read_manager(spec: SpecDecl, resolver: StepResolver, problems: Problems) -> None:
     name, number = "Manager", 1
     while name in spec.steps:
         name = f"Manager {(number := number + 1)}"
     section = spec.root.get("manager") or Node({}, spec.wiring.start.span)
-    spec.roles["manager"] = spec.steps[name] = reader.role(section, name)
+    spec.steps[name] = resolver.role(section, name)
+    spec.roles["manager"] = spec.steps[name].ref
     ignored = spec.root.get("orchestration") or spec.root.get("steps")
     if (
         ignored
@@ -97,7 +101,7 @@ def _read_manager(spec: Spec, reader: StepResolver, problems: Problems) -> None:
         )
 
 
-def _read_roles(spec: Spec, reader: StepResolver, problems: Problems) -> None:
+def _read_roles(spec: SpecDecl, resolver: StepResolver, problems: Problems) -> None:
     if not spec.root.get("deepResearch") and not spec.root.broken:
         message = "a DeepResearch workflow needs `deepResearch`"
         hint = "Add it, with a `planner`, `researcher`, `critic` and `synthesizer`."
@@ -106,24 +110,24 @@ def _read_roles(spec: Spec, reader: StepResolver, problems: Problems) -> None:
         )
     for key in _ROLES:
         if node := spec.section("deepResearch").get(key):
-            spec.roles[key] = reader.role(node, key.title())
-            _add(spec, spec.roles[key], problems)
-    if researcher := spec.roles.get("researcher"):
-        servers = researcher.settings.get("mcpServers")
-        if not researcher.plugins and not (servers and servers.items):
-            researcher.plugins = [Import(PLUGINS, "SearchPlugin")]
+            role = resolver.role(node, key.title())
+            servers = role.settings.get("mcpServers")
+            if key == "researcher" and not (role.plugins or servers and servers.items):
+                role.plugins = [Import(PLUGINS, "SearchPlugin")]
+            spec.roles[key] = role.ref
+            _add(spec, role, problems)
 
 
-def _add(spec: Spec, step: Step, problems: Problems) -> None:
-    if step.name.casefold() == "$end":
+def _add(spec: SpecDecl, step: StepDecl, problems: Problems) -> None:
+    if step.ref.name.casefold() == "$end":
         problems.error(
-            step.span,
+            step.ref.span,
             "duplicate-name",
             "`$end` is the end of a path",
             "Give the step another name.",
         )
-    elif spec.steps.setdefault(step.name, step) is not step:
-        _duplicate(step.name, step.span, "step", problems)
+    elif spec.steps.setdefault(step.ref.name, step) is not step:
+        _duplicate(step.ref.name, step.ref.span, "step", problems)
 
 
 def _duplicate(name: str, span: Span, what: str, problems: Problems) -> None:

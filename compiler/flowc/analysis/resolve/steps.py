@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, assert_never
 
+from flowc.analysis.resolve.declarations import KindKey, StepDecl
 from flowc.analysis.resolve.declared_types import read_record
 from flowc.analysis.resolve.imports import Imports
-from flowc.analysis.resolve.model import Step
 from flowc.diagnostics import Problems, listed
 from flowc.ir.scalars import STRING
-from flowc.ir.types import UNKNOWN, Enum, Record
+from flowc.ir.step_ref import StepRef
+from flowc.ir.types import UNKNOWN, Enum, Record, Type
 from flowc.source import Span
 from flowc.syntax import Node
 
@@ -31,7 +32,7 @@ _FOR_ANY_STEP = (
     "retries",
     "continueOnError",
 )
-_OWN_KEYS = {
+_OWN_KEYS: dict[KindKey, tuple[str, ...]] = {
     "function": ("function", "with", "output"),
     "workflow": ("workflow", "with"),
     "ask": ("ask", "choices"),
@@ -45,11 +46,7 @@ _NOT_FOR_ROLES = (
     "maxVisits",
     "maxParallel",
 )
-KINDS: tuple[Literal["function", "workflow", "ask"], ...] = (
-    "function",
-    "workflow",
-    "ask",
-)
+KINDS = tuple(_OWN_KEYS)
 
 
 class StepResolver:
@@ -60,7 +57,7 @@ class StepResolver:
         self._imports, self._include, self._problems = imports, include, problems
         self._records: dict[Node, Record] = {}
 
-    def agent(self, node: Node) -> Step:
+    def agent(self, node: Node) -> StepDecl:
         if node.get("workflow") or "workflow" in node.broken:
             return self.step(node)
         if given := node.get("with"):
@@ -68,7 +65,7 @@ class StepResolver:
         name = node.fields["name"]
         return self._agent(name.text, name.span, node, self._defaults.fields)
 
-    def role(self, node: Node, name: str) -> Step:
+    def role(self, node: Node, name: str) -> StepDecl:
         defaults = {
             k: v for k, v in self._defaults.fields.items() if k not in _NOT_FOR_ROLES
         }
@@ -76,72 +73,78 @@ class StepResolver:
         span = given.span if given else node.head
         return self._agent(given.text if given else name, span, node, defaults)
 
-    def step(self, node: Node) -> Step:
-        name = node.fields["name"]
+    def step(self, node: Node) -> StepDecl:
+        name, keys = node.fields["name"], node.fields
+        broken = frozenset(node.broken)
+        if (kind := self._kind(node)) is None:
+            return StepDecl(
+                _ref(name.text, name.span, keys, UNKNOWN), "broken", keys, broken
+            )
+        for key, value in keys.items():
+            if key not in (*_FOR_ANY_STEP, *_OWN_KEYS[kind]):
+                self._misplaced(value, key, f"a step with `{kind}`", "Remove it.")
+        function, inner = None, None
+        match kind:
+            case "function":
+                yields = self._yields(name.text, keys, broken)
+                if keys[kind].text != "$bind":
+                    function = self._imports.require(keys[kind], "function")
+            case "workflow":
+                keys = {k: v for k, v in keys.items() if k != "with" or v.fields}
+                inner = self._include(keys[kind])
+                yields = inner.result if inner else UNKNOWN
+            case "ask":
+                yields = self._yields(name.text, keys, broken)
+            case _:
+                assert_never(kind)
+        ref = _ref(name.text, name.span, keys, yields)
+        return StepDecl(ref, kind, keys, broken, function=function, inner=inner)
+
+    def _kind(self, node: Node) -> KindKey | None:
         kinds = [kind for kind in KINDS if node.get(kind)]
-        step = Step(name.text, "broken", name.span, node.fields, UNKNOWN)
-        step.broken = frozenset(node.broken)
-        if len(kinds) != 1:
-            if kinds or not node.broken:
-                has = (
-                    listed(kinds)
-                    if kinds
-                    else "none of `function`, `workflow` and `ask`"
-                )
-                hint = (
-                    "A step has exactly one of them. An agent belongs under `agents`."
-                )
-                self._problems.error(
-                    name.span, "step-kind", f"`{step.name}` has {has}", hint
-                )
-            return step
-        (step.kind,) = kinds
-        for key, value in node.fields.items():
-            if key not in (*_FOR_ANY_STEP, *_OWN_KEYS[step.kind]):
-                self._misplaced(value, key, f"a step with `{step.kind}`", "Remove it.")
-        own = node.fields[step.kind]
-        if step.kind == "workflow":
-            if (given := node.get("with")) and not given.fields:
-                step.settings = {k: v for k, v in node.fields.items() if v is not given}
-            step.inner = self._include(own)
-            step.yields = step.inner.result if step.inner else UNKNOWN
-        elif choices := node.get("choices"):
-            values = tuple(dict.fromkeys(choice.text for choice in choices.items))
-            step.yields = UNKNOWN if choices.broken else Enum(values)
-        else:
-            self._read_output(step)
-        if step.kind == "function" and own.text != "$bind":
-            step.function = self._imports.require(own, "function")
-        return step
+        if len(kinds) == 1:
+            return kinds[0]
+        if kinds or not node.broken:
+            name = node.fields["name"]
+            has = listed(kinds) if kinds else f"none of {listed(KINDS)}"
+            hint = "A step has exactly one of them. An agent belongs under `agents`."
+            self._problems.error(
+                name.span, "step-kind", f"`{name.text}` has {has}", hint
+            )
+        return None
 
     def _agent(
         self, name: str, span: Span, node: Node, defaults: dict[str, Node]
-    ) -> Step:
-        step = Step(name, "agent", span, defaults | node.fields)
-        step.broken = frozenset(node.broken | self._defaults.broken)
-        self._read_output(step)
-        if plugins := step.settings.get("plugins"):
-            step.plugins = list(dict.fromkeys(map(self._imports.plugin, plugins.items)))
-        return step
+    ) -> StepDecl:
+        keys = defaults | node.fields
+        broken = frozenset(node.broken | self._defaults.broken)
+        ref = _ref(name, span, keys, self._yields(name, keys, broken))
+        named = keys["plugins"].items if "plugins" in keys else []
+        plugins = list(dict.fromkeys(map(self._imports.plugin, named)))
+        return StepDecl(ref, "agent", keys, broken, plugins=plugins)
 
-    def _read_output(self, step: Step) -> None:
-        output = step.settings.get("output")
+    def _yields(self, name: str, keys: dict[str, Node], broken: frozenset[str]) -> Type:
+        """The type that a step declares, with `choices` or `output`."""
+        if choices := keys.get("choices"):
+            values = tuple(dict.fromkeys(choice.text for choice in choices.items))
+            return UNKNOWN if choices.broken else Enum(values)
+        output = keys.get("output")
         if output and (output.fields or output.broken):
             if output not in self._records:
-                owner = (
-                    "default" if output is self._defaults.get("output") else step.name
-                )
+                owner = "default" if output is self._defaults.get("output") else name
                 self._records[output] = read_record(
                     output, f"{owner} output", self._problems
                 )
-            step.yields = self._records[output]
-        elif step.broken & {"output", "choices", "forEach", "?"}:
-            step.yields = UNKNOWN
-        else:
-            step.yields = STRING
+            return self._records[output]
+        return UNKNOWN if broken & {"output", "choices", "forEach", "?"} else STRING
 
     def _misplaced(self, node: Node, key: str, owner: str, hint: str) -> None:
         span = node.head
         self._problems.error(
             span, "misplaced-key", f"`{key}` does not apply to {owner}", hint
         )
+
+
+def _ref(name: str, span: Span, keys: dict[str, Node], yields: Type) -> StepRef:
+    may_fail = "continueOnError" in keys and bool(keys["continueOnError"].value)
+    return StepRef(name, span, yields, has_items="forEach" in keys, may_fail=may_fail)

@@ -70,7 +70,7 @@ def _run_file(path: Path, loaded: Loaded) -> Counter[str]:
     for case in cases:
         results.append(run_case(case, loaded))
         _show_result(case, results[-1])
-    _show_routes(routes(loaded.checked, (result.trace for result in results)))
+    _show_routes(routes(loaded.spec, (result.trace for result in results)))
     _say("")
     return Counter("failed" if result.failures else "passed" for result in results)
 

@@ -2,44 +2,44 @@
 
 from __future__ import annotations
 
-from flowc.analysis.graph.exits import Exits
-from flowc.analysis.resolve.model import Choice, Step
 from flowc.codegen.structure.blocks import Arm, Branch
-from flowc.ir.bdd import Bdd
-from flowc.ir.expressions import PARTIAL, Expr, any_of
-
-_ORDER_MATTERS = {"defined", *PARTIAL}
+from flowc.ir.bdd import TRUE, Bdd
+from flowc.ir.expressions import Expr, IsDefined
+from flowc.ir.graph import Choice, Exits
+from flowc.ir.operations import any_of, can_raise
+from flowc.ir.step_ref import StepRef
 
 
 def branch_of(choice: Choice, exits: Exits, bdd: Bdd) -> Branch:
     """Routes to one step become one arm, where that cannot change which is taken."""
-    if choice.by != "routes":
+    if choice.selection:
         return Branch(exits.step, [Arm(None, [e.target]) for e in choice.edges], choice)
-    conditions = [exits.when.get(edge) for edge in choice.edges]
-    movable = not any(e.op in _ORDER_MATTERS for c in conditions if c for e in c.walk())
-    arms: list[Arm] = []
-    for edge, condition in zip(choice.edges, conditions):
-        arm = Arm(condition, [edge.target])
-        twins = [n for n, other in enumerate(arms) if other.targets == arm.targets]
-        if twins and (earlier := arms[twins[-1]].condition):
-            between = [
-                other.condition for other in arms[twins[-1] + 1 :] if other.condition
-            ]
-            holds = exits.guards.holds
+    movable = not any(e.when and _order_matters(e.when.expr) for e in choice.edges)
+    arms: dict[Arm, int] = {}
+    for edge in choice.edges:
+        arm = Arm(edge.when.expr if edge.when else None, [edge.target])
+        holds, before = exits.holds.get(edge, TRUE), list(arms)
+        twins = [n for n, other in enumerate(before) if other.targets == arm.targets]
+        if twins and (earlier := (twin := before[twins[-1]]).condition):
+            between = [arms[one] for one in before[twins[-1] + 1 :] if one.condition]
             if not between or (
-                movable
-                and not bdd.overlap(holds(earlier), bdd.any(map(holds, between)))
+                movable and not bdd.overlap(arms[twin], bdd.any(between))
             ):
-                del arms[twins[-1]]
-                arm.condition = condition and any_of([earlier, condition])
-        arms.append(arm)
-    return Branch(exits.step, arms)
+                holds = bdd.any([arms.pop(twin), holds])
+                arm.condition = arm.condition and any_of([earlier, arm.condition])
+        arms[arm] = holds
+    return Branch(exits.step, list(arms))
 
 
-def guard_of(targets: list[Step], exits: Exits) -> Expr | None:
+def _order_matters(condition: Expr) -> bool:
+    guards = any(isinstance(part, IsDefined) for part in condition.walk())
+    return guards or can_raise(condition)
+
+
+def guard_of(targets: list[StepRef], exits: Exits) -> Expr | None:
     """When an edge to any of the targets is taken; None for always."""
     positions = sorted(n for target in targets for n in exits.edges_to.get(target, ()))
-    guards = [exits.when.get(exits.edges[n]) for n in positions]
+    guards = [when.expr if (when := exits.edges[n].when) else None for n in positions]
     return (
         any_of([g for g in dict.fromkeys(guards) if g])
         if guards and all(guards)
@@ -47,9 +47,11 @@ def guard_of(targets: list[Step], exits: Exits) -> Expr | None:
     )
 
 
-def exclusive_groups(targets: list[Step], exits: Exits, bdd: Bdd) -> list[list[Step]]:
+def exclusive_groups(
+    targets: list[StepRef], exits: Exits, bdd: Bdd
+) -> list[list[StepRef]]:
     """Parts the targets so that two of different groups are never both led to."""
-    groups: list[tuple[int, list[Step]]] = []
+    groups: list[tuple[int, list[StepRef]]] = []
     for target in targets:
         taken = exits.leads[target]
         touched = [group for group in groups if bdd.overlap(group[0], taken)]

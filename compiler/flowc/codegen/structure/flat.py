@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from flowc.analysis.graph.paths import Paths
-from flowc.analysis.resolve.model import Step
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from flowc.codegen.structure.arms import branch_of, guard_of
-from flowc.codegen.structure.blocks import Arm, Block, Branch, Lead
+from flowc.codegen.structure.blocks import Arm, Block, Branch, Do, Lead
+from flowc.ir.graph import Graph
+from flowc.ir.step_ref import StepRef
 
 
-def onward(step: Step, paths: Paths) -> tuple[list[Step], list[Block]]:
-    """The steps that it always leads to, and the blocks that decide on the others."""
-    exits, end = paths.exits[step], paths.topology.end
+class FlatStep(NamedTuple):
+    always: list[StepRef]
+    """The steps that it always leads to."""
+    blocks: list[Block]
+    """Its call, and then those that decide where it leads."""
+
+
+def flatten(step: StepRef, graph: Graph) -> FlatStep:
+    exits, end = graph.exits[step], graph.topology.end
     guards = {
         e.target: guard_of([e.target], exits)
         for e in exits.edges
@@ -22,9 +31,10 @@ def onward(step: Step, paths: Paths) -> tuple[list[Step], list[Block]]:
         for target, guard in guards.items()
         if guard
     ]
-    branches += (branch_of(choice, exits, paths.bdd) for choice in exits.choices)
+    branches += (branch_of(choice, exits, graph.bdd) for choice in exits.choices)
     is_all = len(branches) == 1 and not always
     for arm in (arm for branch in branches for arm in branch.arms):
         targets = [target for target in arm.targets if target is not end]
         arm.body = [Lead(targets, is_all)] if targets or is_all else []
-    return always, [*branches]
+    onward: Sequence[Block] = branches or [Lead(always, is_all=True)]
+    return FlatStep(always, [Do(step), *onward])

@@ -5,8 +5,6 @@ from __future__ import annotations
 import heapq
 from dataclasses import dataclass, replace
 
-from flowc.analysis.graph.paths import Paths
-from flowc.analysis.resolve.model import Step
 from flowc.codegen.structure.arms import branch_of, exclusive_groups, guard_of
 from flowc.codegen.structure.blocks import (
     Arm,
@@ -19,7 +17,10 @@ from flowc.codegen.structure.blocks import (
     ParallelBranch,
 )
 from flowc.ir.bdd import TRUE
-from flowc.ir.expressions import Expr, const
+from flowc.ir.expressions import Expr, Visits
+from flowc.ir.graph import Graph
+from flowc.ir.operations import const
+from flowc.ir.step_ref import StepRef
 
 MAX_DEPTH = 10
 
@@ -32,30 +33,30 @@ class _DoesNotNest(Exception):
 class _Around:
     """Where each way of leaving the current block leads."""
 
-    on_falling: Step | None = None
-    on_return: Step | None = None
-    on_continue: Step | None = None
-    on_break: Step | None = None
+    on_falling: StepRef | None = None
+    on_return: StepRef | None = None
+    on_continue: StepRef | None = None
+    on_break: StepRef | None = None
     depth: int = 0
 
-    def inside(self, on_falling: Step | None) -> _Around:
+    def inside(self, on_falling: StepRef | None) -> _Around:
         if self.depth == MAX_DEPTH:
             raise _DoesNotNest
         return replace(self, on_falling=on_falling, depth=self.depth + 1)
 
     @property
-    def jumps(self) -> tuple[Step | None, ...]:
+    def jumps(self) -> tuple[StepRef | None, ...]:
         return (self.on_continue, self.on_break, self.on_return)
 
 
-def nest(paths: Paths, one_return: bool) -> list[Block] | None:
+def nest(graph: Graph, one_return: bool) -> list[Block] | None:
     """`one_return` prefers a single `return`, for a result that is long to write."""
-    topology = paths.topology
+    topology = graph.topology
     if any(cycle.is_irreducible for cycle in topology.cycles):
         return None
     try:
         first = topology.targets[topology.start]
-        return _Nester(paths).function(
+        return _Nester(graph).function(
             topology.start, first, TRUE, topology.end, 0, one_return
         )
     except _DoesNotNest:
@@ -63,16 +64,16 @@ def nest(paths: Paths, one_return: bool) -> list[Block] | None:
 
 
 class _Nester:
-    def __init__(self, paths: Paths) -> None:
-        self._paths, self._topology, self._bdd = paths, paths.topology, paths.bdd
-        self._written: dict[Step, None] = {}
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._topology, self._bdd = graph, graph.topology, graph.bdd
+        self._written: dict[StepRef, None] = {}
 
     def function(
         self,
-        source: Step,
-        targets: list[Step],
-        given: int,
-        end: Step,
+        source: StepRef,
+        targets: list[StepRef],
+        known: int,
+        end: StepRef,
         depth: int,
         one_return: bool,
     ) -> list[Block]:
@@ -80,24 +81,24 @@ class _Nester:
             written = len(self._written)
             try:
                 around = _Around(depth=depth).inside(end)
-                return [*self._sequence(source, targets, given, around), Jump("return")]
+                return [*self._sequence(source, targets, known, around), Jump("return")]
             except _DoesNotNest:
                 while len(self._written) > written:
                     self._written.popitem()
         return self._sequence(
-            source, targets, given, _Around(on_return=end, depth=depth).inside(None)
+            source, targets, known, _Around(on_return=end, depth=depth).inside(None)
         )
 
     def _sequence(
-        self, source: Step, targets: list[Step], given: int, around: _Around
+        self, source: StepRef, targets: list[StepRef], known: int, around: _Around
     ) -> list[Block]:
-        """From `source` having led to some of `targets`, under the condition `given`."""
+        """From `source` having led to some of `targets`, under the condition `known`."""
         blocks: list[Block] = []
-        last: Step | None = source
+        last: StepRef | None = source
         while True:
-            target: Step | None = targets[0]
+            target: StepRef | None = targets[0]
             if len(targets) > 1:
-                block, target = self._split(source, targets, given, around)
+                block, target = self._split(source, targets, known, around)
                 blocks.append(block)
                 last = None
             while target and self._starts_loop(target, around):
@@ -115,15 +116,15 @@ class _Nester:
                 ]
             blocks.append(self._do(target))
             last = source = target
-            targets, given = self._topology.targets[target], TRUE
+            targets, known = self._topology.targets[target], TRUE
 
-    def _do(self, step: Step) -> Do:
+    def _do(self, step: StepRef) -> Do:
         if step in self._written or step is self._topology.end:
             raise _DoesNotNest
         self._written[step] = None
         return Do(step)
 
-    def _starts_loop(self, step: Step, around: _Around) -> bool:
+    def _starts_loop(self, step: StepRef, around: _Around) -> bool:
         cycle = self._topology.innermost.get(step)
         return bool(
             cycle
@@ -131,7 +132,7 @@ class _Nester:
             and step not in (around.on_falling, *around.jumps)
         )
 
-    def _loop(self, head: Step, around: _Around) -> tuple[Block, Step | None]:
+    def _loop(self, head: StepRef, around: _Around) -> tuple[Block, StepRef | None]:
         topology = self._topology
         members = sorted(
             topology.innermost[head].members, key=topology.index.__getitem__
@@ -157,16 +158,16 @@ class _Nester:
             after,
         )
 
-    def _groups(self, source: Step, targets: list[Step]) -> list[list[Step]]:
-        exits = self._paths.exits[source]
+    def _groups(self, source: StepRef, targets: list[StepRef]) -> list[list[StepRef]]:
+        exits = self._graph.exits[source]
         if exits.choices and not exits.edges:
             return [[target] for target in targets]
         return exclusive_groups(targets, exits, self._bdd)
 
     def _split(
-        self, source: Step, targets: list[Step], given: int, around: _Around
-    ) -> tuple[Block, Step | None]:
-        exits = self._paths.exits[source]
+        self, source: StepRef, targets: list[StepRef], known: int, around: _Around
+    ) -> tuple[Block, StepRef | None]:
+        exits = self._graph.exits[source]
         if exits.choices:
             if exits.edges or len(exits.choices) > 1:
                 raise _DoesNotNest
@@ -177,7 +178,7 @@ class _Nester:
             arms[-1].condition = None
             branch = Branch(source, arms)
         else:
-            return self._parallel(source, targets, given, around)
+            return self._parallel(source, targets, known, around)
         ways = [arm.targets for arm in branch.arms]
         after, longest = self._meeting(ways, around, around.jumps)
         at_once = sum(way[0] in around.jumps for way in ways)
@@ -194,15 +195,18 @@ class _Nester:
         return branch, after
 
     def _meeting(
-        self, ways: list[list[Step]], around: _Around, jumps: tuple[Step | None, ...]
-    ) -> tuple[Step | None, int | None]:
+        self,
+        ways: list[list[StepRef]],
+        around: _Around,
+        jumps: tuple[StepRef | None, ...],
+    ) -> tuple[StepRef | None, int | None]:
         """Where two of the ways first meet; or else which goes on when all others have jumped."""
         index = self._topology.index
-        owners: dict[Step, set[int]] = {}
-        heap: list[tuple[int, Step]] = []
-        falls: Step | None = None
+        owners: dict[StepRef, set[int]] = {}
+        heap: list[tuple[int, StepRef]] = []
+        falls: StepRef | None = None
 
-        def reach(step: Step, way: int) -> None:
+        def reach(step: StepRef, way: int) -> None:
             nonlocal falls
             if step is around.on_falling or (
                 step in around.jumps and step not in jumps
@@ -233,15 +237,15 @@ class _Nester:
         return falls, None
 
     def _parallel(
-        self, fork: Step, targets: list[Step], given: int, around: _Around
-    ) -> tuple[Block, Step]:
-        exits = self._paths.exits[fork]
+        self, fork: StepRef, targets: list[StepRef], known: int, around: _Around
+    ) -> tuple[Block, StepRef]:
+        exits = self._graph.exits[fork]
         join, parts = self._parallel_branches(targets)
 
-        def guard(firsts: list[Step]) -> tuple[Expr | None, int]:
+        def guard(firsts: list[StepRef]) -> tuple[Expr | None, int]:
             taken = self._bdd.any(exits.leads[first] for first in firsts)
             return (
-                None if self._bdd.implies(given, taken) else guard_of(firsts, exits)
+                None if self._bdd.implies(known, taken) else guard_of(firsts, exits)
             ), taken
 
         if len(parts) == 1 and join not in targets:
@@ -250,25 +254,25 @@ class _Nester:
         for firsts, steps in parts:
             # Such a branch tests its guards once the others have begun to count visits.
             if len(firsts) > 1 and any(
-                e.op == "visits" for when in exits.when.values() for e in when.walk()
+                isinstance(e, Visits) for when in exits.conditions for e in when.walk()
             ):
                 raise _DoesNotNest
             when, taken = guard(firsts)
             body = self.function(
-                fork, firsts, self._bdd.both(given, taken), join, around.depth, True
+                fork, firsts, self._bdd.both(known, taken), join, around.depth, True
             )
             branches.append(ParallelBranch(when, steps, body))
         direct = (guard([join])[0] or const(True)) if join in targets else None
         return Parallel(branches, direct), join
 
     def _parallel_branches(
-        self, targets: list[Step]
-    ) -> tuple[Step, list[tuple[list[Step], list[Step]]]]:
+        self, targets: list[StepRef]
+    ) -> tuple[StepRef, list[tuple[list[StepRef], list[StepRef]]]]:
         """The step where all paths from the targets meet, and the separate parts before it."""
         topology = self._topology
         heap = sorted((topology.index[target], target) for target in targets)
         seen = set(targets)
-        linked: dict[Step, list[Step]] = {}
+        linked: dict[StepRef, list[StepRef]] = {}
         while len(heap) > 1:
             _, step = heapq.heappop(heap)
             linked[step] = []
@@ -283,7 +287,7 @@ class _Nester:
                 if target in linked:
                     neighbours.append(target)
                     linked[target].append(step)
-        parts, firsts, placed = [], set(targets), set[Step]()
+        parts, firsts, placed = [], set(targets), set[StepRef]()
         for first in linked:
             waiting, steps = [first], []
             while waiting:

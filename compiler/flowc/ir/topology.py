@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from flowc.analysis.resolve.model import Step
+from flowc.ir.step_ref import StepRef
 
-Arc = tuple[Step, Step]
+Arc = tuple[StepRef, StepRef]
 
 
 @dataclass(eq=False)
 class Cycle:
-    members: set[Step]
-    entries: list[Step]
+    members: set[StepRef]
+    entries: list[StepRef]
     outer: Cycle | None
     back: list[Arc] = field(default_factory=list)
     """The arcs that start a new pass. With several entries, that is all inner arcs."""
@@ -30,14 +30,18 @@ class Topology:
     """Covers the steps that can be reached from the start."""
 
     def __init__(
-        self, start: Step, end: Step, arcs: Iterable[Arc], ranks: dict[Step, int]
+        self,
+        start: StepRef,
+        end: StepRef,
+        arcs: Iterable[Arc],
+        ranks: dict[StepRef, int],
     ) -> None:
-        self.start, self.end, self._ranks = start, end, ranks
-        every: dict[Step, list[Step]] = defaultdict(list)
+        self.start, self.end, self.ranks = start, end, ranks
+        every: dict[StepRef, list[StepRef]] = defaultdict(list)
         for source, target in dict.fromkeys(arcs):
             every[source].append(target)
-        self.targets: dict[Step, list[Step]] = {}
-        self.sources: dict[Step, list[Step]] = defaultdict(list)
+        self.targets: dict[StepRef, list[StepRef]] = {}
+        self.sources: dict[StepRef, list[StepRef]] = defaultdict(list)
         waiting = [start, end]
         while waiting:
             if (step := waiting.pop()) not in self.targets:
@@ -47,16 +51,16 @@ class Topology:
             for target in self.targets[source]:
                 self.sources[target].append(source)
         self.cycles: list[Cycle] = []
-        self.innermost: dict[Step, Cycle] = {}
+        self.innermost: dict[StepRef, Cycle] = {}
         self.back: set[Arc] = set()
-        self.order: list[Step] = []
+        self.order: list[StepRef] = []
         """Forward arcs lead onward in it, and the steps of a cycle stand together."""
         self._arrange()
         self.heads = {head for _, head in self.back}
         """The steps at which a new pass starts."""
         self.index = {step: index for index, step in enumerate(self.order)}
         self.after = {step: self._direct_waits(step) for step in self.order}
-        self._upstream: dict[Step, int] = {}
+        self._upstream: dict[StepRef, int] = {}
         for step in self.order:
             self._upstream[step] = 0
             for earlier in self.after[step]:
@@ -64,28 +68,28 @@ class Topology:
                     self._upstream[earlier] | 1 << self.index[earlier]
                 )
 
-    def forward_sources(self, step: Step) -> list[Step]:
+    def forward_sources(self, step: StepRef) -> list[StepRef]:
         return [
             source for source in self.sources[step] if (source, step) not in self.back
         ]
 
-    def around(self, step: Step) -> Iterator[Cycle]:
+    def around(self, step: StepRef) -> Iterator[Cycle]:
         """The cycles that hold the step, from the innermost."""
         cycle = self.innermost.get(step)
         while cycle:
             yield cycle
             cycle = cycle.outer
 
-    def waits_for(self, step: Step, earlier: Step) -> bool:
+    def waits_for(self, step: StepRef, earlier: StepRef) -> bool:
         return bool(self._upstream[step] >> self.index[earlier] & 1)
 
-    def share_a_cycle(self, one: Step, other: Step) -> bool:
+    def share_a_cycle(self, one: StepRef, other: StepRef) -> bool:
         return any(other in cycle.members for cycle in self.around(one))
 
-    def _direct_waits(self, step: Step) -> list[Step]:
+    def _direct_waits(self, step: StepRef) -> list[StepRef]:
         """The sources of its forward arcs, and all that may repeat a loop they leave."""
         cycle = self.innermost.get(step)
-        found: dict[Step, None] = {}
+        found: dict[StepRef, None] = {}
         for entry in cycle.entries if cycle and cycle.is_irreducible else [step]:
             for source in self.forward_sources(entry):
                 found[source] = None
@@ -95,7 +99,7 @@ class Topology:
         return sorted(found, key=self.index.__getitem__)
 
     def _arrange(self) -> None:
-        pending: list[tuple[list[Step], Cycle | None]] = []
+        pending: list[tuple[list[StepRef], Cycle | None]] = []
         pending += (
             (part, None) for part in reversed(self._components(set(self.targets)))
         )
@@ -115,15 +119,15 @@ class Topology:
             self.innermost |= dict.fromkeys(part, cycle)
             pending += ((inner, cycle) for inner in reversed(self._components(inside)))
 
-    def _onward(self, step: Step, inside: set[Step]) -> list[Step]:
+    def _onward(self, step: StepRef, inside: set[StepRef]) -> list[StepRef]:
         return [
             t for t in self.targets[step] if t in inside and (step, t) not in self.back
         ]
 
-    def _components(self, inside: set[Step]) -> list[list[Step]]:
+    def _components(self, inside: set[StepRef]) -> list[list[StepRef]]:
         """The strongly connected parts (Kosaraju), in graph order and then spec order."""
-        finished: list[Step] = []
-        seen: set[Step] = set()
+        finished: list[StepRef] = []
+        seen: set[StepRef] = set()
         for root in inside:
             stack = [(root, False)]
             while stack:
@@ -136,8 +140,8 @@ class Topology:
                         (step, True),
                         *((t, False) for t in self._onward(step, inside)),
                     ]
-        parts: dict[Step, list[Step]] = {}
-        owner: dict[Step, Step] = {}
+        parts: dict[StepRef, list[StepRef]] = {}
+        owner: dict[StepRef, StepRef] = {}
         for root in reversed(finished):
             waiting = [root]
             while waiting:
@@ -148,10 +152,10 @@ class Topology:
         return self._in_order(parts, owner)
 
     def _in_order(
-        self, parts: dict[Step, list[Step]], owner: dict[Step, Step]
-    ) -> list[list[Step]]:
-        ranks = self._ranks
-        leads: dict[Step, list[Step]] = {root: [] for root in parts}
+        self, parts: dict[StepRef, list[StepRef]], owner: dict[StepRef, StepRef]
+    ) -> list[list[StepRef]]:
+        ranks = self.ranks
+        leads: dict[StepRef, list[StepRef]] = {root: [] for root in parts}
         blocking = dict.fromkeys(parts, 0)
         for step, root in owner.items():
             for target in self.targets[step]:

@@ -1,0 +1,211 @@
+"""Turns a spec without errors into the IR. The last code to read its YAML nodes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, TypeVar, assert_never
+
+from flowc.analysis.checked import Checked, StepTemplates
+from flowc.analysis.resolve.declarations import GRAPHS, SpecDecl, StepDecl
+from flowc.ir.graph import Choice, Edge, Exits, Graph
+from flowc.ir.settings import (
+    Budget,
+    Limits,
+    MagenticOptions,
+    McpServer,
+    ModelOptions,
+    Provider,
+    ResearchOptions,
+    Settings,
+    StepLimits,
+    ToolOptions,
+)
+from flowc.ir.spec import Spec
+from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow
+from flowc.ir.teams import DeepResearch, Handoff, Magentic, Team
+from flowc.syntax import Node
+
+S = TypeVar("S", bound=Settings)
+
+_KEYS: dict[type[Settings], dict[str, str]] = {
+    MagenticOptions: {
+        "max_rounds": "maxRoundCount",
+        "max_stalls": "maxStallCount",
+        "max_resets": "maxResetCount",
+        "plan_review": "enablePlanReview",
+    },
+    ResearchOptions: {
+        "max_iterations": "maxResearchIterations",
+        "max_parallel": "maxParallelResearchers",
+        "window": "chatReducerWindow",
+        "resume_id": "resumeSessionId",
+    },
+}
+"""The fields whose key is not just their name in camel case."""
+_IN_WRITTEN_ORDER = (Provider, McpServer, Budget, Limits)
+
+
+def lower(checked: Checked) -> Spec:
+    spec = checked.spec
+    providers = {
+        name: _settings(Provider, node.fields, name=name)
+        for name, node in spec.providers.items()
+    }
+    servers = {
+        name: _settings(McpServer, node.fields, name=name)
+        for name, node in spec.servers.items()
+    }
+    return Spec(
+        file=spec.source.name,
+        name=spec.name,
+        description=_value(spec.root.fields, "description"),
+        inputs=spec.inputs,
+        task=checked.task,
+        steps={
+            name: _step(step, checked.templates[step.ref], providers, servers)
+            for name, step in spec.steps.items()
+        },
+        start=spec.wiring.start,
+        end=spec.wiring.end,
+        flow=_graph(checked) if spec.kind in GRAPHS else _team(spec),
+        output=checked.output,
+        output_from=tuple(spec.output_from),
+        result=checked.result,
+        budget=_settings(Budget, spec.section("contextBudget")),
+        limits=_limits(spec),
+        retry_attempts=_value(spec.section("settings"), "retryAttempts"),
+    )
+
+
+def _step(
+    step: StepDecl,
+    templates: StepTemplates,
+    providers: Mapping[str, Provider],
+    servers: Mapping[str, McpServer],
+) -> Step:
+    keys = step.settings
+    common: dict[str, Any] = {
+        "ref": step.ref,
+        "description": _value(keys, "description"),
+        "previous": templates.previous,
+        "for_each": templates.for_each,
+        "limits": _settings(StepLimits, keys),
+    }
+    match step.kind:
+        case "agent":
+            used = dict.fromkeys(_value(keys, "mcpServers") or ())
+            return Agent(
+                **common,
+                instructions=templates.instructions,
+                prompt=templates.prompt,
+                model=_value(keys, "modelId"),
+                provider=providers.get(_value(keys, "provider")),
+                model_options=_settings(ModelOptions, keys),
+                plugins=tuple(step.plugins),
+                servers=tuple(servers[name] for name in used),
+                code_interpreter=bool(_value(keys, "tools")),
+                tool_options=_settings(ToolOptions, keys),
+            )
+        case "function":
+            return Function(
+                **common, function=step.function, arguments=templates.arguments
+            )
+        case "workflow":
+            assert step.inner and step.inner.ir
+            return Subworkflow(
+                **common, spec=step.inner.ir, arguments=templates.arguments
+            )
+        case "ask":
+            assert templates.prompt
+            return Question(**common, question=templates.prompt)
+        case "broken":
+            raise AssertionError("a broken step is an error")
+        case _:
+            assert_never(step.kind)
+
+
+def _graph(checked: Checked) -> Graph:
+    wiring, paths = checked.spec.wiring, checked.paths
+    assert paths
+    edges = {
+        e: Edge(e.source, e.target, e.span, paths.exits[e.source].when.get(e), e.label)
+        for e in wiring.all_edges
+    }
+    choices = {
+        c: Choice(c.span, [edges[e] for e in c.edges], c.selection)
+        for c in wiring.choices
+    }
+    return Graph(
+        edges=[edges[edge] for edge in wiring.edges],
+        choices=list(choices.values()),
+        topology=paths.topology,
+        bdd=paths.bdd,
+        exits={
+            step: Exits(
+                step,
+                [edges[edge] for edge in own.edges],
+                [choices[choice] for choice in own.choices],
+                {edges[edge]: holds for edge, holds in own.holds.items()},
+                own.leads,
+            )
+            for step, own in paths.exits.items()
+        },
+        has_joins=any(map(paths.joined_together, paths.topology.order)),
+        aggregation=wiring.aggregation,
+        last=checked.templates[wiring.end].previous,
+    )
+
+
+def _team(spec: SpecDecl) -> Team:
+    if spec.kind == "Magentic":
+        options = _settings(MagenticOptions, spec.section("manager"))
+        return Magentic(spec.roles["manager"], options)
+    if spec.kind == "DeepResearch":
+        section = spec.section("deepResearch")
+        return DeepResearch(spec.roles, _settings(ResearchOptions, section))
+    edges = spec.wiring.edges
+    return Handoff([Edge(e.source, e.target, e.span, label=e.label) for e in edges])
+
+
+def _limits(spec: SpecDecl) -> Limits:
+    """The time-out has three spellings, and the shortest holds."""
+    free, limits = spec.section("settings"), dict(spec.section("limits"))
+    timeouts = [
+        limits.get("timeoutSeconds"),
+        free.get("timeoutSeconds"),
+        free.get("timeout"),
+    ]
+    if written := [node for node in timeouts if node]:
+        limits["timeoutSeconds"] = min(written, key=lambda node: float(node.plain()))
+    return _settings(Limits, limits)
+
+
+def _settings(kind: type[S], nodes: Mapping[str, Node], **fixed: Any) -> S:
+    """Fills each field from its key. The schema has checked the values."""
+    names = _FIELDS[kind]
+    values = {
+        names[key]: nodes[key].plain()
+        for key in (nodes if kind in _IN_WRITTEN_ORDER else names)
+        if key in nodes and key in names
+        if nodes[key].value not in ([], {}) or key == "allowedTools"
+    }
+    return kind(order=tuple(values), **values, **fixed)
+
+
+def _fields_by_key(kind: type[Settings]) -> dict[str, str]:
+    def key(name: str) -> str:
+        camel = re.sub("_(.)", lambda found: found[1].upper(), name)
+        return _KEYS.get(kind, {}).get(name, camel)
+
+    return {
+        key(f.name): f.name for f in fields(kind) if f.name not in ("order", "name")
+    }
+
+
+_FIELDS = {kind: _fields_by_key(kind) for kind in Settings.__subclasses__()}
+
+
+def _value(nodes: Mapping[str, Node], key: str) -> Any:
+    return nodes[key].plain() if key in nodes else None

@@ -1,0 +1,109 @@
+"""A spec with its names resolved. It may hold mistakes, and its templates are still text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from flowc.ir.graph import Aggregation, Selection
+from flowc.ir.imports import Import
+from flowc.ir.step_ref import StepRef
+from flowc.ir.types import Record
+from flowc.source import Source, Span
+from flowc.syntax import Node
+
+if TYPE_CHECKING:
+    from flowc.analysis.checked import Checked
+
+GRAPHS = ("Sequential", "Conditional", "Concurrent")
+
+KindKey: TypeAlias = Literal["function", "workflow", "ask"]
+"""The key that says what a step under `steps` is."""
+
+
+@dataclass(eq=False)
+class StepDecl:
+    ref: StepRef
+    kind: KindKey | Literal["agent", "broken"]
+    settings: dict[str, Node] = field(repr=False)
+    """Its keys, over those of `defaults`."""
+    broken: frozenset[str]
+    function: Import | None = None
+    plugins: list[Import] = field(default_factory=list)
+    inner: Checked | None = field(default=None, repr=False)
+    """A sub-workflow, unless it has errors."""
+
+
+@dataclass(eq=False)
+class EdgeDecl:
+    source: StepRef
+    target: StepRef
+    span: Span
+    """Where its target is named."""
+    when: Node | None = None
+    label: str = ""
+
+
+@dataclass(eq=False)
+class ChoiceDecl:
+    span: Span
+    edges: list[EdgeDecl]
+    selection: Selection | None = None
+
+
+@dataclass(eq=False)
+class Wiring:
+    start: StepRef
+    end: StepRef
+    edges: list[EdgeDecl] = field(default_factory=list)
+    choices: list[ChoiceDecl] = field(default_factory=list)
+    aggregation: Aggregation | None = None
+    whole: bool = True
+    """False if an edge was lost to a mistake, so that paths cannot be checked."""
+
+    @property
+    def all_edges(self) -> list[EdgeDecl]:
+        return [*self.edges, *(e for choice in self.choices for e in choice.edges)]
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """What a spec declares for its expressions to read."""
+
+    inputs: Record
+    steps: Mapping[str, StepRef]
+    partial: bool = False
+
+
+@dataclass(eq=False)
+class SpecDecl:
+    source: Source
+    root: Node = field(repr=False)
+    name: str
+    kind: str
+    inputs: Record
+    steps: dict[str, StepDecl]
+    """All that take part, in the order written."""
+    wiring: Wiring
+    roles: dict[str, StepRef] = field(default_factory=dict)
+    """The manager, or the roles of DeepResearch, by their keys."""
+    servers: dict[str, Node] = field(default_factory=dict, repr=False)
+    providers: dict[str, Node] = field(default_factory=dict, repr=False)
+    output_from: dict[StepRef, Span] = field(default_factory=dict)
+    partial: bool = False
+    """A step was lost to a mistake, so an unknown step's name is no news."""
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        """Only once all steps are resolved."""
+        refs = {name: step.ref for name, step in self.steps.items()}
+        return Symbols(self.inputs, refs, self.partial)
+
+    @property
+    def refs(self) -> list[StepRef]:
+        return [step.ref for step in self.steps.values()]
+
+    def section(self, key: str) -> dict[str, Node]:
+        return node.fields if (node := self.root.get(key)) else {}

@@ -1,0 +1,54 @@
+"""The names that a module may take from Python, pydantic and the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from flowc.codegen.code import Code, call
+from flowc.ir.filters import FILTERS, Filter
+from flowc.ir.imports import RUNTIME, Import
+from flowc.ir.scalars import SCALARS
+
+_NAMES = {
+    "builtins": "dict enumerate list map max min tuple",
+    "dataclasses": "dataclass",
+    "typing": "Annotated Literal NotRequired cast",
+    "pydantic": "Field JsonValue",
+    RUNTIME: """
+        Agent Budget Function Graph Hook Limits McpServer Provider Question Record Run
+        Step Subworkflow TypedDict Workflow at built_for defined field_of has_field
+        keyword_match merge plain same text vote
+    """,
+    f"{RUNTIME}.teams": "deep_research handoff magentic",
+}
+_OF_THE_LANGUAGE = [
+    *(scalar.kind.python for scalar in SCALARS.values()),
+    *(one.python for one in FILTERS.values() if isinstance(one, Filter)),
+]
+LIBRARY = {
+    **{name: module for module, names in _NAMES.items() for name in names.split()},
+    **{one.name: one.module for one in _OF_THE_LANGUAGE if isinstance(one, Import)},
+}
+"""The module of each."""
+
+
+class Library:
+    """Code takes each such name from here, so that the module imports just those."""
+
+    def __init__(self) -> None:
+        self.used: set[Import] = set()
+
+    def name(self, name: str) -> str:
+        if (module := LIBRARY[name]) != "builtins":
+            self.used.add(Import(module, name))
+        return name
+
+    def call(
+        self,
+        name: str,
+        /,
+        *args: Code,
+        keywords: Mapping[str, Code] | None = None,
+        spread: bool = False,
+    ) -> Code:
+        return call(self.name(name), *args, keywords=keywords, spread=spread)

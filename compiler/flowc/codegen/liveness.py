@@ -1,0 +1,198 @@
+"""Finds, before a flow is written, which variables it reads and where they may be None.
+
+That decides which values are assigned at all, which are declared `| None`, and what
+the function of a parallel branch is passed and returns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_
+from typing import TypeAlias, assert_never
+
+from flowc.codegen.calls import implicit_argument
+from flowc.codegen.definedness import Defined, reads
+from flowc.codegen.plan import Plan
+from flowc.codegen.structure.blocks import (
+    Block,
+    Branch,
+    Do,
+    Jump,
+    Lead,
+    Loop,
+    Parallel,
+    ParallelBranch,
+    steps_in,
+)
+from flowc.ir.expressions import Expr, Previous, StepValue, Variable
+from flowc.ir.operations import value_of
+from flowc.ir.step_ref import StepRef
+from flowc.ir.steps import expressions_of
+
+Nesting: TypeAlias = tuple[ParallelBranch, ...]
+"""The parallel branches around a statement, from the outermost."""
+
+
+@dataclass
+class Liveness:
+    read: dict[Variable, set[Nesting]] = field(default_factory=dict)
+    """The live variables, as they are first read, and where."""
+    unsure: dict[Variable, set[Nesting]] = field(default_factory=dict)
+    """Where one is read while it may be None."""
+    read_in: dict[ParallelBranch, dict[Variable, None]] = field(default_factory=dict)
+    defined_at: dict[Block | ParallelBranch, Defined] = field(default_factory=dict)
+    defined_after: dict[ParallelBranch, Defined] = field(default_factory=dict)
+    uses_task: bool = False
+
+
+def liveness(plan: Plan) -> Liveness:
+    optional: set[Variable] = set()
+    while True:
+        walk = _Pass(plan, optional)
+        for body in plan.bodies:
+            walk.function(body)
+        # mypy does not narrow a variable that is declared `| None` by unpacking into it.
+        if not (more := walk.unpacked & walk.found.unsure.keys()):
+            return walk.found
+        optional |= more
+
+
+class _Pass:
+    """Walks forward, with the variables that are surely not None. None is unreachable."""
+
+    def __init__(self, plan: Plan, optional: set[Variable]) -> None:
+        self._plan, self._optional = plan, optional
+        self.found = Liveness()
+        self.unpacked: set[Variable] = set()
+        """Those taken to be set by a parallel block."""
+        self._nothing = Defined()
+        self._nesting: Nesting = ()
+        self._breaks: list[Defined] = []
+        self._returns: list[Defined] = []
+
+    def function(self, body: Sequence[Block]) -> None:
+        defined = self._nothing
+        for variable in self._plan.feeds.get(self._plan.spec.start, ()):
+            defined = defined.assigned(variable, surely=True)
+        self._blocks(body, defined)
+
+    def _blocks(self, blocks: Sequence[Block], defined: Defined) -> Defined | None:
+        for block, following in zip(blocks, [*blocks[1:], None]):
+            self.found.defined_at[block] = defined
+            after = self._block(block, defined)
+            if after is None:
+                return None
+            defined = after
+            if following and not self._nesting and self._plan.is_tail(block, following):
+                # Its value needs no variable for that.
+                self.found.defined_at[following] = defined
+                return None
+        return defined
+
+    def _block(self, block: Block, defined: Defined) -> Defined | None:
+        match block:
+            case Do():
+                return self._do(block, defined)
+            case Branch():
+                return self._branch(block, defined)
+            case Loop():
+                return self._loop(block, defined)
+            case Parallel():
+                return self._parallel(block, defined)
+            case Lead(is_all=is_all):
+                return None if is_all else defined
+            case Jump():
+                self._jump(block, defined)
+                return None
+            case _:
+                assert_never(block)
+
+    def _read(self, expr: Expr, defined: Defined) -> None:
+        found = self.found
+        for name, is_defined in reads(expr, defined):
+            found.uses_task |= self._plan.may_be_task(name)
+            if isinstance(name, Variable):
+                found.read.setdefault(name, set()).add(self._nesting)
+                if not is_defined:
+                    found.unsure.setdefault(name, set()).add(self._nesting)
+                for branch in self._nesting:
+                    found.read_in[branch][name] = None
+
+    def _fetch(self, block: Block, at: StepRef, defined: Defined) -> Defined:
+        if previous := self._plan.fetched(at):
+            defined = defined.assigned(previous, not self._plan.may_be_none(previous))
+        self.found.defined_at[block] = defined
+        return defined
+
+    def _do(self, block: Do, defined: Defined) -> Defined:
+        step = self._plan.spec.steps[block.step.name]
+        defined = self._fetch(block, step.ref, defined)
+        for expr in expressions_of(step):
+            self._read(expr, defined)
+        if isinstance(passed := implicit_argument(step), Previous):
+            # The runtime has it.
+            self.found.uses_task |= self._plan.may_be_task(passed)
+        elif passed:
+            self._read(passed, defined)
+        for variable in self._plan.assigned_by(step.ref):
+            defined = defined.assigned(variable, not step.ref.may_fail)
+        return defined
+
+    def _branch(self, branch: Branch, defined: Defined) -> Defined | None:
+        if branch.choice and branch.arms[1:]:
+            self._read(value_of(branch.source), defined)
+        ends = []
+        for arm in branch.arms:
+            inside = defined
+            if arm.condition and arm is not branch.arms[-1]:
+                self._read(arm.condition, defined)
+                inside = defined.assuming(arm.condition, True)
+                defined = defined.assuming(arm.condition, False)
+            ends.append(self._blocks(arm.body, inside))
+        return _on_all([end for end in ends if end is not None])
+
+    def _loop(self, loop: Loop, defined: Defined) -> Defined | None:
+        # A later pass can undo what the first knew.
+        for step in steps_in(loop.body):
+            for variable in self._plan.assigned_by(step):
+                if step.may_fail or variable in self._optional:
+                    defined = defined.assigned(variable, surely=False)
+        outer, self._breaks = self._breaks, []
+        self._blocks(loop.body, defined)
+        breaks, self._breaks = self._breaks, outer
+        return _on_all(breaks)
+
+    def _parallel(self, block: Parallel, before: Defined) -> Defined:
+        outer, after = (self._nesting, self._returns), before
+        for branch in block.branches:
+            inside = before
+            if branch.guard:
+                self._read(branch.guard, before)
+                inside = before.assuming(branch.guard, True)
+            self.found.defined_at[branch], self.found.read_in[branch] = inside, {}
+            self._nesting, self._returns = (*self._nesting, branch), []
+            self._blocks(branch.body, inside)
+            at_end = self.found.defined_after[branch] = reduce(and_, self._returns)
+            self._nesting, self._returns = outer
+            for variable in map(StepValue, branch.steps):
+                is_set = not branch.guard and variable in at_end
+                surely = is_set and variable not in self._optional
+                after = after.assigned(variable, surely)
+                self.unpacked.update([variable] * surely)
+        if block.direct:
+            self._read(block.direct, before)
+        return after
+
+    def _jump(self, jump: Jump, defined: Defined) -> None:
+        if jump.kind == "break":
+            self._breaks.append(defined)
+        elif jump.kind == "return" and self._nesting:
+            self._returns.append(defined)
+        elif jump.kind == "return" and (result := self._plan.result(jump.source)):
+            self._read(result, self._fetch(jump, self._plan.spec.end, defined))
+
+
+def _on_all(ways: list[Defined]) -> Defined | None:
+    return reduce(and_, ways) if ways else None

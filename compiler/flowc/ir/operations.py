@@ -1,0 +1,141 @@
+"""Builds expressions in their simplest form, and answers questions about them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from flowc.ir import types
+from flowc.ir.expressions import (
+    Access,
+    Arithmetic,
+    Compare,
+    Comparison,
+    Const,
+    EndItem,
+    Expr,
+    In,
+    Index,
+    IsDefined,
+    ListLiteral,
+    Logical,
+    Not,
+    ObjectLiteral,
+    StepValue,
+    Task,
+    Text,
+)
+from flowc.ir.scalars import BOOLEAN, INTEGER, NUMBER, STRING
+from flowc.ir.step_ref import StepRef
+from flowc.ir.types import Field, ListOf, Record
+
+OPPOSITE: dict[Comparison, Comparison] = {
+    "==": "!=",
+    "!=": "==",
+    "<": ">=",
+    ">=": "<",
+    ">": "<=",
+    "<=": ">",
+}
+
+
+def const(value: str | float) -> Const:
+    kinds = {str: STRING, bool: BOOLEAN, int: INTEGER}
+    return Const(value, kinds.get(type(value), NUMBER))
+
+
+def value_of(step: StepRef) -> Task | StepValue:
+    return Task() if step.is_start else StepValue(step)
+
+
+def list_literal(items: tuple[Expr, ...]) -> ListLiteral:
+    return ListLiteral(items, ListOf(types.union(item.type for item in items)))
+
+
+def object_literal(name: str, entries: Mapping[str, Expr]) -> ObjectLiteral:
+    """`name` is for its class."""
+    record = Record(name, {key: Field(value.type) for key, value in entries.items()})
+    return ObjectLiteral(tuple(entries), tuple(entries.values()), record)
+
+
+def negation(expr: Expr) -> Expr:
+    match expr:
+        case Not(operand) if operand.type == BOOLEAN:
+            return operand
+        case Const(value):
+            return const(not value)
+        case Compare(op, left, right):
+            return Compare(OPPOSITE[op], left, right)
+    return Not(expr)
+
+
+def any_of(conditions: list[Expr]) -> Expr:
+    if len(conditions) == 1:
+        return conditions[0]
+    return Logical("or", tuple(conditions), BOOLEAN)
+
+
+def text(parts: list[Expr]) -> Expr:
+    """The parts printed one after another."""
+    joined: list[Expr] = []
+    for whole in parts:
+        for part in whole.parts if isinstance(whole, Text) else (whole,):
+            if isinstance(part, Const):
+                words = str(part.value)
+                words = words.lower() if part.type == BOOLEAN else words
+                if joined and isinstance(last := joined[-1], Const):
+                    words = last.value + words
+                    joined.pop()
+                part = const(words)
+            joined.append(part)
+    if not joined or (len(joined) == 1 and joined[0].type == STRING):
+        return joined[0] if joined else const("")
+    return Text(tuple(joined))
+
+
+def prefixes(expr: Expr) -> Iterator[Expr]:
+    """`a.b.c`, `a.b` and `a`."""
+    yield expr
+    if isinstance(expr, Access):
+        yield from prefixes(expr.owner)
+
+
+def root_of(expr: Expr) -> Expr:
+    """`a`, of `a.b.c`."""
+    return root_of(expr.owner) if isinstance(expr, Access) else expr
+
+
+def proved(condition: Expr, holds: bool) -> frozenset[Expr]:
+    """What is surely defined once the condition is known to hold, or not to."""
+    match condition:
+        case IsDefined(value) if holds:
+            return frozenset(prefixes(value))
+        case Not(operand):
+            return proved(operand, not holds)
+        case Logical(op, terms):
+            each = [proved(term, holds) for term in terms]
+            if holds == (op == "and"):
+                return frozenset().union(*each)
+            return each[0].intersection(*each)
+    return frozenset()
+
+
+def can_raise(expr: Expr) -> bool:
+    """Whether any part of it fails on some values of the right type."""
+    return any(
+        isinstance(part, Index | EndItem)
+        or (isinstance(part, Arithmetic) and part.op in ("/", "//", "%"))
+        for part in expr.walk()
+    )
+
+
+def constants_tested(expr: Expr) -> tuple[Expr, Comparison, list[Any]] | None:
+    """`x < 1` or `x in [1, 2]`, as `x`, how it is compared, and with what."""
+    match expr:
+        case Compare(op, subject, Const(value)):
+            return subject, op, [value]
+        case In(subject, ListLiteral(items)):
+            values = [item.value for item in items if isinstance(item, Const)]
+            if len(values) == len(items):
+                return subject, "==", values
+    return None

@@ -1,0 +1,48 @@
+"""A spec that has passed the checks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from flowc.ir.expressions import Expr
+from flowc.ir.graph import Graph
+from flowc.ir.settings import Budget, Limits
+from flowc.ir.step_ref import StepRef
+from flowc.ir.steps import Step, Subworkflow
+from flowc.ir.teams import Team
+from flowc.ir.types import Record, Type
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Spec:
+    file: str
+    name: str
+    description: str | None
+    inputs: Record
+    task: Expr | None
+    steps: Mapping[str, Step]
+    """In the order written."""
+    start: StepRef
+    """Leads to the first step, or to all participants. Its value is the task."""
+    end: StepRef
+    flow: Graph | Team
+    output: Expr | None
+    output_from: Sequence[StepRef]
+    result: Type
+    budget: Budget
+    limits: Limits
+    retry_attempts: int | None
+
+    @property
+    def subworkflows(self) -> dict[str, Spec]:
+        """By the names of their steps."""
+        steps = self.steps.items()
+        return {name: s.spec for name, s in steps if isinstance(s, Subworkflow)}
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Its own, and those of all its sub-workflows."""
+        inner = (file for spec in self.subworkflows.values() for file in spec.files)
+        return list(dict.fromkeys([self.file, *inner]))

@@ -1,0 +1,80 @@
+"""One class for each kind of step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias, assert_never
+
+from flowc.ir.expressions import Expr, Template
+from flowc.ir.imports import Import
+from flowc.ir.settings import McpServer, ModelOptions, Provider, StepLimits, ToolOptions
+from flowc.ir.step_ref import StepRef
+
+if TYPE_CHECKING:
+    from flowc.ir.spec import Spec
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Step:
+    ref: StepRef
+    description: str | None
+    previous: Expr
+    """What `previous` means here."""
+    for_each: Template | None
+    limits: StepLimits
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Agent(_Step):
+    instructions: Template | None
+    prompt: Template | None
+    """Without one, it is sent the task and the answers before it."""
+    model: str | None
+    provider: Provider | None
+    model_options: ModelOptions
+    plugins: tuple[Import, ...]
+    servers: tuple[McpServer, ...]
+    code_interpreter: bool
+    tool_options: ToolOptions
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Function(_Step):
+    function: Import | None
+    """None for `$bind`."""
+    arguments: Mapping[str, Expr] | None
+    """Without `with`, it is passed `previous` or its item."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Subworkflow(_Step):
+    spec: Spec = field(repr=False)
+    arguments: Mapping[str, Expr] | None
+    """Without `with`, `previous` or its item is the task."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Question(_Step):
+    """Its choices, if it has any, are the enum that it yields."""
+
+    question: Template
+
+
+Step: TypeAlias = Agent | Function | Subworkflow | Question
+
+
+def expressions_of(step: Step) -> list[Expr]:
+    """All that the spec has written for the step."""
+    found: list[Template | Expr | None]
+    match step:
+        case Agent():
+            found = [step.instructions, step.prompt]
+        case Function() | Subworkflow():
+            found = list((step.arguments or {}).values())
+        case Question():
+            found = [step.question]
+        case _:
+            assert_never(step)
+    written = filter(None, [*found, step.for_each])
+    return [one.expr if isinstance(one, Template) else one for one in written]
