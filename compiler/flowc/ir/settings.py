@@ -59,6 +59,7 @@ class McpServer(Settings):
     env: Mapping[str, str] | None = None
     url: str | None = None
     headers: Mapping[str, str] | None = None
+    oauth: bool | Mapping[str, Any] | None = None
     startup_timeout_seconds: float | None = None
     call_timeout_seconds: float | None = None
     allowed_tools: Sequence[str] | None = None
