@@ -36,7 +36,10 @@ class LiveView(Progress):
 
     def __init__(self) -> None:
         super().__init__()
-        self._console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+        # The terminal wraps long lines itself, so that an address can be copied whole.
+        self._console = Console(
+            stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False
+        )
         self._spinner = Spinner("line" if self._console.options.ascii_only else "dots")
         self._active: dict[str, _Active] = {}
         self._lines: list[Text] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
@@ -86,7 +87,7 @@ class Remote:
         self.last_status = response.status_code
         noted = _response.get(None)
         # An answer to the server's own request may be posted while a call is open.
-        if noted and not 200 <= noted.status < 300:
+        if noted and {"id", "method"} <= json.loads(response.request.content).keys():
             kind = response.headers.get("content-type", "").lower()
             noted.status = response.status_code
             noted.is_mcp = kind.startswith(("application/json", "text/event-stream"))
