@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from flowc.analysis.checked import Checked, StepTemplates
 from flowc.analysis.checks.loops import check_loops
-from flowc.analysis.checks.reads import check_reads
+from flowc.analysis.checks.reads import check_reads, check_take_part
 from flowc.analysis.checks.result import aggregated, check_last_step, check_outputs
 from flowc.analysis.checks.routes import check_routes, type_conditions
 from flowc.analysis.checks.steps import check_step, scope_before
@@ -42,9 +42,17 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
             edge_scopes[step].reads += (
                 Read(step, c.span, guarded=False) for c in selections
             )
-            check_reads(scope.reads, step, paths, problems)
+            _check_reads(spec, scope.reads, step, paths, problems)
             check_reads(edge_scopes[step].reads, step, paths, problems, after=True)
     _check_end(checked, checker)
+
+
+def _check_reads(
+    spec: SpecDecl, reads: list[Read], at: StepRef, paths: Paths, problems: Problems
+) -> None:
+    check_reads(reads, at, paths, problems)
+    if spec.kind == "Concurrent" and at in paths.runs:
+        check_take_part(reads, paths, problems)
 
 
 def draw(spec: SpecDecl) -> Topology:
@@ -145,7 +153,7 @@ def _check_end(checked: Checked, checker: TemplateChecker) -> None:
         checked.output = checker.data(output, scope, "output")
         checked.result = checked.output.type
         if paths:
-            check_reads(scope.reads, end, paths, problems)
+            _check_reads(spec, scope.reads, end, paths, problems)
     elif spec.root.get("outputFrom"):
         checked.result = check_outputs(checked, problems)
     elif spec.root.broken & {"output", "outputFrom", "?"}:

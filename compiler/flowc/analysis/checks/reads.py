@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from flowc.analysis.expressions.lookup import GUARD
 from flowc.analysis.expressions.scope import Read
 from flowc.analysis.graph.paths import Paths
@@ -58,3 +60,12 @@ def check_reads(
         elif step.may_fail:
             message = f"{name} is undefined if it fails, as it has `continueOnError`"
             problems.error(read.span, "maybe-undefined", message, GUARD)
+
+
+def check_take_part(reads: Iterable[Read], paths: Paths, problems: Problems) -> None:
+    """A Concurrent workflow may declare a step that never runs, which its module leaves out."""
+    for read in reads:
+        if read.step not in paths.runs:
+            message = f"`{read.step.name}` takes no part, so it cannot be read"
+            hint = "Add it to `participantAgents`, or read another step."
+            problems.error(read.span, "never-defined", message, hint)

@@ -29,11 +29,15 @@ def check_outputs(checked: Checked, problems: Problems) -> Type:
     """The result under `outputFrom`, which leaves out a step that gave no value."""
     spec, paths = checked.spec, checked.paths
     steps = spec.output_from
-    if paths is None or any(step not in paths.runs for step in steps):
+    # In any other graph, a step that never runs has been reported.
+    if paths is None or (
+        spec.kind != "Concurrent" and steps.keys() - paths.runs.keys()
+    ):
         return types.UNKNOWN
     end = spec.wiring.end
-    unsure = [s for s in steps if s.may_fail or not paths.surely_before(s, end)]
-    any_runs = paths.bdd.any(paths.runs[step] for step in steps if not step.may_fail)
+    sound = [s for s in steps if s in paths.runs and not s.may_fail]
+    unsure = [s for s in steps if s not in sound or not paths.surely_before(s, end)]
+    any_runs = paths.bdd.any(paths.runs[step] for step in sound)
     if len(unsure) == len(steps) and not paths.whenever(end, any_runs):
         message = f"the run can end without a value from {listed((s.name for s in steps), 'or')}"
         hint = "List a step of every path, or use `output` with `| default(…)`."
