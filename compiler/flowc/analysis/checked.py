@@ -8,7 +8,6 @@ from flowc.analysis.expressions.scope import Site
 from flowc.analysis.graph.paths import Paths
 from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.ir.expressions import Expr, Template
-from flowc.ir.spec import Spec
 from flowc.ir.step_ref import StepRef
 from flowc.ir.types import UNKNOWN, Type
 
@@ -40,5 +39,3 @@ class Checked:
     included: int = 0
     """How deep its sub-workflows nest, and how many steps they add."""
     sites: list[Site] = field(default_factory=list)
-    ir: Spec | None = None
-    """None if it has errors, or a sub-workflow has."""

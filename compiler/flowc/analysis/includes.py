@@ -10,7 +10,6 @@ from pathlib import PurePath
 
 from flowc.analysis.checked import Checked
 from flowc.analysis.checks.rules import apply_rules
-from flowc.analysis.lowering import lower
 from flowc.analysis.resolve.spec import resolve_spec
 from flowc.diagnostics import Problems
 from flowc.ir.imports import is_plain_name
@@ -40,7 +39,6 @@ class Files:
 
     def check(self, source: Source) -> Checked | None:
         self.names.append(source.name)
-        count = len(self._problems)
         if (root := read_spec(source, self._problems)) is None:
             return None
         self._open.append(os.path.abspath(source.name))
@@ -51,11 +49,6 @@ class Files:
         self._open.pop()
         self._measure(checked)
         apply_rules(checked, self._problems)
-        # A sub-workflow's errors are reported only where it is first included.
-        inner = (s.inner for s in checked.spec.steps.values() if s.kind == "workflow")
-        is_sound = not Problems(self._problems[count:]).has_errors
-        if is_sound and all(one and one.ir for one in inner):
-            checked.ir = lower(checked)
         return checked
 
     def _measure(self, checked: Checked) -> None:

@@ -47,8 +47,12 @@ _KEYS: dict[type[Settings], dict[str, str]] = {
 _IN_WRITTEN_ORDER = (Provider, McpServer, Budget, Limits)
 
 
-def lower(checked: Checked) -> Spec:
-    spec = checked.spec
+def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec:
+    """`included` has the sub-workflows so far, as several steps may name one."""
+    spec, included = checked.spec, {} if included is None else included
+    for step in spec.steps.values():
+        if step.inner and step.inner not in included:
+            included[step.inner] = lower(step.inner, included)
     providers = {
         name: _settings(Provider, node.fields, name=name)
         for name, node in spec.providers.items()
@@ -64,7 +68,7 @@ def lower(checked: Checked) -> Spec:
         inputs=spec.inputs,
         task=checked.task,
         steps={
-            name: _step(step, checked.templates[step.ref], providers, servers)
+            name: _step(step, checked.templates[step.ref], providers, servers, included)
             for name, step in spec.steps.items()
         },
         start=spec.wiring.start,
@@ -84,6 +88,7 @@ def _step(
     templates: StepTemplates,
     providers: Mapping[str, Provider],
     servers: Mapping[str, McpServer],
+    included: Mapping[Checked, Spec],
 ) -> Step:
     keys = step.settings
     common: dict[str, Any] = {
@@ -113,9 +118,9 @@ def _step(
                 **common, function=step.function, arguments=templates.arguments
             )
         case "workflow":
-            assert step.inner and step.inner.ir
+            assert step.inner
             return Subworkflow(
-                **common, spec=step.inner.ir, arguments=templates.arguments
+                **common, spec=included[step.inner], arguments=templates.arguments
             )
         case "ask":
             assert templates.prompt

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from flowc.analysis.checked import Checked
 from flowc.analysis.includes import Files, Read
 from flowc.diagnostics import Diagnostic, Problems
-from flowc.ir.spec import Spec
 from flowc.source import Source, Span
+
+if TYPE_CHECKING:
+    from flowc.ir.spec import Spec
 
 MAX_ERRORS = 100
 """Looking for what each misspelling meant would take long in a spec full of them."""
@@ -16,8 +19,10 @@ MAX_ERRORS = 100
 
 def check(source: Source, read: Read) -> tuple[Spec | None, Problems]:
     """The IR of a spec, or None if it has errors."""
+    from flowc.analysis.lowering import lower  # `flowc check` starts without it.
+
     checked, problems = analyse(source, read)
-    return checked.ir if checked else None, problems
+    return lower(checked) if checked and not problems.has_errors else None, problems
 
 
 def analyse(source: Source, read: Read) -> tuple[Checked | None, Problems]:

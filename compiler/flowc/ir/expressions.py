@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeAlias, cast
 
@@ -19,15 +19,30 @@ Operator: TypeAlias = Literal["+", "-", "*", "/", "//", "%", "**"]
 
 
 class _Node:
-    """Finds a node's operands among its fields, so that none needs its own traversal."""
+    """Compares and traverses any node by its fields.
+
+    Said once here: generated for each class, the methods would slow every start.
+    """
 
     __match_args__: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def _key(self) -> tuple[object, ...]:
+        return tuple(getattr(self, n) for n in self.__match_args__ if n != "type")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash((type(self), self._key))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self._key}"
+
     @cached_property
     def operands(self) -> tuple[Expr, ...]:
-        found: list[Any] = []
-        for name in self.__match_args__:
-            held = getattr(self, name)
+        found: list[object] = []
+        for held in self._key:
             found += held if isinstance(held, tuple) else (held,)
         return tuple(cast(Expr, one) for one in found if isinstance(one, _Node))
 
@@ -54,47 +69,59 @@ class _Node:
 # Names and constants
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Const(_Node):
-    value: Any
     """Text, a number or a boolean."""
+
+    value: Any
     type: Type
 
+    @property
+    def _key(self) -> tuple[object, ...]:
+        """To Python, `1`, `1.0` and `True` are equal."""
+        return self.value, type(self.value)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Invalid(_Node):
     """Stands where a mistake has been reported."""
 
     type: ClassVar[Type] = types.UNKNOWN
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Task(_Node):
+    """`task`"""
+
     type: ClassVar[Type] = STRING
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Inputs(_Node):
-    type: Type = field(compare=False)
+    """`inputs`"""
+
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Item(_Node):
     """Under `forEach`."""
 
-    type: Type = field(compare=False)
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result(_Node):
     """What a team or an aggregation gives, or in a test what the run did."""
 
-    type: Type = field(compare=False)
+    type: Type
     name: str = "previous"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class StepValue(_Node):
+    """`Writer`, or `steps["Writer"]`"""
+
     step: StepRef
 
     @property
@@ -102,30 +129,34 @@ class StepValue(_Node):
         return self.step.type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Previous(_Node):
     """`previous` at a step to which several lead."""
 
     at: StepRef
-    type: Type = field(compare=False)
+    type: Type
     is_join: bool = False
     """Whether it holds all their values by name, and not the one that ran last."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Visits(_Node):
+    """`visits.Writer`"""
+
     step: StepRef
     type: ClassVar[Type] = INTEGER
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LoopVariable(_Node):
+    """What a `for` names; `depth` counts the loops around that."""
+
     name: str
     depth: int
-    type: Type = field(compare=False)
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LoopIndex(_Node):
     """`loop.index0`."""
 
@@ -136,18 +167,22 @@ class LoopIndex(_Node):
 # Access
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Attribute(_Node):
+    """`owner.name`"""
+
     owner: Expr
     name: str
-    type: Type = field(compare=False)
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Index(_Node):
+    """`owner[key]`"""
+
     owner: Expr
     key: Expr
-    type: Type = field(compare=False)
+    type: Type
 
     @cached_property
     def size(self) -> int:
@@ -155,75 +190,95 @@ class Index(_Node):
         return 1 + self.owner.size + 3 * self.key.size
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class EndItem(_Node):
+    """`owner | first`, or `owner | last`"""
+
     owner: Expr
     end: Literal["first", "last"]
-    type: Type = field(compare=False)
+    type: Type
 
 
 # Operators
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Compare(_Node):
+    """`left < right`, and the like"""
+
     op: Comparison
     left: Expr
     right: Expr
     type: ClassVar[Type] = BOOLEAN
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class In(_Node):
+    """`needle in haystack`"""
+
     needle: Expr
     haystack: Expr
     type: ClassVar[Type] = BOOLEAN
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Arithmetic(_Node):
+    """`left + right`, and the like, on numbers"""
+
     op: Operator
     left: Expr
     right: Expr
-    type: Type = field(compare=False)
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Minus(_Node):
+    """`-operand`"""
+
     operand: Expr
-    type: Type = field(compare=False)
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ListConcat(_Node):
+    """`left + right`, on lists"""
+
     left: Expr
     right: Expr
-    type: ListOf = field(compare=False)
+    type: ListOf
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Not(_Node):
+    """`not operand`"""
+
     operand: Expr
     type: ClassVar[Type] = BOOLEAN
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Logical(_Node):
+    """`a and b and c`, or the same with `or`"""
+
     op: Literal["and", "or"]
     terms: tuple[Expr, ...]
-    type: Type = field(compare=False)
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Conditional(_Node):
+    """`then if condition else otherwise`, or `{% if %}`"""
+
     then: Expr
     condition: Expr
     otherwise: Expr
-    type: Type = field(compare=False)
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class IsDefined(_Node):
+    """`value is defined`"""
+
     value: Expr
     type: ClassVar[Type] = BOOLEAN
 
@@ -231,32 +286,38 @@ class IsDefined(_Node):
 # Filters
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Default(_Node):
+    """`value | default(fallback)`"""
+
     value: Expr
     fallback: Expr
-    type: Type = field(compare=False)
+    type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Join(_Node):
+    """`items | join(separator)`"""
+
     items: Expr
     separator: Expr
     type: ClassVar[Type] = STRING
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Filtered(_Node):
+    """`value | filter(arguments)`"""
+
     filter: Filter
     value: Expr
     arguments: tuple[Expr, ...]
-    type: Type = field(compare=False)
+    type: Type
 
 
 # Text and data
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Text(_Node):
     """The parts, printed one after another."""
 
@@ -264,25 +325,31 @@ class Text(_Node):
     type: ClassVar[Type] = STRING
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class For(_Node):
+    """`{% for variable in items %}body{% endfor %}`"""
+
     variable: LoopVariable
     items: Expr
     body: Expr
     type: ClassVar[Type] = STRING
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ListLiteral(_Node):
+    """`[a, b]`, or a list in the spec"""
+
     items: tuple[Expr, ...]
-    type: ListOf = field(compare=False)
+    type: ListOf
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ObjectLiteral(_Node):
+    """A mapping in the spec."""
+
     keys: tuple[str, ...]
     values: tuple[Expr, ...]
-    type: Record = field(compare=False)
+    type: Record
 
 
 Fallible: TypeAlias = StepValue | Previous

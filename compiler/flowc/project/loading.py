@@ -16,15 +16,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flowc.analysis.pipeline import check
+from flowc.analysis.pipeline import analyse, check
 from flowc.diagnostics import Problems
 from flowc.ir.reserved_modules import RESERVED_MODULES
-from flowc.ir.spec import Spec
 from flowc.project.rendering import as_text
 from flowc.source import Source
 from flowc.syntax import MAX_BYTES, decode, is_spec
 
 if TYPE_CHECKING:
+    from flowc.ir.spec import Spec
     from flowc_runtime import Workflow
 
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
@@ -105,6 +105,12 @@ def check_file(path: Path) -> tuple[Spec | None, Problems]:
     if (source := decode(str(path), data, problems)) is None:
         return None, problems
     return check(source, read_bytes)
+
+
+def problems_in(path: Path) -> Problems:
+    problems = Problems()
+    source = decode(str(path), read_file(path), problems)
+    return analyse(source, read_bytes)[1] if source else problems
 
 
 def show(problems: Problems) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from flowc.diagnostics import Problems, counted
-from flowc.project.loading import check_file, find_specs, show
+from flowc.project.loading import find_specs, problems_in, show
 from flowc.project.rendering import as_github, as_json
 
 
@@ -25,7 +25,7 @@ def command(specs: tuple[Path, ...], form: str, strict: bool) -> None:
     """Report every mistake in SPECS, which are files or folders."""
     paths = find_specs(specs)
     # A sub-workflow may be checked both for itself and for the spec that includes it.
-    problems = Problems(dict.fromkeys(p for path in paths for p in check_file(path)[1]))
+    problems = Problems(dict.fromkeys(p for path in paths for p in problems_in(path)))
     if form == "text":
         show(problems)
         errors = sum(problem.severity == "error" for problem in problems)
