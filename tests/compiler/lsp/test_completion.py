@@ -3,6 +3,10 @@ import json
 import pytest
 import yaml
 
+from flowc.ir.filters import FILTERS
+from flowc.lsp.completion import complete
+from flowc.source import Source
+
 FIELDS = ["category", "urgent", "orders"]
 STEPS = ["Classifier", "Billing", "Tech Desk", "Writer", "Editor"]
 ROUTE = '{when: Classifier.category == "billing", to: Billing}'
@@ -242,3 +246,11 @@ def test_inputs_of_a_sub_workflow_that_has_errors(
     text = INCLUDER.replace("WITH", written)
     assert set(desk.offers(text)) == {label, *others}
     assert desk.accept(text, label) == line
+
+
+def test_a_filter_comes_with_its_help():
+    text = 'agents:\n  - name: A\n    instructions: "{{ task | '
+    found = complete(Source("job.yaml", text), len(text), read=None).suggestions
+    assert {one.label: one.about for one in found} == {
+        name: one.help for name, one in FILTERS.items() if name != "join"
+    }
