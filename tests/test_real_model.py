@@ -26,7 +26,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.fixture(params=["chat", "responses"])
+@pytest.fixture(params=["chat", "responses", "anthropic"])
 def run(request, project):
     """Builds a spec of one agent and runs it, giving its result and tools' results."""
 

@@ -135,15 +135,40 @@ class ModelRetried(StepEvent):
 
 
 @dataclass(frozen=True)
+class ModelWaiting(StepEvent):
+    """The call is held back until `ModelResumed`, or until it fails."""
+
+    type = "model_waiting"
+    model: str
+    reason: Literal["rate_limit", "requests_per_minute", "outage"]
+
+
+@dataclass(frozen=True)
+class ModelResumed(StepEvent):
+    type = "model_resumed"
+
+
+@dataclass(frozen=True)
 class TextDelta(StepEvent):
     type = "text_delta"
     text: str
 
 
 @dataclass(frozen=True)
+class TextRetracted(StepEvent):
+    """What the call has streamed so far was not its answer, which starts afresh."""
+
+    type = "text_retracted"
+
+
+@dataclass(frozen=True)
 class ReasoningDelta(StepEvent):
     type = "reasoning_delta"
     text: str
+
+
+Streamed = TextDelta | TextRetracted | ReasoningDelta
+"""The events that no file or store keeps."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,27 @@
 """Running hand-written workflows live, against a scripted server."""
 
+import asyncio
 import json
 import os
 
 import pytest
 
 from flowc_runtime import Agent, Record
+from flowc_runtime.core.effects import Message, ModelCall
+from flowc_runtime.live import Connections, LiveEffects, Setup
 from support.flows import workflow_of
 from support.model_server import ModelServer, Say, in_turn
 
 KEY = "sk-test-0123456789"
-_SETTINGS = ("OPENAI_", "AZURE_", "OLLAMA_", "SERPER_", "TAVILY_", "OPEN_METEO_")
+_SETTINGS = (
+    "OPENAI_",
+    "ANTHROPIC_",
+    "AZURE_",
+    "OLLAMA_",
+    "SERPER_",
+    "TAVILY_",
+    "OPEN_METEO_",
+)
 
 
 @pytest.fixture
@@ -55,6 +66,29 @@ def results(server, *turns, **settings):
 def replying(server, *replies, **settings):
     server.script = in_turn(*replies)
     return answer(**settings)
+
+
+def reply_of(provider=None, deltas=False):
+    """The `Reply` to one call."""
+    setup = Setup.check(alone(Agent("A", model="m", provider=provider)))
+    said, name = (Message("user", "hi"),), provider and provider.name
+
+    async def call():
+        async with Connections() as shared:
+            live = LiveEffects(setup, shared, run_id="r", emit=id, deltas=deltas)
+            return await live.perform(ModelCall("A#1:turn1", ("A",), "m", said, name))
+
+    return asyncio.run(call())
+
+
+def streamed_answer(events):
+    text = ""
+    for event in events:
+        if event.type == "text_delta":
+            text += event.text
+        elif event.type in ("text_retracted", "model_retried"):
+            text = ""
+    return text
 
 
 def of_type(events, kind):

@@ -5,8 +5,8 @@
         ...  # OPENAI_BASE_URL=server.url
         assert server.requests[1].results == ["3"]
 
-A script maps a `Request` to text, JSON data, a `Say`, a `Fail` or a `Raw`. Both Chat
-Completions and the Responses API are served, streamed or whole.
+A script maps a `Request` to text, JSON data, a `Say`, a `Fail` or a `Raw`. Chat
+Completions, the Responses API and Anthropic's Messages are served, streamed or whole.
 """
 
 import json
@@ -15,6 +15,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support.wire_formats import (
+    anthropic_as_chat_messages,
+    anthropic_events,
+    anthropic_reply,
     as_chat_messages,
     chat_events,
     chat_reply,
@@ -85,10 +88,16 @@ class Request:
         return self.path.partition("?")[0].endswith("/responses")
 
     @property
+    def is_anthropic(self):
+        return self.path.partition("?")[0].endswith("/messages")
+
+    @property
     def messages(self):
         """In Chat Completions' form, whichever API was used."""
         if self.is_responses:
             return as_chat_messages(self.body["input"])
+        if self.is_anthropic:
+            return anthropic_as_chat_messages(self.body)
         return self.body["messages"]
 
     @property
@@ -107,13 +116,17 @@ class Request:
     @property
     def tools(self):
         """Each function tool, by name."""
-        tools = [t for t in self.body.get("tools", []) if t["type"] == "function"]
+        tools = self.body.get("tools", [])
+        if self.is_anthropic:
+            return {t["name"]: t | {"parameters": t["input_schema"]} for t in tools}
+        tools = [tool for tool in tools if tool["type"] == "function"]
         return {f["name"]: f for f in (t.get("function", t) for t in tools)}
 
     @property
     def schema(self):
         wanted = self.body.get("response_format", {}).get("json_schema")
-        return (wanted or self.body.get("text", {}).get("format", {})).get("schema")
+        config = self.body.get("text") or self.body.get("output_config", {})
+        return (wanted or config.get("format", {})).get("schema")
 
     def _said_by(self, *roles):
         return [m["content"] or "" for m in self.messages if m["role"] in roles]
@@ -183,7 +196,7 @@ class ModelServer(ThreadingHTTPServer):
         if path in self.routes:
             reply = self.routes[path](request)
             return reply if isinstance(reply, (Fail, Raw)) else Raw(json.dumps(reply))
-        if not path.endswith(("/v1/chat/completions", "/v1/responses")):
+        if not path.endswith(("/v1/chat/completions", "/v1/responses", "/v1/messages")):
             return Fail(404, "no such path")
         try:
             if why := complaint(request):
@@ -202,10 +215,13 @@ class ModelServer(ThreadingHTTPServer):
 
 
 def _written(request, say):
+    whole, streamed = chat_reply, chat_events
+    if request.is_responses:
+        whole, streamed = responses_reply, responses_events
+    elif request.is_anthropic:
+        whole, streamed = anthropic_reply, anthropic_events
     if request.body.get("stream"):
-        events = (responses_events if request.is_responses else chat_events)(
-            request, say
-        )
+        events = streamed(request, say)
         return stream_of(*events[: len(events) // 2 - 1 or 1] if say.cut else events)
-    body = json.dumps((responses_reply if request.is_responses else chat_reply)(say))
+    body = json.dumps(whole(say))
     return Raw(body[: len(body) // 2] if say.cut else body)

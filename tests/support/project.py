@@ -28,7 +28,15 @@ from click.testing import CliRunner
 
 API_KEY = "sk-scratch-0123456789"
 SETTINGS = (
-    *("OPENAI_", "AZURE_", "OLLAMA_", "SERPER_", "TAVILY_", "OPEN_METEO_"),
+    *(
+        "OPENAI_",
+        "ANTHROPIC_",
+        "AZURE_",
+        "OLLAMA_",
+        "SERPER_",
+        "TAVILY_",
+        "OPEN_METEO_",
+    ),
     *("OTEL_", "TEMPORAL_", "FLOWC_", "FORCE_COLOR"),
 )
 NO_PROVIDER = {"OPENAI_BASE_URL": None, "OPENAI_API_KEY": None}

@@ -1,4 +1,4 @@
-"""The two model APIs, from the server's side."""
+"""The model APIs, from the server's side."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _NEXT_ROLES = {
 def complaint(request):
     """What OpenAI or a local chat template would hold against the request."""
     body, messages = request.body, request.messages
-    functions = [tool for tool in body.get("tools", []) if tool["type"] == "function"]
+    functions = [tool for tool in body.get("tools", []) if "container" not in tool]
     if body.get("tools") == [] or len(functions) != len(request.tools):
         return "the tools are empty, or share a name"
     for name, tool in request.tools.items():
@@ -128,7 +128,7 @@ def responses_reply(say):
         for id, name, arguments in _calls(say)
     ]
     reply = {"status": "completed", "output": output, "error": None}
-    if say.finish in ("length", "content_filter"):
+    if say.finish not in ("", "stop", "tool_calls"):
         reason = "max_output_tokens" if say.finish == "length" else say.finish
         reply |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
     if say.usage:
@@ -146,3 +146,82 @@ def responses_events(request, say):
         {"type": "response.output_item.done", "item": i} for i in whole["output"]
     ]
     return [*events, {"type": f"response.{whole['status']}", "response": whole}]
+
+
+def anthropic_as_chat_messages(body):
+    """Raises `ValueError` for what Anthropic refuses."""
+    turns = [{"role": "system", "content": body["system"]}] if "system" in body else []
+    if json.dumps(body).count('"cache_control"') > 4 or not body["max_tokens"]:
+        raise ValueError("too many cache marks, or no max_tokens")
+    messages = []
+    for turn in turns + body["messages"]:
+        role, blocks = turn["role"], turn["content"]
+        texts = [block["text"] for block in blocks if block["type"] == "text"]
+        if not blocks or not all(text.strip() for text in texts):
+            raise ValueError("a turn or a text is blank")
+        messages += [
+            {"role": "tool", "content": b["content"], "tool_call_id": b["tool_use_id"]}
+            for b in blocks
+            if b["type"] == "tool_result"
+        ]
+        calls = [
+            {
+                "id": b["id"],
+                "function": {"name": b["name"], "arguments": json.dumps(b["input"])},
+            }
+            for b in blocks
+            if b["type"] == "tool_use"
+        ]
+        if texts or calls:
+            said = {"role": role, "content": "".join(texts)}
+            messages.append(said | {"tool_calls": calls} if calls else said)
+    return messages
+
+
+def anthropic_reply(say):
+    content = []
+    if say.reasoning:
+        content.append(
+            {"type": "thinking", "thinking": say.reasoning, "signature": "SIG"}
+        )
+    if say.text:
+        content.append({"type": "text", "text": say.text})
+    content += [
+        {"type": "tool_use", "id": id, "name": name, "input": json.loads(arguments)}
+        for id, name, arguments in _calls(say)
+    ]
+    reason = say.finish or ("tool_use" if say.calls else "end_turn")
+    reply = {"content": content, "stop_reason": reason.replace("length", "max_tokens")}
+    if say.usage:
+        reply["usage"] = dict(zip(("input_tokens", "output_tokens"), say.usage))
+    return reply | say.extra
+
+
+def anthropic_events(request, say):
+    whole = anthropic_reply(say)
+    usage = whole.pop("usage", {})
+    events = [
+        {"type": "message_start", "message": {"usage": usage | {"output_tokens": 0}}}
+    ]
+    for index, block in enumerate(whole.pop("content")):
+        start, deltas = dict(block), []
+        for field in ("text", "thinking", "signature"):
+            if field in block:
+                start[field] = ""
+                pieces = (
+                    [block[field]] if field == "signature" else _pieces(block[field])
+                )
+                deltas += [{"type": f"{field}_delta", field: each} for each in pieces]
+        if "input" in block:
+            start["input"], pieces = {}, _pieces(json.dumps(block["input"]))
+            deltas += [{"type": "input_json_delta", "partial_json": p} for p in pieces]
+        events.append(
+            {"type": "content_block_start", "index": index, "content_block": start}
+        )
+        events += [
+            {"type": "content_block_delta", "index": index, "delta": d} for d in deltas
+        ]
+        events += [{"type": "ping"}, {"type": "content_block_stop", "index": index}]
+    written = {"input_tokens": None, "output_tokens": usage.get("output_tokens")}
+    events.append({"type": "message_delta", "delta": whole, "usage": written})
+    return [*events, {"type": "message_stop"}]

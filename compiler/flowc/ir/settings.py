@@ -83,6 +83,7 @@ class Limits(Settings):
     max_total_tokens: int | None = None
     timeout_seconds: float | None = None
     max_parallel: int | None = None
+    requests_per_minute: float | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

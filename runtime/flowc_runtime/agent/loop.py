@@ -179,7 +179,9 @@ class Turn(Generic[T]):
 
     def _say(self, reply: Reply, response: str) -> None:
         said = reply.text if reply.text.strip() else "(no answer)"
-        self._window.add(Message("assistant", said), Message("user", response))
+        self._window.add(
+            Message("assistant", said, carry=reply.carry), Message("user", response)
+        )
 
     async def _ask(
         self,

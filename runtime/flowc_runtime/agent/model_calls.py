@@ -81,9 +81,11 @@ class Caller:
     async def _first_good(self, call: ModelCall, may_be_empty: bool) -> Reply:
         faults: dict[str, str] = {}
         for index, model in list(enumerate(self._models))[self._first :]:
-            tried = call
+            tried = (
+                replace(call, has_fallback=True) if self._models[index + 1 :] else call
+            )
             if index:
-                tried = replace(call, key=f"{call.key}.fallback{index}", model=model)
+                tried = replace(tried, key=f"{call.key}.fallback{index}", model=model)
             try:
                 reply = await self._call(tried)
             except EffectFailed as error:
@@ -131,6 +133,11 @@ def _fault(call: ModelCall, reply: Reply, may_be_empty: bool) -> str | None:
             return "the provider's content filter stopped the answer"
         case "refused":
             return f"the model refused: {reply.text}"
+        case "other":
+            reason = reply.finish_reason or "none was given"
+            return (
+                f"the answer may not be whole, by the server's finish reason ({reason})"
+            )
         case "length" if call.max_output_tokens is None:
             return (
                 "the answer was cut off at the model's own limit; "

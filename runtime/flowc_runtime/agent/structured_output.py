@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import Record, json_fields
 
-_THINKING = re.compile(r"\s*<think>.*?(</think>|\Z)", re.DOTALL)
 # A bracket, or a key whose object has lost its braces.
 _JSON_SYNTAX = re.compile(
     r'[{}\[\]]|"[^"\n]{1,80}"\s*+:\s*+(?=["{\[\d-]|true|false|null)'
@@ -75,12 +74,6 @@ def decode(text: str, start: int) -> tuple[Any, int]:
         raise InvalidAnswer("its JSON is nested too deeply") from None
     except ValueError as error:
         raise InvalidAnswer(f"its JSON is broken: {error}") from None
-
-
-def without_thinking(answer: str) -> str:
-    """The text after a leading `<think>` block."""
-    thinking = _THINKING.match(answer)
-    return answer[thinking.end() :] if thinking else answer
 
 
 def _stands_alone(found: re.Match[str]) -> bool:

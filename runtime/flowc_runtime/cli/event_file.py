@@ -40,9 +40,7 @@ class EventLog:
             ) from None
 
     def write(self, event: events.Event) -> None:
-        if self._file.closed or isinstance(
-            event, events.TextDelta | events.ReasoningDelta
-        ):
+        if self._file.closed or isinstance(event, events.Streamed):
             return
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         line = json.dumps({"type": event.type, "time": now} | event.as_json())

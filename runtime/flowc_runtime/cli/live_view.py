@@ -16,6 +16,7 @@ from rich.text import Text
 from flowc_runtime import events
 from flowc_runtime.cli.progress import Progress, label
 from flowc_runtime.cli.streams import harmless
+from flowc_runtime.cli.waits import cause
 from flowc_runtime.core.keys import is_within
 
 _FRAME_SECONDS = 0.1
@@ -131,6 +132,8 @@ class LiveView(Progress):
                 lines = Text(text).wrap(self._console, max(8, self._console.width - 4))
                 for line in [line for line in lines if line.plain.strip()][-tail:]:
                     yield self._fitted(Text(f"  {line.plain}"))
+        if waits := self.waits.summary():
+            yield self._fitted(Text(harmless(waits), "yellow"))
         more = len(self._active) - len(shown)
         footer = f"{more} more under way; " * bool(more)
         yield self._fitted(Text(f"{footer}{self.elapsed()}, {self.spent()}", "dim"))
@@ -142,8 +145,12 @@ class LiveView(Progress):
 
 def _update(step: _Active, event: events.StepEvent) -> None:
     match event:
-        case events.ModelCalled() | events.ModelRetried():
+        case events.ModelCalled() | events.ModelResumed():
             step.doing, step.text = "", ""
+        case events.ModelRetried() | events.TextRetracted():
+            step.text = ""
+        case events.ModelWaiting():
+            step.doing = f"waiting for {harmless(cause(event))}"
         case events.TextDelta(text=text):
             step.doing, step.text = "", (step.text + text)[-_TAIL_CHARACTERS:]
         case events.ReasoningDelta():

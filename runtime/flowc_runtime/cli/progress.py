@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from flowc_runtime import events
 from flowc_runtime.cli.streams import one_line, say
+from flowc_runtime.cli.waits import Waits
 from flowc_runtime.definitions.usage import Usage
 
 
@@ -17,11 +18,13 @@ class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
         self.started: events.RunStarted | None = None
         self.usage = Usage()
+        self.waits = Waits()
         self._quiet = quiet
         self._held: list[str] | None = None
         self._since = {"": time.monotonic()}
 
     def hear(self, event: events.Event) -> None:
+        self.waits.hear(event)
         match event:
             case events.RunStarted():
                 self.started = event
@@ -68,6 +71,11 @@ class Progress:
                 return f"{one_line(workflow)}: {kind}", "bold"
             case events.RunCompleted(status=status):
                 return f"{status} after {self.elapsed()}: {self.spent()}", "bold"
+            case events.ModelWaiting() if not self.shows_text:
+                line = self.waits.news(event)
+                return (
+                    (f"{self.elapsed()}: {one_line(line)}", "yellow") if line else None
+                )
             case events.StepEvent() if said := self._news(event):
                 return f"{label(event)}: {one_line(said[0], 160)}", said[1]
         return None
@@ -83,8 +91,8 @@ class Progress:
                 return f"failed: {error}", "red"
             case events.StepRetried(error=error):
                 return f"trying again: {error}", "yellow"
-            case events.ModelRetried(error=error, wait_seconds=seconds):
-                return f"trying again in {seconds:.1f}s: {error}", "yellow"
+            case events.ModelRetried() if line := self.waits.news(event):
+                return line, "yellow"
             case events.AnswerRejected(reason=reason):
                 return f"answer rejected: {reason}", "yellow"
             case events.ToolCalled(tool=tool, arguments=arguments):

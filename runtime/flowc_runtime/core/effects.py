@@ -53,13 +53,18 @@ class Tool:
 class Reply:
     text: str
     calls: tuple[Call, ...] = ()
-    finish: Literal["stop", "length", "filtered", "refused"] = "stop"
+    finish: Literal["stop", "length", "filtered", "refused", "other"] = "stop"
     reasoning: str = ""
     carry: dict[str, Any] | None = None
     input_tokens: int = 0
     output_tokens: int = 0
     warnings: tuple[str, ...] = ()
     """Such as a setting that the provider refused, and the call went without."""
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    """Read from the provider's cache, and written to it. `input_tokens` has both."""
+    finish_reason: str = ""
+    """The server's own word, where `finish` is `other`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +98,8 @@ class ModelCall(Effect[Reply]):
     purpose: Literal["answer", "summary"] = field(default="answer", compare=False)
     sample: str | None = field(default=None, compare=False)
     """What a demo should reply, where a sample of the type would not do."""
+    has_fallback: bool = field(default=False, compare=False)
+    """Another model is tried if it fails, so it waits out no rate limit or outage."""
 
 
 @dataclass(frozen=True, slots=True)

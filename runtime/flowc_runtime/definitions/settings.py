@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
+ApiName = Literal["chat", "responses", "anthropic"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
@@ -24,6 +26,7 @@ class Limits:
     max_total_tokens: int | None = None
     timeout_seconds: float | None = None
     max_parallel: int | None = None
+    requests_per_minute: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Provider:
     base_url: str | None = None
     api_key: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
-    api: Literal["chat", "responses"] | None = None
+    api: ApiName | None = None
     extra_body: Mapping[str, Any] = field(default_factory=dict)
 
 

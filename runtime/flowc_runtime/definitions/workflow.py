@@ -45,7 +45,8 @@ class WorkflowDefinition(Generic[In, Out]):
     """The questions that its team may ask: `PlanReview`, or the clarifier's name."""
     budget: Budget = _NOT_SET
     limits: Limits = field(default_factory=Limits)
-    retry_attempts: int = 2
+    retry_attempts: int | None = None
+    """None waits out an outage of a provider that has answered."""
 
     def walk(self, outer: tuple[str, ...] = ()) -> Iterator[Located]:
         """Every step, those of sub-workflows included."""

@@ -1,4 +1,4 @@
-"""What outlives a call: HTTP clients and MCP servers."""
+"""What outlives a call: HTTP clients, rate limiters and MCP servers."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 if TYPE_CHECKING:
     from flowc_runtime.providers.client import ModelClient
     from flowc_runtime.providers.endpoints import Endpoint
+    from flowc_runtime.providers.limiter import RateLimiter
     from flowc_runtime.tools.mcp.launch import Launch
     from flowc_runtime.tools.mcp.pool import SharedServer
 
@@ -17,6 +18,7 @@ class Connections:
 
     def __init__(self) -> None:
         self._clients: dict[Endpoint, ModelClient] = {}
+        self._limiters: dict[tuple[object, ...], RateLimiter] = {}
         self._servers: dict[Launch, SharedServer] = {}
         self._closed = False
 
@@ -28,7 +30,7 @@ class Connections:
         self._closed = True
         closing = [client.close() for client in self._clients.values()]
         closing += [server.close() for server in self._servers.values()]
-        self._clients, self._servers = {}, {}
+        self._clients, self._limiters, self._servers = {}, {}, {}
         if not closing:
             return
         closed = asyncio.gather(*closing, return_exceptions=True)
@@ -48,6 +50,15 @@ class Connections:
             self._check_open()
             client = self._clients[endpoint] = ModelClient(endpoint)
         return client
+
+    def limiter(self, endpoint: Endpoint, model: str) -> RateLimiter:
+        """A provider counts by credentials and model, whatever a spec calls it."""
+        account = endpoint.address, endpoint.headers, model
+        if (limiter := self._limiters.get(account)) is None:
+            from flowc_runtime.providers.limiter import RateLimiter
+
+            limiter = self._limiters[account] = RateLimiter()
+        return limiter
 
     def server(self, launch: Launch) -> SharedServer:
         if (server := self._servers.get(launch)) is None:

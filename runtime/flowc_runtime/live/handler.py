@@ -62,23 +62,33 @@ class LiveEffects:
 
     async def _call_model(self, call: effects.ModelCall) -> effects.Reply:
         from flowc_runtime.providers.request import Request
-        from flowc_runtime.providers.retries import complete
+        from flowc_runtime.providers.retries import RetryPolicy, complete
 
         setup, answering = self._setup, call.purpose == "answer"
         located = setup.workflow.locate(call.path)
-        endpoint = setup.endpoint(located, call.provider)
-        runs_code = isinstance(located.step, Agent) and located.step.code_interpreter
+        endpoint = setup.endpoint(located, call.provider, call.model)
+        step, model = located.step, setup.models.get(call.model, call.model)
         request = Request(
             call,
-            setup.models.get(call.model, call.model),
+            model,
             endpoint,
-            stream=self._deltas and answering,
-            hosted_code=runs_code and endpoint.hosts_code and answering,
+            deltas=self._deltas and answering,
+            hosted_code=answering
+            and isinstance(step, Agent)
+            and setup.hosts_code(step),
             emit=self._emit,
             mask=setup.secrets.mask,
         )
+        policy = RetryPolicy(located.workflow.retry_attempts, self._ceiling(call.path))
         client = self._connections.client(endpoint)
-        return await complete(client, request, located.workflow.retry_attempts)
+        limiter = self._connections.limiter(endpoint, model)
+        return await complete(client, limiter, request, policy)
+
+    def _ceiling(self, path: tuple[str, ...]) -> float | None:
+        """The lowest `requestsPerMinute` of the workflows around a step."""
+        locate = self._setup.workflow.locate
+        around = (locate(path[: n + 1]).workflow.limits for n in range(len(path)))
+        return min(filter(None, (e.requests_per_minute for e in around)), default=None)
 
     def _toolset(self, path: tuple[str, ...]) -> Toolset:
         if path not in self._toolsets:

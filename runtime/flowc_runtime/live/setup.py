@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +14,7 @@ from flowc_runtime.definitions.settings import McpServer, Provider
 from flowc_runtime.definitions.steps import Agent, Function, Hook, Step
 from flowc_runtime.environment.extras import missing_extra
 from flowc_runtime.environment.variables import Environment
+from flowc_runtime.providers.apis import APIS
 from flowc_runtime.providers.endpoints import (
     Endpoint,
     declared_endpoint,
@@ -42,13 +45,15 @@ class Setup:
         self.workflow, self.bind = workflow, bind
         self.models: dict[str, str] = {}
         """Each `modelId` with its variables expanded."""
-        self.endpoints: dict[Provider | None, Endpoint | None] = {}
+        self.endpoints: dict[Provider | str, Endpoint | None] = {}
+        """By declared provider, or else by model, as the default depends on that."""
+        self._model = model
         self.launches: dict[McpServer, Launch] = {}
         self._plugins: dict[int, Sequence[PythonTool]] = {}
         self._environment = Environment()
         for path, step, _ in self._runnable():
             if isinstance(step, Agent) and "/".join(path) not in bind:
-                self._read(step, model)
+                self._read(step)
         self.secrets = self._environment.all_secrets()
 
     @classmethod
@@ -72,7 +77,7 @@ class Setup:
         message = problems[0]
         if problems[1:]:
             message = "\n  - ".join(["the run cannot start:", *problems])
-        kind = NoProvider if setup._lacks_provider else SetupError
+        kind = NoProvider if setup._unserved_models() else SetupError
         raise kind(setup.secrets.mask(message))
 
     @classmethod
@@ -83,28 +88,49 @@ class Setup:
         except SetupError as error:
             raise SetupError(f"{origin}: {error}") from None
 
-    def endpoint(self, located: Located, provider: str | None) -> Endpoint:
+    def endpoint(self, located: Located, provider: str | None, model: str) -> Endpoint:
         """A provider's name holds within the workflow that declares the step."""
         declared = None
         if provider is not None:
             steps = chain([located.step], located.workflow.steps)
             used = (step.provider for step in steps if isinstance(step, Agent))
             declared = next(p for p in used if p and p.name == provider)
-        if (endpoint := self.endpoints.get(declared)) is None:
-            raise EffectFailed(why_no_provider(self._environment))
+        if (endpoint := self.endpoints.get(declared or model)) is None:
+            raise EffectFailed(why_no_provider(model, self._environment))
         return endpoint
+
+    def provider_name(self, label: str, model: str) -> str:
+        """For a trace, which a run with no endpoint has too."""
+        step = self._agents.get(label)
+        if step and step.provider:
+            return step.provider.name
+        return endpoint.name if (endpoint := self.endpoints.get(model)) else "openai"
+
+    def sdk_packages(self) -> set[str]:
+        return {APIS[each.api].package for each in self.endpoints.values() if each}
 
     def python_tools(self, agent: Agent[Any]) -> list[PythonTool]:
         plugins = dict.fromkeys(map(id, agent.plugins))
         return [tool for plugin in plugins for tool in self._plugins[plugin]]
 
     def uses_sandbox(self, agent: Agent[Any]) -> bool:
-        endpoint = self.endpoints.get(agent.provider)
-        return agent.code_interpreter and not (endpoint and endpoint.hosts_code)
+        return agent.code_interpreter and not self.hosts_code(agent)
 
-    @property
-    def _lacks_provider(self) -> bool:
-        return None in self.endpoints.values()
+    def hosts_code(self, agent: Agent[Any]) -> bool:
+        """Whether its code runs at the provider, whichever of its models answers."""
+        used = (self.endpoints.get(agent.provider or m) for m in self._models_of(agent))
+        return agent.code_interpreter and all(each and each.hosts_code for each in used)
+
+    def _models_of(self, agent: Agent[Any]) -> tuple[str, ...]:
+        return self._model or agent.model, *agent.fallback_models
+
+    def _unserved_models(self) -> list[str]:
+        return [name for name in self.models if self.endpoints.get(name, True) is None]
+
+    @cached_property
+    def _agents(self) -> dict[str, Agent[Any]]:
+        walk = self.workflow.walk()
+        return {"/".join(path): s for path, s, _ in walk if isinstance(s, Agent)}
 
     def _runnable(self) -> Iterator[Located]:
         """Every step but those inside a sub-workflow that is bound."""
@@ -113,26 +139,30 @@ class Setup:
             if not any("/".join(path[:n]) in self.bind for n in range(1, len(path))):
                 yield located
 
-    def _read(self, agent: Agent[Any], model: str | None) -> None:
+    def _read(self, agent: Agent[Any]) -> None:
         environment, provider = self._environment, agent.provider
-        for name in (model or agent.model, *agent.fallback_models):
+        for name in self._models_of(agent):
             if name not in self.models:
                 place = f"the model of {agent.name}"
                 self.models[name] = environment.required(name, place)
-        if provider not in self.endpoints:
-            self.endpoints[provider] = (
-                declared_endpoint(provider, environment)
-                if provider
-                else default_endpoint(environment)
-            )
+            if not provider and name not in self.endpoints:
+                self.endpoints[name] = default_endpoint(self.models[name], environment)
+        if provider and provider not in self.endpoints:
+            self.endpoints[provider] = declared_endpoint(provider, environment)
         for server in agent.mcp_servers:
             if server not in self.launches:
                 self.launches[server] = read_launch(server, environment)
 
     def _problems(self) -> Iterator[str]:
         environment = self._environment
-        if self._lacks_provider:
-            yield why_no_provider(environment)
+        for name in self._unserved_models():
+            yield why_no_provider(self.models[name], environment)
+        for package in self.sdk_packages():
+            if not find_spec(package):
+                yield (
+                    f"a provider needs the {package} package, which is not installed; "
+                    f"install flowc with its extra `{package}`, or run: pip install {package}"
+                )
         for name, place in environment.missing.items():
             yield f"{name} is not set, and {place} needs it; export it or put it in .env"
         yield from environment.problems

@@ -1,1 +1,1 @@
-"""Model calls, over Chat Completions or the Responses API."""
+"""Model calls. `retries.complete` makes one, over one of the APIs in `apis/`."""

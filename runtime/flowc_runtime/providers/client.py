@@ -1,4 +1,4 @@
-"""The HTTP side of a model call.
+"""One request to a provider, and the reading of its reply.
 
 Bodies go through the SDK's `post` as plain JSON, and replies are read as plain JSON:
 its typed layer costs several times the CPU, and hides whether a stream was cut.
@@ -8,224 +8,184 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
+from collections.abc import Mapping
+from contextlib import aclosing
 from typing import Any
 
-import aiohttp
 import httpx2
-import openai
 from pydantic_core import from_json
 
 from flowc_runtime.core.effects import Reply
-from flowc_runtime.core.errors import EffectFailed
-from flowc_runtime.environment.tls import tls_for
+from flowc_runtime.providers import errors
+from flowc_runtime.providers.apis import APIS
 from flowc_runtime.providers.endpoints import Endpoint
-from flowc_runtime.providers.errors import ProviderError, refused
-from flowc_runtime.providers.request import Json, Quirk, Request
-from flowc_runtime.providers.wire_format import WireFormat
+from flowc_runtime.providers.errors import ProviderError
+from flowc_runtime.providers.ollama import TruncationCheck
+from flowc_runtime.providers.parser import ReplyParser
+from flowc_runtime.providers.rate_limit_headers import Quota, quota_left
+from flowc_runtime.providers.request import Adjustments, Json, Request
+from flowc_runtime.providers.transport import (
+    CONNECTION_ERRORS,
+    Transport,
+    from_connection,
+)
 
-CONNECT_SECONDS = 15
-AFTERWORD_SECONDS = 3
-HOSTED_SILENCE_SECONDS = 900
-LOCAL_SILENCE_SECONDS = 3600
+HOSTED_SILENCE_SECONDS = 900.0
+LOCAL_SILENCE_SECONDS = 3600.0
+TRAILER_SECONDS = 3.0
+"""Usage or an error may follow a stream's end, but a server need not close it."""
 
-_LOST = (openai.APIConnectionError, httpx2.RequestError, aiohttp.ClientError, OSError)
-_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
-
-
-class _Sdk(openai.AsyncOpenAI):
-    @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
-        """Leaves out what the SDK takes from the environment for every server."""
-        return {"Content-Type": "application/json", "User-Agent": "flowc"}
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+_KEEPALIVE_EVENTS = ("ping", "keepalive")
 
 
 class ModelClient:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, url = endpoint, endpoint.address.url
-        self._quirks: dict[tuple[object, ...], frozenset[Quirk]] = {}
-        self.may_be_ollama = True
-        hosted = url.startswith("https:")
+        self.has_answered = False
+        self.adjustments: dict[tuple[object, ...], Adjustments] = {}
+        """What has worked, for each model and kind of call."""
+        self._http = httpx2.AsyncClient(transport=Transport(endpoint), trust_env=False)
+        self._sdk = APIS[endpoint.api].connect(endpoint, self._http)
+        self._truncation = TruncationCheck(self._fetch_json)
+        hosted = endpoint.address.url.startswith("https:")
         self._silence = HOSTED_SILENCE_SECONDS if hosted else LOCAL_SILENCE_SECONDS
-        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS, read=self._silence)
-        self._sdk = _Sdk(
-            api_key="unused",
-            base_url=url,
-            max_retries=0,
-            timeout=timeout,
-            http_client=_http_client(url),
-        )
-        headers: dict[str, str | openai.Omit] = dict(endpoint.headers)
-        headers["Authorization"] = headers.pop("authorization", openai.omit)
-        for telemetry in ("x-stainless-retry-count", "x-stainless-read-timeout"):
-            headers[telemetry] = openai.omit
-        self._options: openai.RequestOptions = {"headers": headers}
 
     async def close(self) -> None:
-        await self._sdk.close()
+        await self._http.aclose()
 
-    def quirks_of(self, request: Request) -> frozenset[Quirk]:
-        return self._quirks.get(_subject(request), frozenset())
-
-    def remember_quirks(self, request: Request) -> frozenset[Quirk]:
-        """Gives those that are new."""
-        known = self.quirks_of(request)
-        self._quirks[_subject(request)] = known | request.quirks
-        return request.quirks - known
-
-    async def exchange(self, body: Json, wire: WireFormat) -> Reply:
+    async def send(
+        self, request: Request, body: Mapping[str, object]
+    ) -> tuple[Reply, Quota | None]:
         """Raises `ProviderError`."""
+        api, endpoint = APIS[request.api], request.endpoint
+        parser, content = api.reply_parser(request), _encode(body)
+        deadline = asyncio.timeout(self._silence)
+        headers: dict[str, str] = {}
         try:
-            response = await self._post(self._endpoint.address.at(wire.path), body)
             try:
-                await self._read(response, wire)
-            finally:
-                await response.aclose()
-            return wire.reply()
-        except openai.APIStatusError as error:
-            answer = error.response
-            raise refused(
-                answer.status_code, answer.text, answer.headers, wire.request
-            ) from None
-        except _LOST as error:
-            raise self._lost(error) from None
-        except _MISSHAPEN as error:
-            raise self._foreign("JSON of another shape") from error
+                async with deadline:
+                    url = endpoint.address.at(api.path)
+                    async with aclosing(await self._sdk.send(url, content)) as response:
+                        headers = dict(response.headers.multi_items())
+                        await self._read(response, parser, deadline)
+            except CONNECTION_ERRORS as error:
+                if deadline.expired() and not parser.ended:
+                    raise self._stalled(request) from None
+                if not headers:
+                    raise from_connection(error, request) from None
+            if not parser.ended:
+                cut = f"the answer from {endpoint.address.url} was cut off on the way"
+                raise ProviderError(cut, "broken reply")
+            reply = parser.reply(len(content))
+        except errors.ErrorInReply as reported:
+            raise errors.from_reply(reported.error, headers, request) from None
+        except _MALFORMED as error:
+            raise _not_a_reply("JSON of another shape", request) from error
+        self.has_answered = True
+        await self._truncation.check(parser)
+        return reply, quota_left(headers, reply.input_tokens + reply.output_tokens)
 
-    async def ask(self, url: str, body: Json | None = None) -> Any:
-        """The JSON of another API of the same server, errors included; else None."""
+    def _stalled(self, request: Request) -> ProviderError:
+        url = request.endpoint.address.url
+        silent = f"{url} sent nothing of an answer for {self._silence:g} s"
+        return ProviderError(silent, "broken reply")
+
+    async def _read(
+        self, response: httpx2.Response, parser: ReplyParser, deadline: asyncio.Timeout
+    ) -> None:
+        request, headers = parser.request, response.headers
+        if not response.is_success:
+            await response.aread()
+            raise errors.from_response(
+                response.status_code, response.text, headers, request
+            )
+        if "event-stream" not in headers.get("content-type", ""):
+            content = (await response.aread()).lstrip()
+            if not content.startswith((b"data:", b"event:", b":")):
+                if content[:1] not in (b"{", b""):
+                    raise _not_a_reply("a page that is not JSON", request)
+                if (data := _decode(content)) is not None:
+                    parser.parse_response(data)
+                return
+        await self._read_events(response, parser, deadline)
+
+    async def _read_events(
+        self, response: httpx2.Response, parser: ReplyParser, deadline: asyncio.Timeout
+    ) -> None:
+        """Only an event of the reply puts the deadline off, and no keep-alive does."""
+        clock = asyncio.get_running_loop().time
+        events, extend_after = _EventStream(parser), 0.0
+        async for block in response.aiter_bytes():
+            had_ended = parser.ended
+            progressed = events.feed(block)
+            if parser.ended and not had_ended:
+                deadline.reschedule(clock() + TRAILER_SECONDS)
+            elif progressed and not had_ended and (now := clock()) > extend_after:
+                deadline.reschedule(now + self._silence)
+                extend_after = now + self._silence / 100  # Timers are not free.
+        events.feed(b"\n")
+
+    async def _fetch_json(self, url: str, body: Json | None) -> Any:
+        """From another API of the same server, errors included; else None."""
         try:
-            try:
-                if body is None:
-                    response = await self._sdk.get(
-                        url, cast_to=httpx2.Response, options=self._options
-                    )
-                else:
-                    response = await self._post(url, body)
-            except openai.APIStatusError as error:
-                response = error.response
-            return from_json(await response.aread())
-        except (*_LOST, ValueError):
+            async with asyncio.timeout(self._silence):
+                response = await self._sdk.send(url, _encode(body) if body else None)
+                return _decode(await response.aread())
+        except CONNECTION_ERRORS:
             return None
 
-    async def _post(self, url: str, body: Json) -> httpx2.Response:
-        content = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-        return await self._sdk.post(
-            url,
-            cast_to=httpx2.Response,
-            content=content.encode(errors="replace"),
-            options=self._options,
-            stream=True,
-        )
 
-    async def _read(self, response: httpx2.Response, wire: WireFormat) -> None:
-        if "event-stream" in response.headers.get("content-type", ""):
-            await _read_events(response, wire)
-        else:
-            content = (await response.aread()).lstrip()
-            if content.startswith((b"data:", b"event:")):
-                await _read_events(response, wire)
-            elif content[:1] not in (b"{", b""):
-                raise self._foreign("a page that is not JSON")
-            elif (data := _parsed(content)) is not None:
-                wire.take_whole(data)
-        if not wire.ended:
-            url = self._endpoint.address.url
-            raise ProviderError(
-                f"the answer from {url} was cut off on the way", retryable=True
-            )
+class _EventStream:
+    """Passes server-sent events to a parser."""
 
-    def _foreign(self, what: str) -> ProviderError:
-        return ProviderError(
-            f"{self._endpoint.address.url} gave {what} where a model's answer was due; "
-            f"check {self._endpoint.url_setting}, which usually ends in /v1"
-        )
+    def __init__(self, parser: ReplyParser) -> None:
+        self._parser = parser
+        self._line = b""
+        self._data = b""
+        """JSON that is not yet whole, as an event may span several lines."""
 
-    def _lost(self, error: BaseException) -> ProviderError:
-        url, setting = self._endpoint.address.url, self._endpoint.url_setting
-        while error.__cause__ and not isinstance(error, aiohttp.ClientError):
-            error = error.__cause__
-        match error:
-            case aiohttp.ClientSSLError():
-                return ProviderError(
-                    f"no secure connection to {url} could be made ({error.__cause__}); "
-                    f"check {setting}, or name a private authority in SSL_CERT_FILE"
+    def feed(self, block: bytes) -> bool:
+        """Whether the block brought any of the reply."""
+        parser, progressed = self._parser, False
+        *lines, self._line = (self._line + block).split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:"):
+                data, self._data = self._data + line[5:], b""
+                if (event := _decode(data)) is not None:
+                    parser.parse_event(event)
+                    progressed |= event.get("type") not in _KEEPALIVE_EVENTS
+                elif data.strip() == b"[DONE]":
+                    parser.ended |= parser.ends_at_done
+                else:
+                    self._data = data.strip()
+            elif self._data and not line.strip():
+                url = parser.request.endpoint.address.url
+                raise ProviderError(
+                    f"the answer from {url} was garbled", "broken reply"
                 )
-            case aiohttp.ClientConnectorError(errno=number):
-                why = os.strerror(number) if number and number > 0 else error.strerror
-            case aiohttp.ConnectionTimeoutError():
-                why = f"no connection within {CONNECT_SECONDS} s"
-            case aiohttp.SocketTimeoutError():
-                return ProviderError(
-                    f"{url} was silent for {self._silence} s", retryable=True
-                )
-            case _:
-                lost = f"the connection to {url} was lost ({type(error).__name__})"
-                return ProviderError(lost, retryable=True)
-        return ProviderError(
-            f"cannot reach {url} ({why}); start the server, or check {setting}",
-            retryable=True,
-        )
+        return progressed
 
 
-def _http_client(url: str) -> httpx2.AsyncClient:
-    # For aiohttp, 0 is no limit and None is its default of 100.
-    limits = httpx2.Limits(max_connections=0, keepalive_expiry=4)
-    try:
-        return openai.DefaultAioHttpClient(
-            verify=tls_for(url), follow_redirects=False, limits=limits
-        )
-    except (ValueError, httpx2.InvalidURL):
-        raise EffectFailed(
-            "one of HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY is malformed"
-        ) from None
+def _not_a_reply(what: str, request: Request) -> ProviderError:
+    return ProviderError(
+        f"{request.endpoint.address.url} gave {what} where a model's answer was due; "
+        f"{errors.url_advice(request)}"
+    )
 
 
-def _subject(request: Request) -> tuple[object, ...]:
-    """A model that cannot stop thinking may still take a level, so each is its own."""
-    call = request.call
-    return request.model, call.thinking, call.thinking_tokens, bool(call.tools)
+def _encode(body: Mapping[str, object]) -> bytes:
+    text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="replace")
 
 
-def _parsed(content: bytes) -> Any:
+def _decode(content: bytes) -> Any:
+    """None if it is not JSON."""
     try:
         # By default, values too would stay in a cache of the process.
         return from_json(content, cache_strings="keys")
     except ValueError:
-        return None
-
-
-async def _read_events(response: httpx2.Response, wire: WireFormat) -> None:
-    rest = data = b""
+        pass
     try:
-        async with asyncio.timeout(None) as deadline:
-            async for block in response.aiter_bytes():
-                *lines, rest = (rest + block).split(b"\n")
-                for line in lines:
-                    if line.startswith(b"data:"):
-                        data = _take(data + line[5:], wire)
-                    elif data and not line.strip():
-                        url = wire.request.endpoint.address.url
-                        raise ProviderError(
-                            f"the answer from {url} was garbled", retryable=True
-                        )
-                if wire.ended:
-                    # Usage may follow, but a server need not close the stream.
-                    now = asyncio.get_running_loop().time()
-                    deadline.reschedule(now + AFTERWORD_SECONDS)
-    except _LOST:
-        if not wire.ended:
-            raise
-    if rest.startswith(b"data:"):
-        _take(data + rest[5:], wire)
-
-
-def _take(data: bytes, wire: WireFormat) -> bytes:
-    """Gives back data that is not yet whole, as an event may span several lines."""
-    if (event := _parsed(data)) is not None:
-        wire.take_event(event)
-    elif data.strip() == b"[DONE]":
-        wire.ended |= wire.ends_at_done
-    else:
-        return data.strip()
-    return b""
+        return json.loads(content)  # Slower, but it takes half a surrogate pair.
+    except (ValueError, RecursionError):
+        return None

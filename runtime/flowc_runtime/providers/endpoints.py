@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
-from flowc_runtime.definitions.settings import Provider
+from flowc_runtime.definitions.settings import ApiName, Provider
 from flowc_runtime.environment.variables import Address, Environment
+from flowc_runtime.providers.proxies import Proxy, proxy_for
 
 _OPENAI = "https://api.openai.com/v1"
-_OWN_HOSTS = (
+_ANTHROPIC = "https://api.anthropic.com"
+_AZURE = "azure.ai.openai"
+_ANTHROPIC_HOSTS = (".api.anthropic.com",)
+_OPENAI_HOSTS = (
     ".api.openai.com",
     ".openai.azure.com",
     ".openai.azure.us",
@@ -21,90 +25,127 @@ _OWN_HOSTS = (
     ".api.cognitive.microsoft.com",
     ".services.ai.azure.com",
 )
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 _OLLAMA_PORT = 11434
 _HOW_TO_SET = (
     "Set OPENAI_API_KEY; or OPENAI_BASE_URL, for any compatible server; or "
-    "AZURE_OPENAI_ENDPOINT and AZURE_OPENAI_API_KEY; or OLLAMA_HOST. "
+    "AZURE_OPENAI_ENDPOINT and AZURE_OPENAI_API_KEY; or OLLAMA_HOST; or "
+    "ANTHROPIC_API_KEY, for a claude-… model. "
     "To try the workflow without a model, pass --demo"
 )
 
 
 @dataclass(frozen=True, repr=False)
 class Endpoint:
+    name: str
+    """A declared provider's own, or else as OpenTelemetry's conventions have it."""
     address: Address
     headers: tuple[tuple[str, str], ...]
     url_setting: str
     key_setting: str
     """With `url_setting`, what an error tells the user to check."""
-    chosen_api: Literal["chat", "responses"] | None = None
-    is_ollama: bool = False
+    proxy: Proxy | None = None
+    chosen_api: ApiName | None = None
+    """Without one, a call may move between OpenAI's two APIs if the server says so."""
     extra_body: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @cached_property
-    def is_own(self) -> bool:
-        """Whether OpenAI or Azure itself answers here."""
-        return f".{urlsplit(self.address.url).hostname}".endswith(_OWN_HOSTS)
+    def is_first_party(self) -> bool:
+        """Whether the API's own maker answers here, and no imitation or gateway."""
+        hosts = _ANTHROPIC_HOSTS if self.chosen_api == "anthropic" else _OPENAI_HOSTS
+        return f".{urlsplit(self.address.url).hostname}".endswith(hosts)
 
     @property
-    def api(self) -> Literal["chat", "responses"]:
-        return self.chosen_api or ("responses" if self.is_own else "chat")
+    def api(self) -> ApiName:
+        has_responses = self.is_first_party or self.name == _AZURE
+        return self.chosen_api or ("responses" if has_responses else "chat")
 
     @property
     def lacks_key(self) -> bool:
-        sent = dict(self.headers)
-        return self.is_own and not (sent.get("authorization") or sent.get("api-key"))
+        keys = (dict(self.headers).get(name) for name in _KEY_HEADERS)
+        return self.is_first_party and not any(keys)
 
     @property
     def hosts_code(self) -> bool:
-        return self.is_own and self.api == "responses"
+        return self.is_first_party and self.api == "responses"
 
 
 def declared_endpoint(provider: Provider, environment: Environment) -> Endpoint:
     place = f"providers.{provider.name}"
     url_setting, key_setting = f"{place}.baseUrl", f"{place}.apiKey"
-    url = environment.expand(provider.base_url or _OPENAI, url_setting).strip()
+    is_anthropic = provider.api == "anthropic"
+    url = provider.base_url or (_ANTHROPIC if is_anthropic else _OPENAI)
+    url = environment.expand(url, url_setting).strip()
     address = environment.address(url, url_setting)
     key = environment.required(provider.api_key or "", key_setting, secret=True)
     named = environment.expand_all(provider.headers, f"{place}.headers")
     return Endpoint(
-        address,
+        provider.name,
+        _without_version(address) if is_anthropic else address,
         _headers(environment, address, key, named, place),
         url_setting,
         key_setting,
+        proxy_for(address.url, environment),
         provider.api,
-        extra_body=provider.extra_body,
+        provider.extra_body,
     )
 
 
-def default_endpoint(environment: Environment) -> Endpoint | None:
+def default_endpoint(model: str, environment: Environment) -> Endpoint | None:
+    """Where this model is called for an agent that names no provider."""
     get = environment.get
-    if get("OPENAI_BASE_URL") or get("OPENAI_API_KEY"):
-        url_setting, key_setting = "OPENAI_BASE_URL", "OPENAI_API_KEY"
+    api: ApiName | None = None
+    if model.startswith("claude-") and _serves_claude(environment):
+        name, api = "anthropic", "anthropic"
+        url_setting, key_setting = "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"
+        address = environment.address(get(url_setting) or _ANTHROPIC, url_setting)
+        address = _without_version(address)
+        key = get(key_setting, secret=True)
+        named = _custom_headers("ANTHROPIC_CUSTOM_HEADERS", environment)
+    elif get("OPENAI_BASE_URL") or get("OPENAI_API_KEY"):
+        name, url_setting, key_setting = "openai", "OPENAI_BASE_URL", "OPENAI_API_KEY"
         address = environment.address(get(url_setting) or _OPENAI, url_setting)
         key, named = get(key_setting, secret=True), _openai_headers(environment)
     elif get("AZURE_OPENAI_ENDPOINT") and get("AZURE_OPENAI_API_KEY"):
+        name = _AZURE
         url_setting, key_setting = "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"
-        address = environment.address(get(url_setting), url_setting)
-        address = _azure(address)
+        address = _azure(environment.address(get(url_setting), url_setting))
         key = get(key_setting, secret=True)
         named = {"api-key": key}
     elif get("OLLAMA_HOST"):
-        url_setting, key_setting = "OLLAMA_HOST", "OLLAMA_API_KEY"
+        name, url_setting, key_setting = "ollama", "OLLAMA_HOST", "OLLAMA_API_KEY"
         address = _ollama(get(url_setting), environment)
         key, named = get(key_setting, secret=True), {}
     else:
         return None
     headers = _headers(environment, address, key, named, key_setting)
-    is_ollama = url_setting == "OLLAMA_HOST"
-    return Endpoint(address, headers, url_setting, key_setting, is_ollama=is_ollama)
+    proxy = proxy_for(address.url, environment)
+    return Endpoint(name, address, headers, url_setting, key_setting, proxy, api)
 
 
-def why_no_provider(environment: Environment) -> str:
+def why_no_provider(model: str, environment: Environment) -> str:
     pair = ("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY")
     for one, other in (pair, pair[::-1]):
         if environment.get(one):
             return f"{one} is set, but {other} is not. {_HOW_TO_SET}"
+    if _serves_claude(environment):
+        return (
+            f"ANTHROPIC_API_KEY serves only models named claude-…, and not {model}. "
+            "Set modelId or pass --model, or set OPENAI_API_KEY too"
+        )
     return f"no model provider is set. {_HOW_TO_SET}"
+
+
+def _serves_claude(environment: Environment) -> bool:
+    """Whoever has named a server of their own means every call to go there."""
+    servers = ("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT", "OLLAMA_HOST")
+    has_key = bool(environment.get("ANTHROPIC_API_KEY"))
+    return has_key and not any(map(environment.get, servers))
+
+
+def _without_version(address: Address) -> Address:
+    """The Messages API has `/v1` in its own path."""
+    return address._replace(url=address.url.rstrip("/").removesuffix("/v1"))
 
 
 def _headers(
@@ -125,10 +166,16 @@ def _openai_headers(environment: Environment) -> dict[str, str]:
         "openai-organization": environment.get("OPENAI_ORG_ID"),
         "openai-project": environment.get("OPENAI_PROJECT_ID"),
     }
-    for line in environment.get("OPENAI_CUSTOM_HEADERS").splitlines():
+    headers = {name: value for name, value in headers.items() if value}
+    return headers | _custom_headers("OPENAI_CUSTOM_HEADERS", environment)
+
+
+def _custom_headers(variable: str, environment: Environment) -> dict[str, str]:
+    headers = {}
+    for line in environment.get(variable).splitlines():
         name, _, value = (part.strip() for part in line.partition(":"))
         headers[name] = value
-        environment.note_secret(f"OPENAI_CUSTOM_HEADERS.{name}", value)
+        environment.note_secret(f"{variable}.{name}", value)
     return {name: value for name, value in headers.items() if value}
 
 

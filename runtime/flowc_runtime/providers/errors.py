@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from flowc_runtime.providers.rate_limit_headers import requested_wait
 from flowc_runtime.providers.request import Request
+
+Kind = Literal["rate limit", "busy", "outage", "broken reply", "no such API", "final"]
+"""`busy` is an outage that the provider itself reports, which shows that it is there."""
 
 _LONGEST_QUOTE = 400
 _OVERFLOW = re.compile(
@@ -18,32 +21,48 @@ _OVERFLOW = re.compile(
 )
 _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|(unknown|invalid|no such) model"
-    r"|model.{0,200}(not found|does not exist)"
+    r"|model.{0,200}(not found|does not exist)|^model: .*not_found_error"
 )
-_STATUS_OF_CODE = {
-    "rate_limit_exceeded": 429,
-    "insufficient_quota": 429,
-    "invalid_request_error": 400,
-    "invalid_prompt": 400,
-}
+_NO_CREDIT = re.compile(
+    r"insufficient.(quota|balance|credit)|credit balance|exceeded_current_quota"
+)
+_FILTERED = re.compile(r"content_filter|_policy")
+# The status that an error's code or type stands for, where it comes without one.
+_STATUS_OF_CODE = (
+    (r"rate_limit|too_many_requests|no_capacity|resource_exhausted", 429),
+    (r"overloaded|unavailable", 503),
+    (r"authentication|permission", 401),
+    (r"billing", 402),
+    (r"invalid|policy|content_filter|image|residency|not_found", 400),
+    (r"server_error|api_error|timeout", 500),
+)
 
 
 class ProviderError(Exception):
     def __init__(
         self,
         message: str,
+        kind: Kind = "final",
         *,
-        retryable: bool = False,
         wait: float | None = None,
         server_message: str = "",
     ) -> None:
         super().__init__(message)
-        self.retryable, self.wait = retryable, wait
+        self.kind = kind
+        self.wait = wait
+        """The seconds that the server asks for before another try."""
         self.server_message = server_message
         """The server's own words, where it found fault with a part of the request."""
 
 
-def refused(
+class ErrorInReply(Exception):
+    """The JSON of an error, in a reply that began as a success. It may be None."""
+
+    def __init__(self, error: Any) -> None:
+        self.error = error
+
+
+def from_response(
     status: int, body: str, headers: Mapping[str, str], request: Request
 ) -> ProviderError:
     """For an HTTP status that is no success."""
@@ -57,86 +76,134 @@ def refused(
     try:
         error = json.loads(body)
     except ValueError:
+        # A provider explains itself in JSON. Over HTTPS, a proxy cannot step in here.
+        is_plain = endpoint.address.url.startswith("http:")
+        if endpoint.proxy and is_plain and status in (403, 407):
+            return from_proxy(status, request)
         error = "" if body.lstrip().startswith("<") else body
-    return _judge(status, error, _retry_after(headers), request)
+    return _classify(status, f"HTTP {status}", error, headers, request)
 
 
-def reported(error: Any, request: Request) -> ProviderError:
-    """For an error inside a reply that began as a success."""
-    status = 500
-    for word in (
-        (error.get("type"), error.get("code")) if isinstance(error, dict) else ()
-    ):
-        if isinstance(word, int) and 400 <= word < 600:
-            status = word
-        status = _STATUS_OF_CODE.get(str(word), status)
-    return _judge(status, error, None, request)
+def from_reply(
+    error: Any, headers: Mapping[str, str], request: Request
+) -> ProviderError:
+    """For an `ErrorInReply`."""
+    codes = _codes(error, "code", "type")
+    statuses = [int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)]
+    statuses += [s for c in codes for name, s in _STATUS_OF_CODE if re.search(name, c)]
+    if not statuses and requested_wait(headers, _message(error)) is not None:
+        statuses = [429]
+    label = codes[0] if codes else "an error in its reply"
+    return _classify(next(iter(statuses), 0), label, error, headers, request)
 
 
-def _judge(
-    status: int, error: Any, wait: float | None, request: Request
+def from_proxy(status: int, request: Request) -> ProviderError:
+    url, proxy = request.endpoint.address.url, request.endpoint.proxy
+    assert proxy
+    if status == 407:
+        return ProviderError(
+            f"the proxy {proxy.address.url} wants a valid user and password (HTTP 407); "
+            f"put them in {proxy.setting}, as http://user:password@host:port"
+        )
+    return ProviderError(
+        f"the proxy {proxy.address.url} gave no way to {url} (HTTP {status}); "
+        f"check {proxy.setting}, or add the host to NO_PROXY",
+        "outage" if status >= 500 else "final",
+    )
+
+
+def url_advice(request: Request) -> str:
+    ending = "has no /v1" if request.api == "anthropic" else "usually ends in /v1"
+    return f"check {request.endpoint.url_setting}, which {ending}"
+
+
+def _classify(
+    status: int, label: str, error: Any, headers: Mapping[str, str], request: Request
 ) -> ProviderError:
     endpoint, url = request.endpoint, request.endpoint.address.url
+    message = _message(error)
     # Masked before it is cut, which could leave half a secret.
-    words = " ".join(request.mask(_words(error)).split())[:_LONGEST_QUOTE]
-    said = f"HTTP {status}: {words}" if words else f"HTTP {status}"
-    everything = json.dumps(error).lower()
-    if "insufficient_quota" in everything or status == 402:
+    quote = " ".join(request.mask(message).split())[:_LONGEST_QUOTE]
+    said = f"{label}: {quote}" if quote else label
+    # Not the whole error, which may repeat the request or what the model wrote.
+    cause = " ".join([message, *_codes(error, "param", "code", "type")]).lower()
+    wait = requested_wait(headers, json.dumps(error))
+    if status == 402 or _NO_CREDIT.search(cause):
         return ProviderError(
             f"the account at {url} is out of credit ({said}); check its billing"
         )
+    if status == 429 and "request too large" in cause:
+        return ProviderError(
+            f"the request is more than {url} allows in a whole minute ({said}); lower "
+            "contextBudget.maxInputTokens or maxOutputTokens"
+        )
     if status == 429:
         return ProviderError(
-            f"{url} is limiting requests ({said}); lower limits.maxParallel, "
-            "or raise settings.retryAttempts",
-            retryable=True,
-            wait=wait,
+            f"{url} is limiting requests ({said})", "rate limit", wait=wait
         )
     if status in (401, 403):
         return ProviderError(
             f"{url} refused the key ({said}); check {endpoint.key_setting}"
         )
-    if _OVERFLOW.search(everything) or status == 413:
+    if "tool_use_failed" in cause:
+        return ProviderError(
+            f"{request.model} wrote a tool call that {url} could not read ({said})",
+            "broken reply",
+        )
+    if status == 413 or _OVERFLOW.search(cause):
         return ProviderError(
             f"the request is too long for {request.model} ({said}); lower "
             "contextBudget.maxInputTokens, or give the server a larger context"
         )
     if status >= 500 or status == 408:
-        return ProviderError(f"{url} failed ({said})", retryable=True, wait=wait)
-    if _NO_MODEL.search(everything):
+        kind: Kind = "busy" if status in (503, 529) else "outage"
+        return ProviderError(f"{url} failed ({said})", kind, wait=wait)
+    if not status:
+        return ProviderError(f"{url} failed ({said})", "broken reply")
+    if _NO_MODEL.search(cause):
         return ProviderError(
             f"{url} has no model named {request.model!r} ({said}); "
             "set modelId, or pass --model"
         )
-    if status in (404, 405):
+    if status in (404, 405) and "container" not in cause:
         return ProviderError(
-            f"{url} has no {endpoint.api} API ({said}); check {endpoint.url_setting}, "
-            "which usually ends in /v1"
+            f"{url} has no {request.api} API ({said}); {url_advice(request)}",
+            "no such API",
         )
-    if "content_filter" in everything or "content_policy" in everything:
+    if _FILTERED.search(cause):
         return ProviderError(
             f"the provider's content filter stopped the request ({said})"
         )
-    return ProviderError(
-        f"{url} refused the request ({said})", server_message=everything
-    )
+    return ProviderError(f"{url} refused the request ({said})", server_message=cause)
 
 
-def _words(error: Any) -> str:
+def _message(error: Any) -> str:
     if isinstance(error, list) and error:
-        return _words(error[0])
+        return _message(error[0])
     if isinstance(error, dict):
         for key in ("error", "message", "detail"):
             if error.get(key):
-                return _words(error[key])
-    return error if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
+                return ": ".join(filter(None, [_message(error[key]), _upstream(error)]))
+        error = {key: value for key, value in error.items() if key != "input"}
+    if error is None or isinstance(error, str):
+        return error or ""
+    return json.dumps(error, ensure_ascii=False)
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
-            return float(value) * seconds
-    try:
-        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
-        return None
+def _upstream(error: dict[str, Any]) -> str:
+    """OpenRouter passes on the error of the provider behind it."""
+    match error:
+        case {"metadata": {"raw": raw}}:
+            with suppress(TypeError, ValueError):
+                raw = json.loads(raw)
+            return _message(raw)
+    return ""
+
+
+def _codes(error: Any, *fields: str) -> list[str]:
+    if isinstance(error, list) and error:
+        return _codes(error[0], *fields)
+    if not isinstance(error, dict):
+        return []
+    own = [str(error[f]).lower() for f in fields if error.get(f) not in (None, "error")]
+    return _codes(error.get("error"), *fields) + own

@@ -1,27 +1,58 @@
-"""A model call as both wire formats need it."""
+"""A model call, with what every API needs to build its request."""
 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
-from flowc_runtime.core.effects import Message, ModelCall
+from flowc_runtime.core.effects import LONGEST_TOOL_NAME, Message, ModelCall, Tool
+from flowc_runtime.definitions.settings import ApiName
 from flowc_runtime.events import Listener
 from flowc_runtime.providers.endpoints import Endpoint
 
 Json = dict[str, Any]
-Quirk = Literal[
-    "no thinking",
-    "no temperature",
-    "other token limit",
-    "no stream options",
-    "no stream",
-    "no encrypted reasoning",
-    "no schema",
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Feature = Literal[
+    "temperature",
+    "thinking",
+    "adaptive thinking",
+    "thinking budget",
+    "thinking with tools",
+    "template arguments",
+    "encrypted reasoning",
+    "token limit's name",
+    "stream",
+    "stream options",
+    "response format",
+    "cache marks",
+    "past calls without tools",
+    "tool choice",
+    "code container",
+    "chat",
+    "responses",
 ]
-"""Something that a server has refused for a model, and that a call can do without."""
+"""Something that a server may refuse, and that a call can do without."""
+
+
+@dataclass(frozen=True, slots=True)
+class Adjustments:
+    """How a request departs from the usual, because the server refused that."""
+
+    refused: frozenset[Feature] = frozenset()
+    effort: Effort | None = None
+    """Takes the place of the level that was asked for."""
+    max_tokens: int | None = None
+    """The model's own limit on output, as its server has stated it."""
+
+    def __bool__(self) -> bool:
+        return bool(self.refused or self.effort or self.max_tokens)
+
+    def without(self, feature: Feature) -> Adjustments:
+        return replace(self, refused=self.refused | {feature})
 
 
 @dataclass(slots=True)
@@ -29,21 +60,39 @@ class Request:
     call: ModelCall
     model: str
     endpoint: Endpoint
-    stream: bool
+    deltas: bool
+    """Whether the reply is to be reported piece by piece."""
     hosted_code: bool
     emit: Listener
     mask: Callable[[str], str]
-    quirks: frozenset[Quirk] = frozenset()
+    adjustments: Adjustments = Adjustments()
+
+    def allows(self, feature: Feature) -> bool:
+        return feature not in self.adjustments.refused
 
     @property
     def step(self) -> str:
         return "/".join(self.call.path)
 
     @property
-    def effort(self) -> str | None:
-        """Neither API takes a budget of thinking tokens, only a level."""
+    def api(self) -> ApiName:
+        if not self.allows("responses"):
+            return "chat"
+        return self.endpoint.api if self.allows("chat") else "responses"
+
+    @property
+    def stream(self) -> bool:
+        return self.deltas and self.allows("stream")
+
+    @property
+    def temperature(self) -> float | None:
+        return self.call.temperature if self.allows("temperature") else None
+
+    @property
+    def wanted_effort(self) -> Effort | None:
+        """The agent's thinking settings, for an API that takes only a level."""
         thinking, tokens = self.call.thinking, self.call.thinking_tokens
-        if "no thinking" in self.quirks or (thinking is None and tokens is None):
+        if thinking is None and tokens is None:
             return None
         if thinking is False or tokens == 0:
             return "none"
@@ -52,25 +101,69 @@ class Request:
         return "low" if tokens <= 2048 else "high"
 
     @property
-    def format(self) -> Json | None:
-        if self.call.schema is None or "no schema" in self.quirks:
+    def effort(self) -> Effort | None:
+        if not self.allows("thinking"):
             return None
-        return {"name": "answer", "strict": True, "schema": self.call.schema}
+        if not self.allows("thinking with tools"):
+            return "none"
+        return self.adjustments.effort or self.wanted_effort
 
     @property
-    def messages(self) -> tuple[Message, ...]:
-        """Where a server takes no response format, the schema goes in the prompt."""
-        messages = self.call.messages
-        if self.call.schema is None or self.format or messages[-1].role != "user":
-            return messages
-        schema = json.dumps(self.call.schema, ensure_ascii=False, separators=(",", ":"))
-        asked = f"{messages[-1].content}\n\nAnswer in JSON that fits: {schema}"
-        return (*messages[:-1], Message("user", asked))
+    def schema(self) -> Json | None:
+        """What to send as the response format."""
+        return self.call.schema if self.allows("response format") else None
 
-    def common(self) -> Json:
-        body: Json = {"model": self.model}
-        if self.call.temperature is not None and "no temperature" not in self.quirks:
-            body["temperature"] = self.call.temperature
-        if self.stream and "no stream" not in self.quirks:
-            body["stream"] = True
-        return body
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        """Bedrock wants the tools of past calls declared, even if none is offered."""
+        if self.call.tools or self.allows("past calls without tools"):
+            return self.call.tools
+        names = {_safe(c.name): None for m in self.call.messages for c in m.calls}
+        anything = {"type": "object", "properties": {}}
+        return tuple(Tool(name, "No longer available.", anything) for name in names)
+
+    @property
+    def forbids_calls(self) -> bool:
+        """Whether `tools` go with a tool choice of none."""
+        return not self.call.tools and self.allows("tool choice")
+
+    def messages(self, *, sends_format: bool) -> list[Message]:
+        """The call's messages, in a form that servers take."""
+        offered = {tool.name for tool in self.call.tools}
+        messages = [
+            _with_safe_names(message, offered) if message.calls else message
+            for message in self.call.messages
+        ]
+        # Only an API's own maker is known to heed a response format.
+        enforced = sends_format and self.endpoint.is_first_party
+        if self.call.schema is None or enforced:
+            return messages
+        return _with_schema(messages, self.call.schema)
+
+
+@lru_cache(maxsize=1024)
+def _safe(name: str) -> str:
+    """OpenAI refuses a dot in a past call's name, and Gemini a digit at its start."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return (name if re.match(r"[A-Za-z_]", name) else f"_{name}")[:LONGEST_TOOL_NAME]
+
+
+def _with_safe_names(message: Message, offered: set[str]) -> Message:
+    if all(call.name in offered for call in message.calls):
+        return message
+    calls = (
+        call if call.name in offered else replace(call, name=_safe(call.name))
+        for call in message.calls
+    )
+    return replace(message, calls=tuple(calls))
+
+
+def _with_schema(messages: list[Message], schema: Json) -> list[Message]:
+    has_system = messages[0].role == "system"
+    system = messages[0].content if has_system else ""
+    shown = json.dumps(schema, ensure_ascii=False)
+    compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+    if shown in system or compact in system:
+        return messages
+    system += f"\n\nAnswer with one JSON value only, which fits this schema: {shown}"
+    return [Message("system", system.lstrip("\n")), *messages[has_system:]]

@@ -78,5 +78,7 @@ def _warm_up(setups: Sequence[Setup]) -> None:
     if any(setup.endpoints for setup in setups):
         Counter(Budget()).count("warm")
         importlib.import_module("flowc_runtime.providers.client")
+    for package in {package for setup in setups for package in setup.sdk_packages()}:
+        importlib.import_module(package)
     if any(setup.launches for setup in setups):
         importlib.import_module("flowc_runtime.tools.mcp.pool")

@@ -14,7 +14,6 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.util.types import AttributeValue
 
 from flowc_runtime import events
-from flowc_runtime.definitions.steps import Agent
 from flowc_runtime.definitions.values import text
 from flowc_runtime.live import Setup
 
@@ -34,6 +33,8 @@ _NOTED = {
     "round_started": ("round",),
     "context_trimmed": ("action", "messages"),
     "model_retried": ("wait_seconds",),
+    "model_waiting": ("reason",),
+    "model_resumed": (),
     "step_retried": (),
     "answer_rejected": (),
     "answer_cut": (),
@@ -61,7 +62,7 @@ class Spans:
         seed: str = "",
     ) -> None:
         """A span that ends during a replay has been sent already."""
-        self._models, self._providers = setup.models, _providers(setup)
+        self._setup = setup
         self._seed = seed
         self._clock, self._is_replaying = clock, is_replaying
         self._tracer = trace.get_tracer("flowc")
@@ -101,9 +102,11 @@ class Spans:
             case events.StepFailed() | events.ItemFailed():
                 self._end(place, {}, "step_failed", event.error)
             case events.ModelCalled():
-                model = self._models.get(event.model, event.model)
+                model = self._setup.models.get(event.model, event.model)
                 about = {
-                    "gen_ai.provider.name": self._providers.get(step, "openai"),
+                    "gen_ai.provider.name": self._setup.provider_name(
+                        step, event.model
+                    ),
                     "gen_ai.request.model": model,
                     "flowc.purpose": event.purpose,
                 }
@@ -194,17 +197,3 @@ class Spans:
             message["finish_reason"] = "stop"
         shown = json.dumps([message], ensure_ascii=False)
         return {f"gen_ai.{direction}.messages": shown}
-
-
-def _providers(setup: Setup) -> dict[str, str]:
-    """By step: a declared provider's own name, or else the conventions' name."""
-    default, name = setup.endpoints.get(None), "openai"
-    if default and default.is_ollama:
-        name = "ollama"
-    elif default and default.url_setting.startswith("AZURE"):
-        name = "azure.ai.openai"
-    return {
-        "/".join(path): step.provider.name if step.provider else name
-        for path, step, _ in setup.workflow.walk()
-        if isinstance(step, Agent)
-    }

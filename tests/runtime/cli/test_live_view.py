@@ -46,3 +46,11 @@ def test_steps_that_a_failure_cancelled_leave_the_view(monkeypatch):
     heard = [started("Sub"), started("Sub/A", "Sub#1/A#1"), started("B")]
     lines = frame(monkeypatch, *heard, events.StepFailed("Sub", "Sub#1", 0, "why"))
     assert [line.split()[1] for line in lines[:-1]] == ["B"]
+
+
+def test_a_wait_is_shown_while_it_lasts(monkeypatch):
+    waits = [events.ModelWaiting(n, f"{n}#1:turn1", "m", "rate_limit") for n in "ABC"]
+    ends = events.ModelResumed("A", "A#1:turn1"), events.StepFailed("C", "C#1", 0, "no")
+    a, b, summary, _ = frame(monkeypatch, *map(started, "ABC"), *waits, *ends)
+    assert "waiting" not in a and b.endswith("waiting for the rate limit of m")
+    assert summary == "1 call waits for the rate limit of m"

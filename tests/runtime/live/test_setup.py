@@ -110,6 +110,12 @@ AZURE = "https://r.openai.azure.com"
             f"{AZURE}/openai/v1",
             "responses",
         ),
+        (
+            "AZURE_OPENAI_ENDPOINT",
+            "https://gateway.example",
+            "https://gateway.example/openai/v1",
+            "responses",
+        ),
         ("OLLAMA_HOST", "0.0.0.0", "http://127.0.0.1:11434/v1", "chat"),
         ("OLLAMA_HOST", ":99", "http://127.0.0.1:99/v1", "chat"),
         ("OLLAMA_HOST", "[::1]", "http://[::1]:11434/v1", "chat"),
@@ -121,7 +127,7 @@ def test_the_default_provider(no_provider, monkeypatch, name, value, url, api):
     monkeypatch.setenv(name, value)
     if name == "OPENAI_BASE_URL":
         monkeypatch.setenv("OPENAI_API_KEY", "k")
-    endpoint = check(Agent("A")).endpoints[None]
+    (endpoint,) = check(Agent("A")).endpoints.values()
     assert (endpoint.address.at(), endpoint.api) == (url or value, api)
 
 

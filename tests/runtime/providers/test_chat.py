@@ -1,13 +1,12 @@
 """The ways in which servers depart from Chat Completions."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
-from flowc_runtime import Agent, Provider, Record, StepFailed
-from support.live_runs import alone, answer, of_type, replying
-from support.model_server import Fail, Raw, Say, in_turn, stream_of
+from flowc_runtime import Provider, StepFailed
+from support.live_runs import answer, reply_of, replying
+from support.model_server import Raw, Say, in_turn, stream_of
 
 
 def shout(word: str) -> str:
@@ -114,38 +113,37 @@ def test_settings_on_the_wire(server):
     }
 
 
-REFUSALS = {
-    "reasoning_effort": '"smol" does not support thinking',
-    "temperature": "Unsupported value: 'temperature' does not support 0.2",
-    "max_tokens": "'max_tokens' is not supported. Use 'max_completion_tokens' instead.",
-    "stream_options": "Unrecognized request argument supplied: stream_options",
-    "response_format": "'response_format' of type 'json_schema' is not supported",
-}
+def test_openrouters_reasoning_is_joined_before_it_goes_back(server):
+    def detail(kind, index=0, **fields):
+        return {"type": f"reasoning.{kind}", "index": index, **fields}
+
+    pieces = [
+        detail("text", text="I "),
+        detail("text", text="see", signature=None),
+        detail("text", signature="SIG"),
+        detail("summary", summary="a"),
+        detail("summary", 1, summary="b"),
+        *(detail("encrypted", data=data) for data in "xy"),
+    ]
+    thoughts = [delta(reasoning_details=[each]) for each in pieces]
+    first = stream_of(*thoughts, piece(A, "shout", id="x"), "[DONE]")
+    replying(server, first, "done", plugins=[shout], deltas=True)
+    assert server.requests[1].messages[1]["reasoning_details"] == [
+        detail("text", text="I see", signature="SIG"),
+        *pieces[3:],
+    ]
 
 
-class Verdict(Record):
-    fine: bool
+def test_thinking_that_shows_only_in_the_total(server):
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 200}
+    server.script = in_turn(Say("ok", extra={"usage": usage}))
+    assert reply_of().output_tokens == 100
 
 
-def test_refused_settings_are_dropped_once_and_for_all(server):
-    def script(request):
-        refusals = [why for field, why in REFUSALS.items() if field in request.body]
-        return Fail(400, refusals[0]) if refusals else {"fine": True}
-
-    async def twice(run, inputs):
-        await run.ask(agent, "first")
-        return await run.ask(agent, "second")
-
-    server.script, events = script, []
-    agent = Agent(
-        "A", temperature=0.2, max_output_tokens=9, enable_thinking=True, output=Verdict
-    )
-    workflow = replace(alone(agent), flow=twice)
-    assert workflow.run_sync(Record(), deltas=True, on_event=events.append).output.fine
-    assert len(server.requests) == len(REFUSALS) + 2
-    last = server.requests[-1]
-    assert last.body["max_completion_tokens"] == 9 and '"fine"' in last.text
-    assert len(of_type(events, "notice")) == 2
+def test_a_closing_stop_does_not_hide_the_reason_before_it(server):
+    cut = stream_of(delta("length", content="half"), delta("stop"), "[DONE]")
+    with pytest.raises(StepFailed, match="cut off"):
+        replying(server, cut, deltas=True)
 
 
 def from_ollama(prompt_tokens):
@@ -162,14 +160,14 @@ def test_ollama_has_read_fewer_tokens_than_there_are_words(server, deltas):
         replying(server, from_ollama(512), **settings)
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 def test_ollama_is_asked_about_a_prompt_near_its_context(server, api):
     provider = Provider("p", base_url=server.url, api=api)
-    settings = {"instructions": "字" * 400, "provider": provider}
+    settings = {"instructions": "字" * 400, "provider": provider, "model": "m"}
     overflow = Raw(
         '{"error": "the input length exceeds the context length"}', status=400
     )
-    loaded = {"name": "gpt-4:latest", "context_length": 512}
+    loaded = {"name": "m:latest", "context_length": 512}
     server.routes["/api/ps"] = lambda request: {"models": [loaded]}
     server.routes["/api/chat"] = in_turn({"done": True}, overflow)
     assert replying(server, from_ollama(500), **settings) == "hm"

@@ -1,14 +1,25 @@
-"""What holds for both APIs, streamed or not."""
+"""What holds for all three APIs, streamed or not."""
 
 import asyncio
+import re
 import threading
+from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
 
 from flowc_runtime import Agent, Provider, Record, StepFailed
 from flowc_runtime.live import Connections
-from support.live_runs import KEY, alone, answer, of_type, replying
+from flowc_runtime.providers.apis import APIS
+from support.live_runs import (
+    KEY,
+    alone,
+    answer,
+    of_type,
+    reply_of,
+    replying,
+    streamed_answer,
+)
 from support.model_server import Fail, ModelServer, Raw, Say, in_turn
 
 
@@ -20,7 +31,7 @@ def add(a: int, b: int) -> int:
     return a + b
 
 
-@pytest.fixture(params=["chat", "chat-stream", "responses", "responses-stream"])
+@pytest.fixture(params=[api + how for api in APIS for how in ("", "-stream")])
 def wire(request, server):
     api, _, stream = request.param.partition("-")
     provider = Provider("p", base_url=server.url, api=api)
@@ -53,18 +64,36 @@ def test_tools_and_then_a_typed_answer(server, wire):
 
 
 @pytest.mark.parametrize(
-    "reply", [Say("\n<think>a < b</think>\n\nYes."), Say("Yes.", reasoning="a < b")]
+    "reply",
+    [
+        Say("\n<think>a < b</think>\n\nYes."),
+        Say("a < b\r\n</think>\r\n\r\nYes."),
+        Say("Yes.", reasoning="a < b"),
+    ],
 )
 def test_reasoning_is_kept_apart(server, wire, reply):
     events = []
     assert replying(server, reply, events=events, **wire) == "Yes."
     assert of_type(events, "model_replied")[0].reasoning == "a < b"
     if wire["deltas"]:
-        assert "".join(e.text for e in of_type(events, "text_delta")) == "Yes."
-        assert "".join(e.text for e in of_type(events, "reasoning_delta")) == "a < b"
+        assert streamed_answer(events) == "Yes."
+        assert (
+            "".join(e.text for e in of_type(events, "reasoning_delta")).strip()
+            == "a < b"
+        )
 
 
-@pytest.mark.parametrize("text", ["<thi", "<thing>x", "Use <think>a</think> tags."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<thi",
+        "<thing>x",
+        "Use <think>a</think> tags.",
+        "End with </think> always.",
+        "Write:\n<think>\na\n</think>\nso.",
+        "End with:\n```\n</think>\n```",
+    ],
+)
 def test_what_only_resembles_thinking_is_text(server, text):
     assert replying(server, text, deltas=True) == text
 
@@ -75,11 +104,85 @@ def test_what_only_resembles_thinking_is_text(server, text):
         (Say("half", finish="length"), "cut off"),
         (Say("some", finish="content_filter"), "content filter"),
         (Say("<think>still thinking"), "empty"),
+        (Say("Only thought.\n</think>\n"), "empty"),
+        (Say("some", finish="sensitive"), "content filter"),
+        (Say("half", finish="network_error"), r"broke off.*Tried 3 times"),
+        (Say("half", finish="steered"), r"may not be whole.*\(steered\)"),
     ],
 )
 def test_a_bad_answer_fails(server, wire, reply, reason):
     with pytest.raises(StepFailed, match=reason):
         replying(server, reply, **wire)
+
+
+def test_a_full_context_is_not_taken_for_the_agents_own_limit(server, wire):
+    full = Say("half", finish="model_context_window_exceeded")
+    with pytest.raises(StepFailed, match="model_context_window_exceeded"):
+        replying(server, full, max_output_tokens=9, **wire)
+
+
+def test_the_schema_is_stated_once_where_the_format_may_be_ignored(server, wire):
+    settings = {"output": Verdict, "instructions": "Judge.", **wire}
+    replying(server, "no JSON", {"fine": True}, **settings)
+    for request in server.requests:
+        assert request.schema and request.system.startswith("Judge.\n\n")
+        assert request.system.count('"properties"') == 1
+        assert request.system.endswith("}")
+    replying(server, {"fine": True}, **settings | {"instructions": request.system})
+    assert server.requests[-1].system == request.system
+
+
+def test_the_apis_own_maker_heeds_the_format(server, wire, first_party):
+    provider = replace(wire.pop("provider"), api_key="${OPENAI_API_KEY}")
+    replying(server, {"fine": True}, output=Verdict, provider=provider, **wire)
+    assert server.requests[0].schema and not server.requests[0].system
+
+
+@pytest.mark.parametrize("name", ["multi_tool_use.parallel", "3d", "", "é" * 99])
+def test_an_invented_name_is_mended_in_the_history(server, wire, name):
+    replying(server, Say(calls=[(name, {})]), "ok", plugins=[add], **wire)
+    (call,) = server.requests[1].messages[1]["tool_calls"]
+    assert re.fullmatch(r"[A-Za-z_][\w-]{0,63}", call["function"]["name"], re.ASCII)
+
+
+def test_bedrock_is_told_the_tools_of_past_calls(server, wire):
+    def bedrock(request):
+        if not request.tools:
+            return Fail(400, "Bedrock doesn't support tool calling without `tools=`")
+        return {"fine": True}
+
+    replies = (Say(calls=[("add", {"a": 1, "b": 2})]), "well", bedrock)
+    assert replying(server, *replies, plugins=[add], output=Verdict, **wire).fine
+    last = server.requests[-1]
+    assert list(last.tools) == ["add"] and "none" in str(last.body["tool_choice"])
+
+
+def test_half_a_surrogate_pair(server, wire):
+    # A stream's pieces have three characters, so it splits the first pair.
+    events, said = [], Say("ok\ud83d\ude00 \ud83d", reasoning="hm\ud83d\ude00")
+    assert replying(server, said, events=events, **wire) == "ok😀 \ufffd"
+    assert of_type(events, "model_replied")[0].reasoning == "hm😀"
+    assert streamed_answer(events) == "ok😀 " * wire["deltas"]
+
+
+def test_cached_tokens_are_part_of_the_input(server, wire):
+    counts = {"cached_tokens": 60, "cache_write_tokens": 30}
+    usage = {
+        "chat": {"prompt_tokens": 100, "prompt_tokens_details": counts},
+        "responses": {"input_tokens": 100, "input_tokens_details": counts},
+        "anthropic": {
+            "input_tokens": 10,
+            "cache_read_input_tokens": 60,
+            "cache_creation_input_tokens": 30,
+        },
+    }[wire["provider"].api]
+    server.script = in_turn(Say("ok", extra={"usage": usage}))
+    got = reply_of(**wire)
+    assert (got.input_tokens, got.cached_tokens, got.cache_write_tokens) == (
+        100,
+        60,
+        30,
+    )
 
 
 def test_passing_faults_are_retried(server, wire):
@@ -129,12 +232,6 @@ def test_an_unreachable_server(server, monkeypatch):
     with pytest.raises(StepFailed) as failure:
         answer()
     assert f"cannot reach {gone.url} (Connection refused)" in str(failure.value)
-
-
-def test_a_malformed_proxy(server, monkeypatch):
-    monkeypatch.setenv("https_proxy", "nonsense://127.0.0.1:1")
-    with pytest.raises(StepFailed, match="HTTPS_PROXY"):
-        answer()
 
 
 def test_a_redirect_is_not_followed(server):

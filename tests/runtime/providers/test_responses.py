@@ -1,7 +1,7 @@
 import pytest
 
-from flowc_runtime import Provider, StepFailed
-from support.live_runs import answer, replying
+from flowc_runtime import Provider, Record, StepFailed
+from support.live_runs import answer, of_type, replying, streamed_answer
 from support.model_server import Fail, Say, stream_of
 
 
@@ -61,13 +61,85 @@ def test_a_refusal(server, provider):
         replying(server, Say(extra={"output": [message]}), provider=provider)
 
 
-def test_code_is_hosted_only_on_the_providers_own_endpoint(
-    server, provider, monkeypatch
-):
+def test_code_is_hosted_only_on_the_providers_own_endpoint(server, provider, request):
     answer(provider=provider, code_interpreter=True)
-    monkeypatch.setattr("flowc_runtime.providers.endpoints._OWN_HOSTS", (".127.0.0.1",))
+    request.getfixturevalue("first_party")
     answer(code_interpreter=True)
     elsewhere, own = server.requests
     assert list(elsewhere.tools) == ["code_interpreter"]
     hosted = {"type": "code_interpreter", "container": {"type": "auto"}}
     assert own.is_responses and own.body["tools"] == [hosted]
+
+
+def said(text, phase):
+    content = [{"type": "output_text", "text": text}]
+    return {"type": "message", "role": "assistant", "phase": phase, "content": content}
+
+
+def output_of(*items, announced=True):
+    """`announced`: a stream gives an item's phase before its text."""
+
+    def script(request):
+        if not request.body.get("stream"):
+            return Say(extra={"output": items})
+        events = []
+        for item in items:
+            if announced:
+                events.append({"type": "response.output_item.added", "item": item})
+            for part in item.get("content", ()):
+                events.append(
+                    {"type": "response.output_text.delta", "delta": part["text"]}
+                )
+        done = {"type": "response.completed", "response": {"output": items}}
+        return stream_of(*events, done)
+
+    return script
+
+
+DRAFTING, REFUNDED = said("I will draft it.", "commentary"), said(
+    "Done.", "final_answer"
+)
+
+
+@pytest.mark.parametrize(
+    "deltas, announced", [(False, True), (True, True), (True, False)]
+)
+def test_commentary_is_no_answer(server, provider, deltas, announced):
+    events, settings = [], {"provider": provider, "deltas": deltas}
+    both = output_of(DRAFTING, REFUNDED, announced=announced)
+    assert replying(server, both, events=events, **settings) == "Done."
+    assert streamed_answer(events) == "Done." * deltas
+    assert bool(of_type(events, "text_retracted")) != announced
+    assert of_type(events, "model_replied")[0].reasoning == "I will draft it."
+    with pytest.raises(StepFailed, match="empty"):
+        replying(server, output_of(DRAFTING, announced=announced), **settings)
+
+
+class Verdict(Record):
+    fine: bool
+
+
+@pytest.mark.parametrize("deltas", [False, True])
+def test_each_phase_goes_back(server, provider, deltas):
+    call = {"type": "function_call", "call_id": "c", "name": "ping", "arguments": "{}"}
+    replies = output_of(DRAFTING, call), output_of(REFUNDED), {"fine": True}
+    settings = {"provider": provider, "plugins": [ping], "output": Verdict}
+    replying(server, *replies, deltas=deltas, **settings)
+    turns = [
+        i for i in server.requests[-1].body["input"] if i.get("role") == "assistant"
+    ]
+    assert turns == [DRAFTING, REFUNDED | {"content": "Done."}]
+
+
+def test_an_expired_container_is_not_replayed(server, first_party):
+    code = {"type": "code_interpreter_call", "container_id": "cntr_1", "code": "x = 7"}
+    call = {"type": "function_call", "call_id": "c", "name": "ping", "arguments": "{}"}
+
+    def later(request):
+        expired = "cntr_1" in str(request.body)
+        return Fail(400, "Container is expired.") if expired else request.text
+
+    events, settings = [], {"code_interpreter": True, "plugins": [ping]}
+    history = replying(server, output_of(code, call), later, events=events, **settings)
+    assert "x = 7" in history and "pong" in history
+    assert "container had expired" in of_type(events, "warning")[0].message

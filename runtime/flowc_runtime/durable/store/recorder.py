@@ -110,7 +110,7 @@ class Recorder:
 
     def hear(self, event: events.Event) -> None:
         """Takes events whose secrets are masked."""
-        if isinstance(event, events.TextDelta | events.ReasoningDelta):
+        if isinstance(event, events.Streamed):
             return
         data = {"type": event.type, **vars(event)}  # `as_json` would copy it all.
         self._journal.add(data)
