@@ -143,3 +143,9 @@ def test_an_expired_container_is_not_replayed(server, first_party):
     history = replying(server, output_of(code, call), later, events=events, **settings)
     assert "x = 7" in history and "pong" in history
     assert "container had expired" in of_type(events, "warning")[0].message
+
+
+def test_a_cut_answer_that_llama_cpp_calls_completed(server, provider):
+    events, cut = [], Say("I was a", usage=(13, 3))
+    replying(server, cut, provider=provider, max_output_tokens=3, events=events)
+    assert of_type(events, "model_replied")[0].finish == "length"

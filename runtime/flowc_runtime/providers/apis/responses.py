@@ -204,6 +204,8 @@ class _Parser(ReplyParser):
         self.tokens = openai_token_counts(data.get("usage") or {}, "input", "output")
         if reason := (data.get("incomplete_details") or {}).get("reason"):
             self.finish_reason = reason
+        elif self.tokens.output == self.request.call.max_output_tokens:
+            self.finish_reason = "max_output_tokens"  # llama.cpp says `completed`.
 
     def finish(self) -> tuple[tuple[Call, ...], Json | None]:
         if self._failed:
