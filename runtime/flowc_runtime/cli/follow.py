@@ -91,6 +91,7 @@ def usage_json(usage: Usage) -> dict[str, int]:
         "modelCalls": usage.model_calls,
         "inputTokens": usage.input_tokens,
         "outputTokens": usage.output_tokens,
+        "cachedTokens": usage.cached_tokens,
     }
 
 

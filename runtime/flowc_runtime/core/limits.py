@@ -21,14 +21,14 @@ class Meter:
 
     def __init__(self, limits: Limits, door: Effects | Meter) -> None:
         self._limits, self._door = limits, door
-        self._begun = self._calls = self._input = self._output = 0
+        self._begun = self._calls = self._input = self._output = self._cached = 0
         self._slots = None
         if limits.max_parallel:
             self._slots = asyncio.Semaphore(limits.max_parallel)
 
     @property
     def usage(self) -> Usage:
-        return Usage(self._calls, self._input, self._output)
+        return Usage(self._calls, self._input, self._output, self._cached)
 
     async def perform(self, call: ModelCall) -> Reply:
         if self._slots is None:
@@ -59,4 +59,5 @@ class Meter:
         self._calls += 1
         self._input += reply.input_tokens
         self._output += reply.output_tokens
+        self._cached += reply.cached_tokens
         return reply

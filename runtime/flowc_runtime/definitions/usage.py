@@ -8,6 +8,8 @@ class Usage:
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its cache."""
 
     @property
     def total_tokens(self) -> int:
@@ -18,4 +20,5 @@ class Usage:
             self.model_calls + 1,
             self.input_tokens + input_tokens,
             self.output_tokens + output_tokens,
+            self.cached_tokens,
         )

@@ -31,7 +31,7 @@ def test_the_result_alone_goes_to_stdout(project):
 
 
 def test_json_for_each_ending(project):
-    usage = {"modelCalls": 1, "inputTokens": 20, "outputTokens": 10}
+    usage = {"modelCalls": 1, "inputTokens": 20, "outputTokens": 10, "cachedTokens": 0}
     assert project.run(GATED, "--json", "--run-id", "r1", code=3).json == {
         "status": "waiting",
         "output": None,

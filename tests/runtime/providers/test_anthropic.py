@@ -222,3 +222,10 @@ def test_errors(server, claude):
     ]:
         with pytest.raises(StepFailed, match=said):
             replying(server, Raw(json.dumps(body), status=status), **claude)
+
+
+def test_a_runs_usage_has_its_cached_tokens(server, claude):
+    usage = {"input_tokens": 10, "cache_read_input_tokens": 90}
+    server.script = lambda request: Say("ok", extra={"usage": usage})
+    spent = alone(Agent("A", **claude)).run_sync(Record()).usage
+    assert (spent.input_tokens, spent.cached_tokens) == (100, 90)
