@@ -41,7 +41,7 @@ graph:
     charsPerToken: 3
     strategy: truncate
     summaryMaxTokens: 90
-  limits: {maxModelCalls: 9, maxTotalTokens: 9000, timeoutSeconds: 90, maxParallel: 2}
+  limits: {maxModelCalls: 9, maxTotalTokens: 9000, timeoutSeconds: 90, maxParallel: 2, requestsPerMinute: 600}
   agents:
     - name: Writer
       <<: &any_agent

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -157,17 +156,14 @@ class Setup:
         environment = self._environment
         for name in self._unserved_models():
             yield why_no_provider(self.models[name], environment)
-        for package in self.sdk_packages():
-            if not find_spec(package):
-                yield (
-                    f"a provider needs the {package} package, which is not installed; "
-                    f"install flowc with its extra `{package}`, or run: pip install {package}"
-                )
         for name, place in environment.missing.items():
             yield f"{name} is not set, and {place} needs it; export it or put it in .env"
         yield from environment.problems
-        for endpoint in self.endpoints.values():
-            if endpoint and endpoint.lacks_key:
+        for endpoint in filter(None, self.endpoints.values()):
+            extra, user = APIS[endpoint.api].extra, f"the provider {endpoint.name}"
+            if extra and (problem := missing_extra(extra, user)):
+                yield problem
+            if endpoint.lacks_key:
                 yield f"{endpoint.address.url} needs a key; set {endpoint.key_setting}"
         if self.bind:
             labels = ["/".join(located.path) for located in self.workflow.walk()]

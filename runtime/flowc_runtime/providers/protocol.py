@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     import httpx2
 
+    from flowc_runtime.environment.extras import Extra
     from flowc_runtime.providers.endpoints import Endpoint
     from flowc_runtime.providers.parser import ReplyParser
     from flowc_runtime.providers.request import Request
@@ -26,7 +27,9 @@ class Api(Protocol):
     path: str
     """What follows the endpoint's URL."""
     package: str
-    """The SDK's package, and the extra of flowc that installs it if it is optional."""
+    """The SDK's, for a worker to import ahead of its first call."""
+    extra: Extra | None
+    """What installs the SDK, if it is optional."""
 
     def connect(self, endpoint: Endpoint, http: httpx2.AsyncClient) -> Sdk:
         """Imports the SDK."""

@@ -1,4 +1,5 @@
 import json
+import sys
 from typing import Annotated
 
 import pytest
@@ -60,8 +61,8 @@ def test_a_declared_provider_is_anthropic_itself_unless_it_has_a_url(claude):
 
 
 def test_without_the_sdk(claude, monkeypatch):
-    monkeypatch.setattr("flowc_runtime.live.setup.find_spec", lambda name: None)
-    with pytest.raises(SetupError, match="not installed.*extra `anthropic`"):
+    monkeypatch.setitem(sys.modules, "anthropic", None)
+    with pytest.raises(SetupError, match="extra `anthropic`, which is not installed"):
         routes(**claude)
 
 

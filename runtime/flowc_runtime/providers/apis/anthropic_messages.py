@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from anthropic import types
     from anthropic.types.message_create_params import MessageCreateParamsBase
 
+    from flowc_runtime.environment.extras import Extra
     from flowc_runtime.providers.endpoints import Endpoint
     from flowc_runtime.providers.protocol import Sdk
 
@@ -32,6 +33,7 @@ _THINKING_BLOCKS = ("thinking", "redacted_thinking")
 class AnthropicMessages:
     path = "/v1/messages"
     package = "anthropic"
+    extra: Extra | None = "anthropic"
 
     def connect(self, endpoint: Endpoint, http: httpx2.AsyncClient) -> Sdk:
         from flowc_runtime.providers.apis.anthropic_sdk import AnthropicSdk

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from openai.types import chat
     from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 
+    from flowc_runtime.environment.extras import Extra
     from flowc_runtime.providers.endpoints import Endpoint
     from flowc_runtime.providers.protocol import Sdk
 
@@ -30,6 +31,7 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning")
 class ChatCompletions:
     path = "/chat/completions"
     package = "openai"
+    extra: Extra | None = None
 
     def connect(self, endpoint: Endpoint, http: httpx2.AsyncClient) -> Sdk:
         from flowc_runtime.providers.apis.openai_sdk import OpenAISdk

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from openai.types import responses
     from openai.types.responses.response_create_params import ResponseCreateParamsBase
 
+    from flowc_runtime.environment.extras import Extra
     from flowc_runtime.providers.endpoints import Endpoint
     from flowc_runtime.providers.protocol import Sdk
 
@@ -28,6 +29,7 @@ _BETWEEN_MESSAGES = "\n\n"
 class Responses:
     path = "/responses"
     package = "openai"
+    extra: Extra | None = None
 
     def connect(self, endpoint: Endpoint, http: httpx2.AsyncClient) -> Sdk:
         from flowc_runtime.providers.apis.openai_sdk import OpenAISdk
