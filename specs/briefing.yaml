@@ -4,7 +4,7 @@ workflowType: Sequential
 inputs:
   decision: {type: string, description: The decision to be made.}
 task: "Decision: {{ inputs.decision }}"
-defaults: {modelId: gpt-5-mini}
+defaults: {modelId: gpt-6.1-terra}
 limits: {maxModelCalls: 20}
 
 agents:

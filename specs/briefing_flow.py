@@ -8,7 +8,7 @@ from typing import Literal
 from flowc_runtime import Agent, Limits, Record, Run, Workflow, built_for
 from pydantic import Field
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -29,16 +29,18 @@ PLANNER = Agent(
     instructions=(
         "List the questions on which this decision turns. Each must stand on its own."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     output=PlannerOutput,
+    digest="9cd5a401a5b2",
 )
 
 ANALYST = Agent(
     "Analyst",
     instructions="Answer the question in one paragraph. Say what you are unsure of.",
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     output=AnalystOutput,
     max_parallel=4,
+    digest="47b985adc910",
 )
 
 SYNTHESISER = Agent(
@@ -46,7 +48,8 @@ SYNTHESISER = Agent(
     instructions=(
         "Write a one-page briefing that ends with a recommendation. Flag weak evidence."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="6c6dc328bce1",
 )
 
 
@@ -56,12 +59,10 @@ def _task(inputs: Inputs) -> str:
 
 async def _flow(run: Run, inputs: Inputs) -> str:
     planner = await run.ask(PLANNER)
-    analyst = await run.each(
+    analyst = await run.for_each(
         ANALYST,
-        (
-            run.ask(ANALYST, f"{run.task}\nQuestion: {item}")
-            for item in planner.questions
-        ),
+        planner.questions,
+        lambda item: run.ask(ANALYST, f"{run.task}\nQuestion: {item}"),
     )
     return await run.ask(
         SYNTHESISER,
@@ -84,6 +85,7 @@ workflow = Workflow(
     task=_task,
     steps=[PLANNER, ANALYST, SYNTHESISER],
     limits=Limits(max_model_calls=20),
+    digest="d2fa143909db",
 )
 
 if __name__ == "__main__":

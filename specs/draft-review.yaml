@@ -4,7 +4,7 @@ workflowType: Conditional
 inputs:
   brief: {type: string, description: "What to write, and for whom."}
   words: {type: integer, minimum: 20, default: 150}
-defaults: {modelId: gpt-5-mini}
+defaults: {modelId: gpt-6.1-terra}
 
 agents:
   - name: Writer

@@ -6,7 +6,7 @@ Do not edit: change the spec, then run `flowc build`.
 from flowc_runtime import Agent, Record, Run, Workflow, built_for, text
 from pydantic import Field
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -27,7 +27,8 @@ class Output(Record):
 WRITER = Agent(
     "Writer",
     instructions="You write plain, concrete prose. Reply with the text alone.",
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="2a405897e654",
 )
 
 EDITOR = Agent(
@@ -35,8 +36,9 @@ EDITOR = Agent(
     instructions=(
         "Judge the draft against the brief. List only problems that are worth mending."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     output=EditorOutput,
+    digest="e575616a7055",
 )
 
 
@@ -71,6 +73,7 @@ workflow = Workflow(
     task=text,
     steps=[WRITER, EDITOR],
     routers=["Editor"],
+    digest="a84a23cf420c",
 )
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ task: >-
   recommendation, in under 200 words. The results:
   {{ inputs.results }}
 defaults:
-  modelId: gpt-5-mini
+  modelId: gpt-6.1-terra
 manager:
   instructions: >-
     You lead the review of an experiment. Accept no figure that the Statistician has not

@@ -7,7 +7,7 @@ from flowc_runtime import Agent, Record, Run, Workflow, built_for
 from flowc_runtime.teams import magentic
 from pydantic import Field
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -27,8 +27,9 @@ STATISTICIAN = Agent(
         "Work out every figure by running Python with the math and statistics "
         "modules. Report the method and the numbers, and give no advice."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     code_interpreter=True,
+    digest="c034de3b4aab",
 )
 
 SCEPTIC = Agent(
@@ -39,7 +40,8 @@ SCEPTIC = Agent(
         "effects and multiple comparisons. Name only the risks that apply, and "
         "what would settle each."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="a3f601bc71ac",
 )
 
 MANAGER = Agent(
@@ -49,7 +51,8 @@ MANAGER = Agent(
         "Statistician has not computed, and no conclusion that the Sceptic has "
         "not examined."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="5b4305b41a90",
 )
 
 
@@ -77,6 +80,7 @@ workflow = Workflow(
     inputs=Inputs,
     task=_task,
     steps=[STATISTICIAN, SCEPTIC, MANAGER],
+    digest="6580bfbf8db5",
 )
 
 if __name__ == "__main__":

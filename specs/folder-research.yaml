@@ -9,7 +9,7 @@ inputs:
     default: What keeps causing our outages, and which promised fixes are still open?
 task: "{{ inputs.question }}"
 defaults:
-  modelId: gpt-5-mini
+  modelId: gpt-6.1-terra
 deepResearch:
   maxResearchIterations: 2
   planner:

@@ -9,7 +9,7 @@ from flowc_runtime.teams import deep_research
 # isort: split
 from folder_search import search_documents
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -25,7 +25,8 @@ PLANNER = Agent(
         "organisation's own documents could answer. Give a few keywords as hints "
         "for each."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="6d7fd2cc872c",
 )
 
 RESEARCHER = Agent(
@@ -34,9 +35,10 @@ RESEARCHER = Agent(
         "Answer the SUB_QUESTION from the documents alone. Search more than "
         "once, with different words. If they do not hold the answer, say so."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     plugins=[search_documents],
     max_tool_rounds=8,
+    digest="b5759e4717f8",
 )
 
 CRITIC = Agent(
@@ -45,7 +47,8 @@ CRITIC = Agent(
         "Judge whether the FINDINGS answer the TOPIC. Ask a new question only "
         "where its answer could change the conclusion."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="862df533b866",
 )
 
 SYNTHESIZER = Agent(
@@ -54,7 +57,8 @@ SYNTHESIZER = Agent(
         "Write a one-page report on the TOPIC: the answer first, then the "
         "evidence, then what is still unknown. Use nothing but the FINDINGS."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="522e4bfd7a22",
 )
 
 
@@ -80,6 +84,7 @@ workflow = Workflow(
     inputs=Inputs,
     task=_task,
     steps=[PLANNER, RESEARCHER, CRITIC, SYNTHESIZER],
+    digest="969af02749aa",
 )
 
 if __name__ == "__main__":

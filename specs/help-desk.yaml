@@ -8,7 +8,7 @@ inputs:
     default: I have a new phone, and now I cannot get my sign-in codes.
 task: "{{ inputs.request }}"
 defaults:
-  modelId: gpt-5-mini
+  modelId: gpt-6.1-terra
   maxVisits: 2
 agents:
   - name: Reception

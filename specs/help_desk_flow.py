@@ -6,7 +6,7 @@ Do not edit: change the spec, then run `flowc build`.
 from flowc_runtime import Agent, Record, Run, Workflow, built_for
 from flowc_runtime.teams import handoff
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -21,8 +21,9 @@ RECEPTION = Agent(
         "specialist whom it concerns. If it concerns none, say that this desk "
         "cannot help, and who might."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     max_visits=2,
+    digest="55f99af960dc",
 )
 
 ACCOUNTS = Agent(
@@ -33,8 +34,9 @@ ACCOUNTS = Agent(
         "password or a code. If someone else may have used the account, transfer "
         "to Security."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     max_visits=2,
+    digest="085875f3c93b",
 )
 
 DEVICES = Agent(
@@ -44,8 +46,9 @@ DEVICES = Agent(
         "Give the likeliest cause, then numbered steps to try, the least "
         "disruptive first. If a device is lost or stolen, transfer to Security."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     max_visits=2,
+    digest="979223a8ccd8",
 )
 
 SECURITY = Agent(
@@ -57,8 +60,9 @@ SECURITY = Agent(
         "Say what to do in the next ten minutes to limit the harm, and what to "
         "keep as evidence. Be calm and brief, and blame nobody."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     max_visits=2,
+    digest="a69ecd00baa3",
 )
 
 
@@ -86,6 +90,7 @@ workflow = Workflow(
     inputs=Inputs,
     task=_task,
     steps=[RECEPTION, ACCOUNTS, DEVICES, SECURITY],
+    digest="52e7c2a34380",
 )
 
 if __name__ == "__main__":

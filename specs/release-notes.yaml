@@ -6,7 +6,7 @@ inputs:
   repository: {type: string, description: The path of a git repository., default: .}
   commits: {type: integer, minimum: 1, maximum: 200, default: 20}
 task: Read the last {{ inputs.commits }} commits of the repository at {{ inputs.repository }}
-defaults: {modelId: gpt-5-mini}
+defaults: {modelId: gpt-6.1-terra}
 
 mcpServers:
   - name: git

@@ -8,7 +8,7 @@ from typing import Literal
 from flowc_runtime import Agent, McpServer, Record, Run, Workflow, built_for
 from pydantic import Field
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -37,9 +37,10 @@ HISTORIAN = Agent(
         "Read the log with git_log. Use git_show where a message does not say "
         "what changed. List the changes that a user would notice."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     mcp_servers=[GIT_SERVER],
     output=HistorianOutput,
+    digest="f72c64a5e5f6",
 )
 
 WRITER = Agent(
@@ -48,7 +49,8 @@ WRITER = Agent(
         "Write release notes in Markdown, breaking changes first. Add nothing of "
         "your own."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="ca9cc060a298",
 )
 
 
@@ -79,6 +81,7 @@ workflow = Workflow(
     inputs=Inputs,
     task=_task,
     steps=[HISTORIAN, WRITER],
+    digest="24c91467d08b",
 )
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ workflowType: Concurrent
 inputs:
   patch: {type: string, description: A unified diff.}
 task: "Review this patch. List real faults only, the worst first.\n\n{{ inputs.patch }}"
-defaults: {modelId: gpt-5-mini}
+defaults: {modelId: gpt-6.1-terra}
 
 agents:
   - {name: Correctness, instructions: "You look for wrong results, races and unhandled errors."}

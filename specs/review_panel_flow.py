@@ -6,7 +6,7 @@ Do not edit: change the spec, then run `flowc build`.
 from flowc_runtime import Agent, Record, Run, Workflow, built_for, merge
 from pydantic import Field
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -16,19 +16,22 @@ class Inputs(Record):
 CORRECTNESS = Agent(
     "Correctness",
     instructions="You look for wrong results, races and unhandled errors.",
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="7cb9f20885f7",
 )
 
 SECURITY = Agent(
     "Security",
     instructions="You look for injection, leaked secrets and missing checks.",
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="ea725f40692e",
 )
 
 CLARITY = Agent(
     "Clarity",
     instructions="You look for code that the next reader will misunderstand.",
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="b42555d286f1",
 )
 
 
@@ -52,6 +55,7 @@ workflow = Workflow(
     inputs=Inputs,
     task=_task,
     steps=[CORRECTNESS, SECURITY, CLARITY],
+    digest="2a3b5a2afb4d",
 )
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ workflowType: Conditional
 inputs:
   ticket: {type: string, description: The customer's message.}
 task: "Support ticket: {{ inputs.ticket }}"
-defaults: {modelId: gpt-5-mini}
+defaults: {modelId: gpt-6.1-terra}
 
 agents:
   - name: Classifier

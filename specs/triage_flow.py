@@ -8,7 +8,7 @@ from typing import Literal
 from flowc_runtime import Agent, Record, Run, Workflow, built_for, text
 from pydantic import Field
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -32,8 +32,9 @@ CLASSIFIER = Agent(
         "Classify the support ticket. It is urgent if the customer cannot work "
         "or is losing money."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     output=ClassifierOutput,
+    digest="106797251011",
 )
 
 BILLING = Agent(
@@ -42,7 +43,8 @@ BILLING = Agent(
         "You work in billing. In three sentences, say what probably happened and "
         "what we should do."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="5202a38cb79f",
 )
 
 TECHNICAL = Agent(
@@ -51,7 +53,8 @@ TECHNICAL = Agent(
         "You are a support engineer. In three sentences, name the likely fault "
         "and how to confirm it."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="b8a346cc25a7",
 )
 
 WRITER = Agent(
@@ -60,7 +63,8 @@ WRITER = Agent(
         "Write a short, warm reply to the customer. Promise nothing that the "
         "findings do not."
     ),
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="cc2fd4c71016",
 )
 
 
@@ -97,6 +101,7 @@ workflow = Workflow(
     task=_task,
     steps=[CLASSIFIER, BILLING, TECHNICAL, WRITER],
     routers=["Classifier"],
+    digest="8226351f2a6c",
 )
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ workflowType: Sequential
 inputs:
   city: string
 task: What is the weather in {{ inputs.city }}?
-defaults: {modelId: gpt-5-mini}
+defaults: {modelId: gpt-6.1-terra}
 
 agents:
   - name: Forecaster

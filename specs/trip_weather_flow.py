@@ -6,7 +6,7 @@ Do not edit: change the spec, then run `flowc build`.
 from flowc_runtime import Agent, Record, Run, Workflow, built_for
 from flowc_runtime.plugins import WeatherPlugin
 
-built_for(1)
+built_for(2)
 
 
 class Inputs(Record):
@@ -16,14 +16,16 @@ class Inputs(Record):
 FORECASTER = Agent(
     "Forecaster",
     instructions="Call GetWeather, then report what it says in one sentence.",
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
     plugins=[WeatherPlugin],
+    digest="852a15d0398d",
 )
 
 PACKER = Agent(
     "Packer",
     instructions="In one sentence, say what to wear in this weather.",
-    model="gpt-5-mini",
+    model="gpt-6.1-terra",
+    digest="2e27f4ecc11b",
 )
 
 
@@ -44,6 +46,7 @@ workflow = Workflow(
     inputs=Inputs,
     task=_task,
     steps=[FORECASTER, PACKER],
+    digest="ce3e8ff4678d",
 )
 
 if __name__ == "__main__":

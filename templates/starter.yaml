@@ -5,7 +5,7 @@ inputs:
   message: {type: string, description: What the user wrote.}
 task: "Feedback from a user: {{ inputs.message }}"
 defaults:
-  modelId: ${MODEL:-gpt-5-mini}
+  modelId: ${MODEL:-gpt-6.1-terra}
 
 agents:
   - name: Sorter

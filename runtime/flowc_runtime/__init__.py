@@ -7,8 +7,10 @@ from typing_extensions import TypedDict
 
 from flowc_runtime.core.effects import Ask
 from flowc_runtime.core.errors import (
+    AlreadyAnswered,
     FlowError,
     LimitReached,
+    RunChanged,
     RunFailed,
     SetupError,
     StepFailed,
@@ -16,7 +18,14 @@ from flowc_runtime.core.errors import (
 )
 from flowc_runtime.definitions.interface import built_for
 from flowc_runtime.definitions.settings import Budget, Limits, McpServer, Provider
-from flowc_runtime.definitions.steps import Agent, Function, Hook, Question, Step
+from flowc_runtime.definitions.steps import (
+    Agent,
+    Function,
+    Hook,
+    Plugin,
+    Question,
+    Step,
+)
 from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.definitions.values import (
     Record,
@@ -33,7 +42,7 @@ from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.flow.graph import Graph
 from flowc_runtime.flow.run import Run
-from flowc_runtime.flow.selection import keyword_match, merge, vote
+from flowc_runtime.flow.selection import merge
 from flowc_runtime.user_code.context import Context
 from flowc_runtime.workflow import Workflow
 
@@ -56,6 +65,7 @@ else:
 
 __all__ = [
     "Agent",
+    "AlreadyAnswered",
     "Ask",
     "Budget",
     "Connections",
@@ -67,11 +77,13 @@ __all__ = [
     "LimitReached",
     "Limits",
     "McpServer",
+    "Plugin",
     "Provider",
     "Question",
     "Record",
     "Result",
     "Run",
+    "RunChanged",
     "RunFailed",
     "SetupError",
     "Step",
@@ -88,11 +100,9 @@ __all__ = [
     "defined",
     "field_of",
     "has_field",
-    "keyword_match",
     "merge",
     "plain",
     "same",
     "text",
     "to_json",
-    "vote",
 ]

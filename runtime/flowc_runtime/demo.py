@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import math
+import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from flowc_runtime import events
 from flowc_runtime.core import effects
-from flowc_runtime.core.errors import DemoStopped, EffectFailed
+from flowc_runtime.core.errors import DeadEnd, InvalidInputs, RunFailed, TooManyVisits
+from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.steps import Hook
 from flowc_runtime.definitions.validation import strict_schema, validate
 from flowc_runtime.definitions.values import text
@@ -16,6 +20,8 @@ if TYPE_CHECKING:
     from flowc_runtime.definitions.workflow import WorkflowDefinition
 
 R = TypeVar("R")
+
+TASK = "[demo] task"
 
 
 def sample_data(schema: dict[str, Any], label: str) -> Any:
@@ -51,12 +57,40 @@ def sample(shape: Any, label: str) -> Any:
     return validate(shape, sample_data(strict_schema(shape), label))
 
 
+def prepared(state: RunState, workflow: WorkflowDefinition[Any, Any]) -> RunState:
+    """The state of a run, changed to that of a demo."""
+
+    def emit(event: events.Event) -> None:
+        is_start = isinstance(event, events.RunStarted)
+        state.emit(replace(cast(Any, event), demo=True) if is_start else event)
+
+    def recover(stopped: WorkflowDefinition[Any, Any], error: RunFailed) -> Any:
+        """Samples need not end a loop, or fit an index or a sub-workflow's bounds."""
+        if not isinstance(error, DeadEnd | InvalidInputs | TooManyVisits):
+            raise error
+        why = error.fact if isinstance(error, TooManyVisits) else error
+        emit(events.Notice(f"The demo stops here, with a sample result: {why}"))
+        return sample(stopped.output, f"result of {stopped.name}")
+
+    return replace(
+        state,
+        effects=DemoEffects(workflow, state.effects),
+        emit=emit,
+        max_rounds=sys.maxsize,  # Its manager stops once it has heard every member.
+        recover=recover,
+    )
+
+
+async def answer(ask: effects.Ask) -> str:
+    return ask.sample or (ask.choices[0] if ask.choices else "[demo] a person's answer")
+
+
 class DemoEffects:
     def __init__(
-        self, workflow: WorkflowDefinition[Any, Any], hooks: effects.Effects
+        self, workflow: WorkflowDefinition[Any, Any], inner: effects.Effects
     ) -> None:
-        """`hooks` calls selection and aggregation functions, which are control flow."""
-        self._workflow, self._hooks = workflow, hooks
+        """`inner` gets questions, and the hooks, which are control flow."""
+        self._workflow, self._inner = workflow, inner
 
     async def perform(self, effect: effects.Effect[R]) -> R:
         return cast(R, await self._answer(effect))
@@ -72,20 +106,17 @@ class DemoEffects:
                 return ()
             case effects.FunctionCall():
                 return await self._call(effect)
-            case effects.Ask(choices=choices):
-                return choices[0] if choices else "[demo] a person's answer"
-            case effects.CanAsk():
-                return False
+            case effects.Ask():
+                return await self._inner.perform(effect)
+            case effects.ReadFile(sample=found):
+                return found
             case effects.Timer():
                 await asyncio.Event().wait()
-        return None
+        return False
 
     async def _call(self, call: effects.FunctionCall) -> object:
         step = self._workflow.locate(call.path).step
-        if not isinstance(step, Hook):
-            schema = strict_schema(getattr(step, "output", str))
-            return sample_data(schema, f"result of {step.name}")
-        try:
-            return await self._hooks.perform(call)
-        except EffectFailed as error:
-            raise DemoStopped(f"{step.name} cannot take a sample: {error}") from None
+        if isinstance(step, Hook):
+            return await self._inner.perform(call)
+        schema = strict_schema(getattr(step, "output", str))
+        return sample_data(schema, f"result of {step.name}")

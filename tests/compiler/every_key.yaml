@@ -26,6 +26,7 @@ graph:
       startupTimeoutSeconds: 5
       callTimeoutSeconds: 5
       allowedTools: [read]
+      readOnly: true
     - {name: plain, transport: stdio, command: serve}
     - name: web
       transport: http
@@ -55,7 +56,7 @@ graph:
         enableThinking: true
         thinkingBudgetTokens: 90
         tools: [CodeInterpreter]
-        plugins: [TimePlugin]
+        plugins: [TimePlugin, {use: "helpers:count", readOnly: true}]
         mcpServers: [files, plain, web]
         approveTools: [read]
         maxToolRounds: 3
@@ -73,6 +74,7 @@ graph:
     - name: Count
       description: Counts.
       function: helpers:count
+      readOnly: true
       with: {topic: a}
       output: {words: integer}
       forEach: inputs.topics

@@ -69,7 +69,8 @@ def test_editing_a_prompt_changes_only_its_lines():
             ).splitlines()
         )
 
-    assert lines("One.") ^ lines("Uno.") == {
+    changed = lines("One.") ^ lines("Uno.")
+    assert {line for line in changed if "digest=" not in line} == {
         '    instructions="One.",',
         '    instructions="Uno.",',
     }
@@ -88,7 +89,7 @@ def test_the_checks_know_the_runtimes_plugins_and_variables():
 
 def test_a_module_for_another_interface_says_what_to_do():
     code = built(SPECS[0].with_name("handoff.yaml")).replace(
-        "built_for(1)", "built_for(0)"
+        "built_for(2)", "built_for(1)"
     )
     with pytest.raises(ImportError, match="flowc build"):
         imported(code)

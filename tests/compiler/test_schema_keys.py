@@ -1,6 +1,7 @@
 """No key of the schema is accepted and then dropped: changing it changes the module."""
 
 import json
+import re
 from collections import defaultdict
 from functools import reduce
 from operator import getitem
@@ -101,7 +102,8 @@ def variants(spec, path):
 
 def module_of(spec):
     ir, _ = checked(spec, inner=INNER, other=INNER)
-    return ir and generate(ir)
+    # The digests change with almost any edit, used or not.
+    return ir and re.sub(r"digest=.\w+.", "", generate(ir))
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import pytest
 
 import flowc_runtime
 from flowc.codegen.names import snake
+from flowc.ir.spec import DEFAULT_MODEL
 from flowc_runtime import (
     Agent,
     Budget,
@@ -16,8 +17,6 @@ from flowc_runtime import (
     McpServer,
     RunFailed,
     StepFailed,
-    keyword_match,
-    vote,
 )
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.runner import MAX_VISITS
@@ -72,7 +71,7 @@ def test_a_function_that_returns_the_wrong_type_fails_its_step():
 
 def test_retries_have_keys_of_their_own():
     effects = run(graph([agent("A", retries=2)]), in_turn(DOWN, DOWN, "fine"))
-    assert [call.key for call in effects.calls] == [
+    assert [call.key.text for call in effects.calls] == [
         "A#1:turn1",
         "A#1~1:turn1",
         "A#1~2:turn1",
@@ -135,10 +134,10 @@ def test_max_parallel_bounds_the_calls_in_flight():
     flying, most = set(), []
 
     async def script(call):
-        flying.add(call.key)
+        flying.add(call.key.text)
         await asyncio.sleep(0)
         most.append(len(flying))
-        flying.remove(call.key)
+        flying.remove(call.key.text)
         return "ok"
 
     run(
@@ -195,32 +194,11 @@ def test_a_failed_participant_is_left_out_unless_all_are():
         run(spec, in_turn(DOWN))
 
 
-@pytest.mark.parametrize(
-    ("answer", "chosen"),
-    [
-        ("ask HR", "HRDesk"),
-        ("BILLING, or hr", "billing_desk"),
-        ("a Refund for hr", "billing_desk"),
-        ("?", "TechAgent"),
-    ],
-)
-def test_keyword_match(answer, chosen):
-    assert (
-        keyword_match(
-            answer, ["TechAgent", "billing_desk", "HRDesk"], {"refund": "billing_desk"}
-        )
-        == chosen
-    )
-
-
-def test_a_tied_vote_goes_to_the_earlier_participant():
-    assert vote({"A": "No way", "B": "yes", "C": " YES", "D": "no  WAY"}) == "No way"
-
-
 def test_the_runtimes_defaults_are_the_schemas():
     schema = json.loads(
         files("flowc_schema").joinpath("workflow.schema.json").read_bytes()
     )
+    elsewhere = {"max_visits": MAX_VISITS, "model": DEFAULT_MODEL, "read_only": False}
     sections = {
         Budget: schema["properties"]["contextBudget"]["properties"],
         McpServer: schema["$defs"]["mcpServer"]["properties"],
@@ -233,7 +211,7 @@ def test_the_runtimes_defaults_are_the_schemas():
             for k, v in keys.items()
             if "default" in v
         }
-        assert theirs and theirs.items() <= (ours | {"max_visits": MAX_VISITS}).items()
+        assert theirs and theirs.items() <= (ours | elsewhere).items()
 
 
 def test_the_public_names(snapshot):

@@ -4,8 +4,6 @@ import asyncio
 
 import pytest
 
-from flowc_runtime import SetupError
-from flowc_runtime.durable.redo import steps_to_redo
 from support.model_server import Fail
 from support.project import NO_PROVIDER, agent, graph, speaker
 
@@ -77,11 +75,13 @@ def test_a_step_is_redone_by_its_name_unless_it_has_a_namesake(project):
     project.write("mine.py", "def pay(text): return text")
     inner = graph([], steps=[{"name": "Pay", "function": "mine:pay"}])
     spec = including(project, inner)
-    workflow = project.module(spec).workflow
+    project.run(spec, "--run-id", "r1")
     for name in ("Pay", "Sub/Pay"):
-        assert steps_to_redo(workflow, {"redo": name}) == ["Sub/Pay"]
+        said = project.flowc("resume", "r1", "--redo", name, code=2).stderr
+        assert "use --rerun Sub/Pay" in said
 
     spec["steps"].append({"name": "Two", "workflow": "inner.yaml"})
     spec["orchestration"]["edges"] = [{"from": "Sub", "to": "Two"}]
-    with pytest.raises(SetupError, match="redo Sub/Pay or Two/Pay"):
-        steps_to_redo(project.module(spec).workflow, {"redo": "Pay"})
+    project.write("job.yaml", spec)
+    said = project.flowc("resume", "r1", "--redo", "Pay", code=2).stderr
+    assert "redo Sub/Pay or Two/Pay" in said

@@ -139,7 +139,7 @@ def test_a_command_exports_as_the_standard_variables_say(project, collector):
     assert done.stdout == "hello\n"
     assert "invoke_agent A" in done.stderr
     names = [span.name for span in collector.spans]
-    assert names == ["chat gpt-4", "invoke_agent A", "invoke_workflow job"]
+    assert names == ["chat gpt-6.1-terra", "invoke_agent A", "invoke_workflow job"]
     assert all(part in collector.text for part in ("/v1/traces", "helpdesk", "blue"))
 
 

@@ -9,6 +9,7 @@ from flowc_runtime.core.effects import Call, Reply, Tool
 def workflow_of(flow, *steps, **settings):
     """`flow(run)` is the control flow."""
     settings = {"inputs": Record, "task": "THE-TASK", **settings}
+    settings.setdefault("default_model", "gpt-4")
     return Workflow("job", lambda run, inputs: flow(run), steps=steps, **settings)
 
 
@@ -27,5 +28,5 @@ def results_in(call):
 
 
 def assert_distinct_keys(world):
-    keys = [effect.key for effect in world.performed]
+    keys = [effect.key.text for effect in world.performed]
     assert len(set(keys)) == len(keys)

@@ -50,7 +50,7 @@ class World:
         return self._drive(workflow.resume(run_id, store=self.store, **options))
 
     def keys(self, kind):
-        return [effect.key for effect in self.begun if isinstance(effect, kind)]
+        return [effect.key.text for effect in self.begun if isinstance(effect, kind)]
 
     def events(self, run_id="r1"):
         return [event.data for event in self.store.events(run_id)]
@@ -95,4 +95,4 @@ class World:
         if isinstance(said, effects.Reply | Exception):
             return said
         text = said if isinstance(said, str) else json.dumps(said)
-        return effects.Reply(text, input_tokens=len(effect.key), output_tokens=3)
+        return effects.Reply(text, input_tokens=len(effect.key.text), output_tokens=3)

@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any, TypeVar, assert_never
 
 from flowc.analysis.checked import Checked, StepTemplates
+from flowc.analysis.digests import agent_digest, workflow_digest
 from flowc.analysis.resolve.declarations import GRAPHS, SpecDecl, StepDecl
 from flowc.ir.graph import Choice, Edge, Exits, Graph
 from flowc.ir.settings import (
@@ -61,6 +62,7 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         name: _settings(McpServer, node.fields, name=name)
         for name, node in spec.servers.items()
     }
+    inner = (included[step.inner] for step in spec.steps.values() if step.inner)
     return Spec(
         file=spec.source.name,
         name=spec.name,
@@ -80,6 +82,7 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         budget=_settings(Budget, spec.section("contextBudget")),
         limits=_limits(spec),
         retry_attempts=_value(spec.section("settings"), "retryAttempts"),
+        digest=workflow_digest(spec.name, spec.root.plain(), inner),
     )
 
 
@@ -100,22 +103,40 @@ def _step(
     }
     match step.kind:
         case "agent":
-            used = dict.fromkeys(_value(keys, "mcpServers") or ())
+            used = [servers[n] for n in dict.fromkeys(_value(keys, "mcpServers") or ())]
+            provider = providers.get(_value(keys, "provider"))
+            options, runs_code = _settings(ModelOptions, keys), bool(
+                _value(keys, "tools")
+            )
             return Agent(
                 **common,
                 instructions=templates.instructions,
                 prompt=templates.prompt,
                 model=_value(keys, "modelId"),
-                provider=providers.get(_value(keys, "provider")),
-                model_options=_settings(ModelOptions, keys),
+                provider=provider,
+                model_options=options,
                 plugins=tuple(step.plugins),
-                servers=tuple(servers[name] for name in used),
-                code_interpreter=bool(_value(keys, "tools")),
+                servers=tuple(used),
+                code_interpreter=runs_code,
                 tool_options=_settings(ToolOptions, keys),
+                digest=agent_digest(
+                    instructions=(
+                        templates.instructions.text if templates.instructions else ""
+                    ),
+                    output=step.ref.yields,
+                    provider=provider,
+                    options=options,
+                    plugins=step.plugins,
+                    servers=used,
+                    code_interpreter=runs_code,
+                ),
             )
         case "function":
             return Function(
-                **common, function=step.function, arguments=templates.arguments
+                **common,
+                function=step.function,
+                arguments=templates.arguments,
+                read_only=bool(_value(keys, "readOnly")),
             )
         case "workflow":
             assert step.inner

@@ -69,9 +69,13 @@ def _selection(branch: Branch, frame: Frame) -> Code:
     answer = ExpressionWriter(frame).value(value_of(branch.source))
     options = literal([edge.target.name for edge in choice.edges])
     match choice.selection:
-        case KeywordMatch(keywords):
+        case KeywordMatch(keywords, default):
             words = [literal(keywords)] if keywords else []
-            return unit.module.library.call("keyword_match", answer, options, *words)
+            return call(
+                "await run.match_keywords",
+                *(unit.step(branch.source), answer, options, *words),
+                keywords={"default": literal(default)} if default else {},
+            )
         case SelectionFunction(function, parameters):
             more = [] if parameters is None else [literal(parameters)]
             steps = unit.step(function), unit.step(branch.source)

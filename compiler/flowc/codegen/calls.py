@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import assert_never
 
-from flowc.codegen.code import Code, Precedence, call, dict_of
+from flowc.codegen.code import Code, call, dict_of
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
 from flowc.ir.expressions import Const, Expr, Item, Previous, StepValue, Task
@@ -55,9 +55,9 @@ def upstream(previous: Previous) -> Code:
 def awaitable(step: Step, frame: Frame) -> Code:
     code = _one_call(step, frame)
     if step.for_each:
-        items = ExpressionWriter(frame).items(step.for_each.expr).at(Precedence.OR)
-        calls = Code(f"({code.source} for item in {items})")
-        code = call("run.each", frame.unit.step(step.ref), calls)
+        items = ExpressionWriter(frame).items(step.for_each.expr)
+        each = Code(f"lambda item: {code.source}")
+        code = call("run.for_each", frame.unit.step(step.ref), items, each)
     return call("run.optional", code) if step.ref.may_fail else code
 
 

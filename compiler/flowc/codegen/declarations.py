@@ -12,7 +12,7 @@ from flowc.ir.graph import Graph, SelectionFunction
 from flowc.ir.imports import Import
 from flowc.ir.scalars import STRING
 from flowc.ir.settings import McpServer, Provider, Settings
-from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow
+from flowc.ir.steps import Agent, Function, Plugin, Question, Step, Subworkflow
 from flowc.ir.types import Enum, Type
 
 
@@ -65,6 +65,7 @@ class Declarations:
                 if step.arguments is not None:
                     keywords["keywords"] = literal(list(step.arguments))
                 keywords |= self._output(yields)
+                keywords |= where_set(read_only=step.read_only or None)
             case Subworkflow():
                 kind = "Subworkflow"
                 args.append(Code(module.workflows[step.spec]))
@@ -78,6 +79,8 @@ class Declarations:
         keywords |= keywords_of(step.limits)
         if step.ref.may_fail and not isinstance(self._unit.spec.flow, Graph):
             keywords["continue_on_error"] = literal(True)
+        if isinstance(step, Agent):
+            keywords["digest"] = literal(step.digest)
         code = module.library.call(kind, *args, keywords=keywords, spread=True)
         return Definition(self._unit.steps[step.ref], code, annotation)
 
@@ -97,12 +100,18 @@ class Declarations:
             keywords["provider"] = self._connection(agent.provider)
         keywords |= keywords_of(agent.model_options)
         if agent.plugins:
-            keywords["plugins"] = list_of(map(self._module.imported, agent.plugins))
+            keywords["plugins"] = list_of(map(self._plugin, agent.plugins))
         if agent.servers:
             keywords["mcp_servers"] = list_of(map(self._connection, agent.servers))
         if agent.code_interpreter:
             keywords["code_interpreter"] = literal(True)
         return keywords | keywords_of(agent.tool_options)
+
+    def _plugin(self, plugin: Plugin) -> Code:
+        code, settings = self._module.imported(plugin.use), {"read_only": literal(True)}
+        if plugin.read_only:
+            return self._module.library.call("Plugin", code, keywords=settings)
+        return code
 
     def _connection(self, used: Provider | McpServer) -> Code:
         """Declares a server or provider when it is first used."""

@@ -103,8 +103,10 @@ class GraphFlow:
         code = Code("run.answers()")
         if isinstance(strategy, Import):
             code = call("await run.aggregate", self._unit.step(strategy), code)
-        elif strategy != "Collect":
-            code = self._library.call(strategy.lower(), code)
+        elif strategy == "Vote":
+            code = call("run.vote", code)
+        elif strategy == "Merge":
+            code = self._library.call("merge", code)
         return return_result(self._frame, code, is_text=strategy == "Merge")
 
 

@@ -15,9 +15,9 @@ _NAMES = {
     "typing": "Annotated Literal NotRequired cast",
     "pydantic": "Field JsonValue",
     RUNTIME: """
-        Agent Budget Function Graph Hook Limits McpServer Provider Question Record Run
-        Step Subworkflow TypedDict Workflow at built_for defined field_of has_field
-        keyword_match merge plain same text vote
+        Agent Budget Function Graph Hook Limits McpServer Plugin Provider Question
+        Record Run Step Subworkflow TypedDict Workflow at built_for defined field_of
+        has_field merge plain same text
     """,
     f"{RUNTIME}.teams": "deep_research handoff magentic",
 }

@@ -30,6 +30,7 @@ class Edge:
 @dataclass(frozen=True, eq=False)
 class KeywordMatch:
     keywords: Mapping[str, str]
+    default: str | None
 
 
 @dataclass(frozen=True, eq=False)

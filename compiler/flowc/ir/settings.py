@@ -64,6 +64,7 @@ class McpServer(Settings):
     call_timeout_seconds: float | None = None
     allowed_tools: Sequence[str] | None = None
     """An empty list allows none."""
+    read_only: bool | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

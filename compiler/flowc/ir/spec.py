@@ -14,6 +14,8 @@ from flowc.ir.steps import Step, Subworkflow
 from flowc.ir.teams import Team
 from flowc.ir.types import Record, Type
 
+DEFAULT_MODEL = "gpt-6.1-terra"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Spec:
@@ -34,6 +36,7 @@ class Spec:
     budget: Budget
     limits: Limits
     retry_attempts: int | None
+    digest: str
 
     @property
     def subworkflows(self) -> dict[str, Spec]:

@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from flowc.ir.spec import Spec
 
 
+@dataclass(frozen=True)
+class Plugin:
+    use: Import
+    read_only: bool = False
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Step:
     ref: StepRef
@@ -33,10 +39,11 @@ class Agent(_Step):
     model: str | None
     provider: Provider | None
     model_options: ModelOptions
-    plugins: tuple[Import, ...]
+    plugins: tuple[Plugin, ...]
     servers: tuple[McpServer, ...]
     code_interpreter: bool
     tool_options: ToolOptions
+    digest: str
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,6 +52,7 @@ class Function(_Step):
     """None for `$bind`."""
     arguments: Mapping[str, Expr] | None
     """Without `with`, it is passed `previous` or its item."""
+    read_only: bool
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,7 +11,7 @@ from flowc.codegen.module import spec_named_in
 from flowc.project.loading import SUFFIXES, BadUse, from_here, module_path
 from flowc.project.visits import Trace, Visit
 from flowc_runtime.definitions.values import each_text
-from flowc_runtime.durable.outcomes import Outcome
+from flowc_runtime.durable.records import Outcome
 from flowc_runtime.durable.store import RunInfo, Store, StoreError
 from flowc_runtime.environment.secrets import without_placeholders
 

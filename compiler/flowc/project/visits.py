@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,9 +9,8 @@ from typing import Any, Literal
 
 from flowc.ir.graph import Graph
 from flowc.ir.spec import Spec
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.durable.store import TimedEvent
-
-_ATTEMPT = re.compile(r"~\d+$")
 
 
 @dataclass(eq=False)
@@ -54,7 +52,7 @@ class Visit:
     @property
     def number(self) -> int:
         """Which visit to the step this is, from 1."""
-        return int(self.place.rpartition("#")[2].partition("[")[0])
+        return StepKey.parse(self.place).visits[-1].number
 
     def of_type(self, kind: str) -> list[dict[str, Any]]:
         return [event.data for event in self.events if event.data["type"] == kind]
@@ -72,7 +70,7 @@ class Trace:
         self.events: list[TimedEvent] = []
         """Those that belong to no visit."""
         self._by_place: dict[str, Visit] = {}
-        self._latest: dict[tuple[str, str], Visit] = {}
+        self._latest: dict[tuple[StepKey, str], Visit] = {}
         self._newest: dict[str, Visit] = {}
         self._early: dict[str, list[TimedEvent]] = defaultdict(list)
         for event in events or ():
@@ -83,9 +81,9 @@ class Trace:
         for visit in self.top:
             yield from visit.walk()
 
-    def at(self, key: str) -> Visit | None:
+    def at(self, key: StepKey) -> Visit | None:
         """The visit that a place, or the key of an effect, lies directly in."""
-        return self._by_place.get(_ATTEMPT.sub("", key.partition(":")[0]))
+        return self._by_place.get(key.owner.text)
 
     def add(self, event: TimedEvent) -> None:
         data, kind = event.data, event.data["type"]
@@ -106,19 +104,18 @@ class Trace:
 
     def _visit_of(self, data: dict[str, Any]) -> Visit | None:
         # A summary may serve several steps, so its key names none.
-        if data["place"].startswith(":"):
-            return self._newest.get(data["step"])
-        return self.at(data["place"])
+        key = StepKey.parse(data["place"])
+        return self.at(key) if key.visits else self._newest.get(data["step"])
 
     def _start(self, event: TimedEvent) -> None:
         data, place = event.data, event.data["place"]
         visit = Visit(data["step"], place, "", data["prompt"], event.elapsed, None)
+        key = StepKey.parse(place)
         if data["type"] == "item_started":
-            whole, _, index = place.rpartition("[")
-            visit.parent = self._by_place[whole]
-            visit.kind, visit.item = visit.parent.kind, int(index[:-1])
+            visit.parent = self._by_place[key.item(None).text]
+            visit.kind, visit.item = visit.parent.kind, len(visit.parent.children)
         else:
-            scope = place.rpartition("/")[0]
+            scope = StepKey(key.visits[:-1])
             visit.kind, visit.parent = data["kind"], self.at(scope)
             visit.after = [self._latest[scope, name] for name in data["after"]]
             self._latest[scope, visit.name] = visit

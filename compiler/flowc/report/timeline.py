@@ -10,6 +10,7 @@ from itertools import accumulate
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
 from flowc.report.activities import Activity, activities
+from flowc_runtime.core.keys import StepKey
 
 TICKS = 4
 _ROUND = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
@@ -38,7 +39,9 @@ class Row:
 def rows_of(run: Recorded) -> dict[Visit, Row]:
     rows: dict[Visit, Row] = {}
     total = length(run)
-    asked = {run.trace.at(question.key) for question in run.info.questions}
+    asked = {
+        run.trace.at(StepKey.parse(question.key)) for question in run.info.questions
+    }
     for number, visit in enumerate(run.trace.walk(), start=1):
         state, inside = str(visit.status), list(visit.walk())
         end = visit.end

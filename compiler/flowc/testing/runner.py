@@ -72,7 +72,9 @@ def run_case(case: Case, loaded: Loaded) -> CaseResult:
 async def _run(case: Case, loaded: Loaded, inputs: Any) -> tuple[Script, _Ending]:
     async with Connections() as connections:
         script = Script(case, loaded, connections)
-        shared = RunState(RUN_ID, script, script.hear, bound=script.bound)
+        shared = RunState(
+            RUN_ID, script, script.hear, bound=script.bound, scheduler=script.scheduler
+        )
         try:
             result = await execute(loaded.workflow, inputs, case.task, shared)
         except FlowError as error:

@@ -10,12 +10,14 @@ from flowc.diagnostics import counted
 from flowc.project.loading import Loaded
 from flowc.project.visits import Trace, Visit
 from flowc.testing.cases import Answer, Case, Failure
+from flowc.testing.item_order import ItemOrder
 from flowc.testing.participants import REPLY, is_final_request, participants_of
-from flowc.testing.scheduler import Scheduler
 from flowc_runtime import events
 from flowc_runtime.core import effects
 from flowc_runtime.core.effects import Reply
 from flowc_runtime.core.errors import RunFailed, StepFailed, Waiting
+from flowc_runtime.core.keys import StepKey
+from flowc_runtime.core.scheduler import AT_REST, Scheduler
 from flowc_runtime.definitions.steps import Agent, Hook
 from flowc_runtime.definitions.values import plain, text
 from flowc_runtime.durable.store import TimedEvent
@@ -31,10 +33,11 @@ _FILLER = "(Left out in a test.)"
 class Script:
     def __init__(self, case: Case, loaded: Loaded, connections: Connections) -> None:
         self._case, self._workflow = case, loaded.workflow
-        self._participants, self._scheduler = (
+        self._participants, self._items = (
             participants_of(loaded.spec),
-            Scheduler(),
+            ItemOrder(),
         )
+        self.scheduler = Scheduler()
         self._left: dict[str, deque[Answer]] = defaultdict(deque)
         for answer in case.answers:
             self._left[answer.step].append(answer)
@@ -63,17 +66,16 @@ class Script:
         return [answer for answer in self._case.answers if answer in left]
 
     def hear(self, event: events.Event) -> None:
-        self._scheduler.moved()
         self.trace.add(TimedEvent(0, 0, {"type": event.type, **vars(event)}))
         if isinstance(event, events.ItemCompleted | events.ItemFailed):
-            item = self.trace.at(event.place)
+            item = self.trace.at(StepKey.parse(event.place))
             assert item
-            self._scheduler.item_ended(item)
+            self._items.item_ended(item)
         elif isinstance(event, events.AnswerRejected):
             self._stop(f"{event.step}'s answer is not valid: {event.reason}")
 
     async def perform(self, effect: effects.Effect[R]) -> R:
-        await self._scheduler.turn_of(self.trace.at(effect.key))
+        await self._items.turn_of(self.trace.at(effect.key))
         return cast(R, await self._perform(effect, "/".join(effect.path)))
 
     async def _perform(self, effect: effects.Effect[Any], label: str) -> object:
@@ -91,7 +93,7 @@ class Script:
             case effects.FunctionCall() if not self._is_real(effect, label):
                 return (await self._take(label, effect)).data
             case effects.FunctionCall() | effects.ReadFile():
-                with self._scheduler.real_work():
+                with self.scheduler.outside():
                     return await self._real.perform(effect)
             case effects.Ask():
                 return await self._ask(effect)
@@ -145,18 +147,18 @@ class Script:
     async def _ask(self, ask: effects.Ask) -> object:
         label = "/".join((*ask.path[:-1], ask.name + REPLY * ask.optional))
         if not self._left[label] and self._case.status == "waiting":
-            self._scheduler.parked(self.trace.at(ask.key))
+            self._items.parked(self.trace.at(ask.key))
             raise Waiting([ask])
         return (await self._take(label, ask)).data
 
     async def _take(self, label: str, effect: effects.Effect[Any]) -> Answer:
         if not self._left[label]:
             # A scripted failure in another branch may yet cancel this one.
-            await self._scheduler.settle(patience=2)
+            await self.scheduler.turn(AT_REST + 1)
             self._stop(self._lacking(label, effect), *self._mends(label))
         answer = self._left[label].popleft()
         if answer.form == "fail":
-            await self._scheduler.settle(patience=1)
+            await self.scheduler.turn(AT_REST)
             raise StepFailed(label, answer.data)
         return answer
 

@@ -4,39 +4,33 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from flowc_runtime import events
+from flowc_runtime.core.digests import Identity, digest_of_arguments
 from flowc_runtime.core.effects import Ask, Call, ListTools, Tool, ToolCall
 from flowc_runtime.core.errors import EffectFailed
-from flowc_runtime.core.outline import function_name, outline
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.core.tasks import gather
 from flowc_runtime.definitions.steps import Agent
 
 
+class ToolResult(NamedTuple):
+    text: str
+    is_own: bool = False
+    """Whether these are the tool's own words, and not an error that flowc worded."""
+
+
 async def list_tools(context: StepContext, agent: Agent[Any]) -> tuple[Tool, ...]:
-    sources = [function_name(plugin) for plugin in agent.plugins]
-    sources += (f"{server.name}: {outline(server)}" for server in agent.mcp_servers)
-    if agent.code_interpreter:
-        sources.append("CodeInterpreter")
-    if not sources:
+    if not (agent.plugins or agent.mcp_servers or agent.code_interpreter):
         return ()
-    request = ListTools(
-        f"{context.place.key}:tools", context.place.path, tuple(sources)
-    )
+    identity = Identity(context.identity.spec, context.identity.given)
+    request = ListTools(context.key.at("tools"), context.path, identity=identity)
     try:
-        tools = await context.state.effects.perform(request)
+        return await context.state.effects.perform(request)
     except EffectFailed as error:
         raise context.failure(str(error), request.key) from None
-    names = {name for tool in tools for name in (tool.name, tool.own_name)}
-    unknown = [name for name in agent.approve_tools if name not in names]
-    if unknown and not context.state.demo:
-        # A misspelt name would otherwise let the real tool run unapproved.
-        offered = ", ".join(tool.name for tool in tools)
-        reason = f"approveTools names {unknown[0]}, but its tools are {offered}"
-        raise context.failure(reason, request.key)
-    return tools
 
 
 def _refuse(word: str) -> None:
@@ -59,46 +53,73 @@ def for_history(call: Call) -> Call:
 class Toolbox:
     def __init__(
         self, context: StepContext, agent: Agent[Any], tools: tuple[Tool, ...]
-    ):
+    ) -> None:
         self._context, self._agent = context, agent
         self._tools = {tool.name: tool for tool in tools}
+        self._read_only = agent.tool_sources if tools else {}
 
-    async def call_all(self, key: str, calls: tuple[Call, ...]) -> list[str]:
-        if len(calls) == 1:
-            return [await self._call(f"{key}.call0", calls[0])]
-        return await gather(
-            self._call(f"{key}.call{n}", c) for n, c in enumerate(calls)
-        )
+    async def call_all(self, key: StepKey, calls: tuple[Call, ...]) -> list[ToolResult]:
+        gates = [self._gate(call.name) for call in calls]
+        work = [
+            (key.at(f"{key.part}.call{n}"), call, gates.count(gate) > 1)
+            for n, (call, gate) in enumerate(zip(calls, gates))
+        ]
+        if len(work) == 1:
+            return [await self._call(*work[0])]
+        return await gather(self._call(*each) for each in work)
 
-    async def _call(self, key: str, call: Call) -> str:
-        emit, step = self._context.state.emit, self._context.place.label
-        emit(events.ToolCalled(step, key, call.name, call.arguments))
-        result = await self._result(key, call)
-        emit(events.ToolReturned(step, key, call.name, result))
+    def _gate(self, name: str) -> str | None:
+        """The entry of `approveTools` that the tool falls under."""
+        tool = self._tools.get(name)
+        names = (tool.name, tool.own_name) if tool else ()
+        return next((n for n in self._agent.approve_tools if n in names), None)
+
+    async def _call(self, key: StepKey, call: Call, has_twins: bool) -> ToolResult:
+        emit, step = self._context.state.emit, self._context.label
+        emit(events.ToolCalled(step, key.text, call.name, call.arguments))
+        try:
+            result = ToolResult(await self._result(key, call, has_twins), is_own=True)
+        except EffectFailed as error:
+            result = ToolResult(f"Error: {error}")
+        emit(events.ToolReturned(step, key.text, call.name, result.text))
         return result
 
-    async def _result(self, key: str, call: Call) -> str:
+    async def _result(self, key: StepKey, call: Call, has_twins: bool) -> str:
         tool, arguments = self._tools.get(call.name), _arguments(call)
         if tool is None:
             offered = ", ".join(self._tools) or "none"
-            return (
-                f"Error: there is no tool named {call.name}. The tools are: {offered}."
+            raise EffectFailed(
+                f"there is no tool named {call.name}. The tools are: {offered}."
             )
         if arguments is None:
-            return f"Error: the arguments are not a JSON object: {call.arguments}"
-        effects, place = self._context.state.effects, self._context.place
-        gates = [
-            n for n in self._agent.approve_tools if n in (tool.name, tool.own_name)
-        ]
-        if gates:
-            shown = json.dumps(arguments, ensure_ascii=False)
-            question = Ask(
-                f"{key}.approval",
-                place.path,
-                f"{self._agent.name}.{gates[0]}",
-                f"{place.label} wants to call {tool.name} with {shown}",
-                ("approve", "deny"),
-            )
-            if await effects.perform(question) != "approve":
-                return "Error: a person denied this call, so it was not made."
-        return await effects.perform(ToolCall(key, place.path, tool.name, arguments))
+            raise EffectFailed(f"the arguments are not a JSON object: {call.arguments}")
+        request = ToolCall(
+            key,
+            self._context.path,
+            tool.name,
+            arguments,
+            tool.source,
+            tool.read_only or self._read_only.get(tool.source, False),
+            identity=Identity(tool.name, digest_of_arguments(arguments)),
+        )
+        if not await self._is_allowed(request, has_twins):
+            raise EffectFailed("a person denied this call, so it was not made.")
+        return await self._context.state.effects.perform(request)
+
+    async def _is_allowed(self, call: ToolCall, has_twins: bool) -> bool:
+        """An answer stands whatever `approveTools` says now, and so does a result."""
+        state, gate = self._context.state, self._gate(call.name)
+        shown = json.dumps(call.arguments, ensure_ascii=False)
+        question = Ask(
+            call.key.at(f"{call.key.part}.approval"),
+            call.path,
+            f"{self._agent.name}.{gate or call.name}",
+            f"{call.step} wants to call {call.name} with {shown}",
+            ("approve", "deny"),
+            has_twins=has_twins,
+            identity=call.identity,
+        )
+        was_asked = state.journal.standing(question) != "new"
+        if was_asked or (gate and state.journal.standing(call) == "new"):
+            return await state.effects.perform(question) == "approve"
+        return True

@@ -82,7 +82,7 @@ class WorkflowAgent(Generic[In, Out]):
 
         async def flow(run: Run, inputs: Record) -> Any:
             return await Conversation(run, branch.current.get().history).ask(
-                agent, run.task
+                agent, run.task, given=run.task
             )
 
         alone: WorkflowDefinition[Any, Any] = self.workflow

@@ -1,33 +1,59 @@
-"""One stretch of a run in this process: its layers of effects, and how it ends."""
+"""One attempt at a run in this process: its effect handlers, and how it ends."""
 
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
+from collections.abc import Collection
 from contextlib import AsyncExitStack, closing
-from dataclasses import replace
-from typing import TYPE_CHECKING, Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
-from flowc_runtime import events, tracing
+from flowc_runtime import demo, events, tracing
 from flowc_runtime.api.options import Options
-from flowc_runtime.core.effects import Ask, Effects
+from flowc_runtime.core.effects import Effects
 from flowc_runtime.core.errors import FlowError, StepFailed, Waiting, no_task
+from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.core.state import RunState
+from flowc_runtime.definitions.steps import Function
 from flowc_runtime.definitions.values import Record
-from flowc_runtime.demo import DemoEffects
-from flowc_runtime.durable.redo import steps_to_redo
+from flowc_runtime.definitions.workflow import WorkflowDefinition
+from flowc_runtime.durable.info import RunInfo
+from flowc_runtime.durable.live_replay import LiveReplayer
+from flowc_runtime.durable.policy import Records
+from flowc_runtime.durable.questions import number_questions
+from flowc_runtime.durable.recorder import Recorder
+from flowc_runtime.durable.replay import Replayer
+from flowc_runtime.durable.storage import RunStorage
 from flowc_runtime.flow.execute import Result, execute
 from flowc_runtime.human.answers import Pending, PresetAnswers
 from flowc_runtime.human.handler import HumanInput
 from flowc_runtime.live import Connections, LiveEffects, Setup
-
-if TYPE_CHECKING:
-    from flowc_runtime.definitions.workflow import WorkflowDefinition
-    from flowc_runtime.durable.store import RunInfo
-    from flowc_runtime.durable.store.database import Database
-    from flowc_runtime.durable.store.recorder import Recorder
+from flowc_runtime.live.plugin_state import PluginState
 
 In = TypeVar("In", bound=Record)
 Out = TypeVar("Out")
+
+
+@dataclass
+class StartingPoint:
+    """All but `preset` is empty for a new run."""
+
+    preset: PresetAnswers
+    records: Records
+    numbered: Counter[str] = field(default_factory=Counter)
+    redo: Collection[str] = ()
+    only_replays: bool = False
+    """While a function is in doubt nothing starts, only to be cut off in turn."""
+
+
+def check_setup(workflow: WorkflowDefinition[In, Out], options: Options) -> Setup:
+    """Raises a `SetupError` for all that can be known before anything runs."""
+    if options.get("demo"):
+        return Setup.offline(workflow)
+    if options.get("task") is None and workflow.task is None:
+        raise no_task(workflow.name)
+    return Setup.check(workflow, model=options.get("model"), bind=options.get("bind"))
 
 
 class Execution(Generic[In, Out]):
@@ -37,154 +63,186 @@ class Execution(Generic[In, Out]):
         inputs: In,
         run_id: str,
         options: Options,
-        earlier: RunInfo | None = None,
+        setup: Setup,
+        start: StartingPoint | None = None,
     ) -> None:
-        """Raises a `SetupError` for all that can be known before anything runs."""
         self._workflow, self._inputs, self._run_id = workflow, inputs, run_id
-        self._options, self.demo = options, options.get("demo", False)
-        self._task, self._model = options.get("task"), options.get("model")
-        self._bind = options.get("bind") or {}
-        if self._task is None and workflow.task is None:
-            if not self.demo:
-                raise no_task(workflow.name)
-            self._task = "[demo] task"
-        shown = (earlier.questions, earlier.numbered) if earlier else ()
-        self._sheet = PresetAnswers(workflow, options.get("answers") or {}, *shown)
-        self._redo = steps_to_redo(workflow, options)
-        self._setup = (
-            Setup.offline(workflow)
-            if self.demo
-            else Setup.check(workflow, model=self._model, bind=self._bind)
+        self._options, self._setup = options, setup
+        self._start = start or StartingPoint(
+            PresetAnswers(workflow, options.get("answers") or {}),
+            Records((), setup.models),
         )
-        self._listeners = self._first_listeners()
-        self._masked = self._setup.secrets.masking(self._tell)
-
-    def _first_listeners(self) -> list[events.Listener]:
-        """Who hears the run's events. The store joins them when there is one."""
-        listener = self._options.get("on_event")
-        listeners = [listener] if listener else []
+        self._records, self._scheduler = self._start.records, Scheduler()
+        self._recorder: Recorder | None = None
+        self._last: events.RunCompleted | None = None
+        listener = options.get("on_event")
+        self._listeners = [listener] if listener else []
         if tracing.is_on():
             from flowc_runtime.tracing.spans import Spans
 
-            listeners.append(Spans(self._setup))
-        return listeners
+            self._listeners.append(Spans(setup))
+        self._masked = setup.secrets.masking(self._tell)
+
+    async def record(self, storage: RunStorage, info: RunInfo) -> Result[Out]:
+        """As `run`, saving all that happens."""
+        self._recorder = recorder = Recorder(storage, info, self._setup.secrets)
+        with closing(recorder.events):
+            recorder.update(
+                self._records.take_changes(),
+                status="running",
+                inputs=self._inputs.model_dump(mode="json", exclude_unset=True),
+                task=self._options.get("task"),
+                model=self._options.get("model"),
+                bound=tuple(self._setup.bind),
+                digest=self._workflow.digest,
+                numbered=dict(self._start.numbered),
+                output=None,
+                error=None,
+            )
+            self._listeners.insert(0, recorder.events.hear)
+            return await self.run()
 
     async def run(self) -> Result[Out]:
         async with AsyncExitStack() as stack:
-            people = await self._people(stack)
-            return await self._execute(people, people, None)
+            connections = self._options.get("connections")
+            connections = connections or await stack.enter_async_context(Connections())
+            state, task = self._state(connections), self._options.get("task")
+            if self._options.get("demo"):
+                state = demo.prepared(state, self._workflow)
+                task = (
+                    demo.TASK if task is None and self._workflow.task is None else task
+                )
+            try:
+                result = await execute(self._workflow, self._inputs, task, state)
+            except (Exception, asyncio.CancelledError) as error:
+                await self._end(state, error)
+                self._mask(error)
+                raise
+            await self._end(state, None)
+        warnings = [*map(self._setup.secrets.mask, state.warnings)]
+        return replace(result, status=state.status, warnings=warnings)
 
-    async def record(self, database: Database, info: RunInfo) -> Result[Out]:
-        from flowc_runtime.durable.store.recorder import Recorder
-
-        given = self._inputs.model_dump(mode="json", exclude_unset=True)
-        info = replace(
-            info,
-            inputs=given,
-            task=self._task,
-            model=self._model,
-            bound=tuple(self._bind),
-        )
-        async with AsyncExitStack() as stack:
-            people = await self._people(stack)
-            recorder = Recorder(
-                people,
-                database,
-                info,
-                secrets=self._setup.secrets,
-                emit=self._emit,
-                redo=self._redo,
-                models=self._setup.models,
-            )
-            stack.enter_context(closing(recorder))
-            self._listeners.insert(0, recorder.hear)
-            return await self._execute(recorder, people, recorder)
-
-    async def _people(self, stack: AsyncExitStack) -> HumanInput:
-        connections = self._options.get("connections")
+    def _state(self, connections: Connections) -> RunState:
+        """Stacks the handlers: replay, then questions, then the world."""
+        options, setup, start = self._options, self._setup, self._start
+        plugins = PluginState(setup.plugin_instances)
+        self._restore(plugins)
         effects: Effects = LiveEffects(
-            self._setup,
-            connections or await stack.enter_async_context(Connections()),
+            setup,
+            connections,
             run_id=self._run_id,
             emit=self._emit,
-            deltas=self._options.get("deltas", False),
+            deltas=options.get("deltas", False),
+            plugins=plugins,
         )
-        if self.demo:
-            effects = DemoEffects(self._workflow, effects)
-        return HumanInput(
-            effects, self._sheet, self._options.get("ask"), demo=self.demo
+        asker = demo.answer if options.get("demo") else options.get("ask")
+        effects = HumanInput(effects, start.preset, self._scheduler, asker)
+        replayer = Replayer(self._records, self._scheduler, self._emit, start.redo)
+        if not start.only_replays:
+            steps = (located.step for located in self._workflow.walk())
+            replayer = LiveReplayer(
+                effects,
+                self._records,
+                self._scheduler,
+                self._emit,
+                start.redo,
+                recorder=self._recorder,
+                has_retries=any(
+                    s.retries for s in steps if not isinstance(s, Function)
+                ),
+                mask=setup.secrets.mask,
+                plugin_fields=plugins.save,
+            )
+            if self._recorder:
+                self._listeners.insert(0, replayer.hear)
+        return RunState(
+            self._run_id,
+            replayer,
+            self._emit_but_the_last,
+            options.get("model"),
+            set(setup.bind),
+            journal=replayer,
+            scheduler=self._scheduler,
         )
 
-    async def _execute(
-        self, effects: Effects, people: HumanInput, recorder: Recorder | None
-    ) -> Result[Out]:
-        last: list[events.RunCompleted] = []
+    def _restore(self, plugins: PluginState) -> None:
+        calls = [r for r in self._records if r.source and r.state != "dropped"]
+        saved = {
+            record.source: record.plugin_fields
+            for record in sorted(calls, key=lambda record: record.ended)
+            if record.plugin_fields is not None and not record.changed_variables
+        }
+        called = {record.source for record in calls}
+        plugins.restore(saved, called and called & self._setup.stateful_sources())
 
-        def emit(event: events.Event) -> None:
-            # It is the last event, so it waits for what `_end` has to say.
-            if isinstance(event, events.RunCompleted):
-                last.append(event)
-            else:
-                self._emit(event)
-
-        bound = () if self.demo else set(self._bind)
-        state = RunState(self._run_id, effects, emit, self._model, bound, self.demo)
+    async def _end(self, state: RunState, error: BaseException | None) -> None:
         try:
-            result = await execute(self._workflow, self._inputs, self._task, state)
-        except (Exception, asyncio.CancelledError) as error:
-            questions = self._open_questions(people, error)
-            if last:
-                self._end(last[0], recorder, questions, error)
-            if isinstance(error, Waiting):
-                error.questions = tuple(
-                    self._as_shown(people.unanswered[q.key], q) for q in questions
-                )
-            self._mask(error)
-            raise
-        self._end(last[0], recorder, (), None)
-        return replace(
-            result, warnings=[*map(self._setup.secrets.mask, result.warnings)]
-        )
+            if isinstance(state.journal, LiveReplayer):
+                await state.journal.finish_late_calls()
+        finally:
+            self._conclude(state, error)
+        if self._recorder:
+            await self._recorder.flush()
 
-    def _end(
-        self,
-        last: events.RunCompleted,
-        recorder: Recorder | None,
-        questions: tuple[Pending, ...],
-        error: BaseException | None,
-    ) -> None:
+    def _conclude(self, state: RunState, error: BaseException | None) -> None:
+        if (last := self._last) is None:
+            return
+        questions = self._open_questions(error)
+        if isinstance(error, FlowError):
+            self._records.drop_blamed(error.blamed)
+        if error is None:
+            self._warn_of_unknown_outcomes(state)
+            last = replace(last, status=state.status, warnings=tuple(state.warnings))
         if last.status not in ("failed", "cancelled"):
-            for message in self._sheet.unused():
+            for message in self._start.preset.unused():
                 self._emit(events.Notice(message))
-        if recorder:
-            self._listeners.remove(recorder.hear)
-            self._setup.secrets.masking(recorder.hear)(last)
+        if recorder := self._recorder:
+            self._listeners.remove(recorder.events.hear)
+            self._setup.secrets.masking(recorder.events.hear)(last)
             try:
                 recorder.update(
-                    recorder.blamed_for(error),
+                    self._records.take_changes(),
                     status=last.status,
                     usage=last.usage,
                     output=last.output,
                     error=last.error,
+                    warnings=last.warnings,
                     questions=questions,
-                    numbered=dict(self._sheet.numbered),
+                    numbered=dict(self._start.numbered),
                 )
             except FlowError as fault:
                 if str(fault) != last.error:
                     self._emit(events.Notice(f"The run's end was not saved: {fault}"))
         self._emit(last)
 
-    def _open_questions(
-        self, people: HumanInput, error: BaseException
-    ) -> tuple[Pending, ...]:
+    def _open_questions(self, error: BaseException | None) -> tuple[Pending, ...]:
+        """After a failure, what was shown is still what an answer will be meant for."""
+        asks = (
+            {ask.key.text: ask for ask in error.questions}
+            if isinstance(error, Waiting)
+            else {}
+        )
+        if error is None or asks:
+            for record in self._records:
+                if record.is_waiting and record.key.text not in asks:
+                    self._records.drop(record)
+        questions = number_questions(self._records, self._start.numbered)
         if isinstance(error, Waiting):
-            return self._sheet.number(error.questions)
-        # What was printed earlier is still what an answer will be meant for.
-        earlier = [q for q in self._sheet.shown if q.key not in people.answered]
-        return tuple(earlier) or self._sheet.number(people.unanswered.values())
+            mask = self._setup.secrets.mask
+            error.questions = tuple(
+                replace(asks[q.key], id=q.id, text=mask(asks[q.key].text))
+                for q in questions
+            )
+        return questions
 
-    def _as_shown(self, ask: Ask, pending: Pending) -> Ask:
-        return replace(ask, id=pending.id, text=self._setup.secrets.mask(ask.text))
+    def _warn_of_unknown_outcomes(self, state: RunState) -> None:
+        for record in self._records:
+            if record.is_unknown and record.state != "dropped" and not record.copy_of:
+                state.warn(
+                    f"{record.about} was cut off, and may or may not have taken effect",
+                    # The spec says what follows a function that fails. A model goes on.
+                    incomplete=record.acts == "tool",
+                )
 
     def _mask(self, error: BaseException) -> None:
         """Also down the chain of causes, which a traceback would print."""
@@ -200,6 +258,12 @@ class Execution(Generic[In, Out]):
                 return
             seen.add(id(cause))
             cause = cause.__cause__ or cause.__context__
+
+    def _emit_but_the_last(self, event: events.Event) -> None:
+        if isinstance(event, events.RunCompleted):
+            self._last = event  # It waits for what `_conclude` has to say.
+        else:
+            self._emit(event)
 
     def _emit(self, event: events.Event) -> None:
         if self._listeners:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from flowc_runtime.core.errors import SetupError
 
 if TYPE_CHECKING:
+    from flowc_runtime.definitions.values import Record
     from flowc_runtime.durable.store import Store
     from flowc_runtime.events import Listener
     from flowc_runtime.human.answers import Answers
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from flowc_runtime.live import Connections
 
 
-class ResumeOptions(TypedDict, total=False):
+class CommonOptions(TypedDict, total=False):
     task: str | None
     """Replaces the spec's task."""
     model: str | None
@@ -34,11 +35,20 @@ class ResumeOptions(TypedDict, total=False):
     """Answers to questions, by name or id. Each is used once; a list gives several."""
     ask: Asker | None
     """Called, or awaited, with each question that `answers` leaves open."""
+
+
+class ResumeOptions(CommonOptions, total=False):
+    inputs: Record | Mapping[str, object] | None
+    """Replaces those of the run's inputs that it sets."""
     redo: Collection[str]
-    """Function steps that may run again although they were interrupted."""
+    """Steps whose failed or interrupted items and visits are tried again."""
+    rerun: Collection[str]
+    """Finished steps that are repeated, even if they acted or were answered."""
+    allow_changes: bool
+    """Goes on even if a change leaves a question or an acting call behind."""
 
 
-class Options(ResumeOptions, total=False):
+class Options(CommonOptions, total=False):
     demo: bool
     """Runs the control flow on sample answers. It calls and records nothing."""
     run_id: str | None

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 from flowc_runtime.api import runs
-from flowc_runtime.api.options import Options, ResumeOptions
+from flowc_runtime.api.options import CommonOptions, Options, ResumeOptions
+from flowc_runtime.api.resumption import finished
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.follow import follow, is_terminal
 from flowc_runtime.cli.inputs import read_inputs, samples
-from flowc_runtime.cli.streams import say
+from flowc_runtime.cli.streams import print_result, say
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.durable.store import Store
+from flowc_runtime.definitions.values import json_fields
+from flowc_runtime.durable.store import RunInfo, Store
+from flowc_runtime.environment.secrets import Secrets, variables_in
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.live import NoProvider, Setup
 
@@ -44,7 +49,7 @@ def start(
     if made_up:
         say(f"The demo uses samples for these inputs: {', '.join(made_up)}.")
 
-    async def driver(options: ResumeOptions) -> Result[Any]:
+    async def driver(options: CommonOptions) -> Result[Any]:
         whole: Options = {**options, "demo": demo, "run_id": flags.run_id}
         return await runs.run(workflow, inputs, whole | {"store": Store()}, origin)
 
@@ -65,27 +70,41 @@ def resume(
     store = Store()
     info = store.info(run_id)
 
-    async def reprint(options: ResumeOptions) -> Result[Any]:
-        runs.retell(options, run_id, info.workflow, info.output, info.usage)
-        return Result("completed", info.output, info.usage, run_id)
-
-    if info.status == "completed":
-        flags.refuse_changes(run_id)
     origin = store.origin(info)
-    if info.status == "completed" and not (info.masked and origin.is_file()):
+    is_plain = not (variables_in(info.output) and origin.is_file())
+    if info.status == "completed" and flags.only_resumes and is_plain:
+
+        async def reprint(options: CommonOptions) -> Result[Any]:
+            return finished(info, options.get("on_event"), Secrets())
+
         follow(reprint, flags, stdout)
     if not origin.is_file():
         raise SetupError(f"run {run_id} needs {origin}, which is gone; put it back")
     workflow = load(origin)
-    changed = {}
-    if info.status != "completed":
-        changed = read_inputs(workflow.inputs, flags, spare=info.inputs)
+    own = resume_options(workflow, flags, info) | {"store": store}
+    if flags.dry_run:
+        own |= {"task": flags.task, "model": flags.model}
+        with runs.reopened(workflow, run_id, own, origin) as resumption:
+            print_result(stdout, asyncio.run(resumption.describe()))
+        sys.exit(0)
 
-    async def driver(options: ResumeOptions) -> Result[Any]:
-        options = options | {"store": store, "redo": flags.redo}
-        return await runs.resume(workflow, run_id, options, changed, origin)
+    async def driver(options: CommonOptions) -> Result[Any]:
+        return await runs.resume(workflow, run_id, {**own, **options}, origin)
 
     follow(driver, flags, stdout)
+
+
+def resume_options(
+    workflow: WorkflowDefinition[Any, Any], flags: Flags, info: RunInfo
+) -> ResumeOptions:
+    """Those that only a resume has."""
+    spare = json_fields(workflow.inputs) if info.status == "completed" else info.inputs
+    return ResumeOptions(
+        inputs=read_inputs(workflow.inputs, flags, spare=spare),
+        redo=flags.redo,
+        rerun=flags.rerun,
+        allow_changes=flags.allow_changes,
+    )
 
 
 def _falls_to_demo(

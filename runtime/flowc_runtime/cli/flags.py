@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 import click
 
-from flowc_runtime.core.errors import SetupError
-
 F = TypeVar("F", bound=Callable[..., Any])
 Pairs = tuple[tuple[str, str], ...]
 
@@ -27,15 +25,17 @@ class Flags:
     demo: bool = False
     run_id: str | None = None
     redo: tuple[str, ...] = ()
+    rerun: tuple[str, ...] = ()
+    allow_changes: bool = False
+    dry_run: bool = False
     temporal: str | None = None
     """Empty leaves the address to Temporal's own settings."""
 
-    def refuse_changes(self, run_id: str) -> None:
-        """For a run that is completed."""
-        if self.inputs or self.input_files or self.task or self.model:
-            raise SetupError(
-                f"run {run_id} is completed; to change it, start a new run"
-            )
+    @property
+    def only_resumes(self) -> bool:
+        """Whether a completed run needs nothing but its result printed."""
+        changes = (self.inputs, self.input_files, self.task, self.model, self.answers)
+        return not any((*changes, self.redo, self.rerun, self.dry_run))
 
 
 def run_options(command: F) -> F:
@@ -47,12 +47,32 @@ def run_options(command: F) -> F:
 
 
 def resume_options(command: F) -> F:
-    command = click.option(
-        "--redo",
-        multiple=True,
-        metavar="STEP",
-        help="Run an interrupted function step again.",
-    )(command)
+    options = [
+        click.option(
+            "--redo",
+            multiple=True,
+            metavar="STEP",
+            help="Try its failed or interrupted items and visits again.",
+        ),
+        click.option(
+            "--rerun",
+            multiple=True,
+            metavar="STEP",
+            help="Repeat a finished step, even if it acted.",
+        ),
+        click.option(
+            "--allow-changes",
+            is_flag=True,
+            help="Go on even if that leaves a question or an acting call behind.",
+        ),
+        click.option(
+            "--dry-run",
+            is_flag=True,
+            help="Print what would be replayed, redone and left behind.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
     return _shared_options(command)
 
 

@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing
 from typing import Any, NoReturn, TextIO
 
 from flowc_runtime import events
-from flowc_runtime.api.options import ResumeOptions
+from flowc_runtime.api.options import CommonOptions
 from flowc_runtime.cli.event_file import EventLog
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.progress import Progress
@@ -25,7 +25,7 @@ from flowc_runtime.definitions.values import plain
 from flowc_runtime.environment.extras import has_extra
 from flowc_runtime.flow.execute import Result
 
-Driver = Callable[[ResumeOptions], Coroutine[Any, Any, Result[Any]]]
+Driver = Callable[[CommonOptions], Coroutine[Any, Any, Result[Any]]]
 """Takes a run to its end, in this process or elsewhere.
 
 It is given `task`, `model`, `answers`, `ask`, `deltas` and `on_event`. It emits
@@ -104,11 +104,11 @@ def _view(flags: Flags) -> Progress:
     return LiveView()
 
 
-def _options(flags: Flags, progress: Progress) -> ResumeOptions:
+def _options(flags: Flags, progress: Progress) -> CommonOptions:
     answers: dict[str, list[str]] = {}
     for name, answer in flags.answers:
         answers.setdefault(name, []).append(answer)
-    options = ResumeOptions(
+    options = CommonOptions(
         task=flags.task, model=flags.model, answers=answers, deltas=progress.shows_text
     )
     if sys.stdin and not sys.stdin.closed and is_terminal(sys.stdin):

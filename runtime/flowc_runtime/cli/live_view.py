@@ -17,7 +17,7 @@ from flowc_runtime import events
 from flowc_runtime.cli.progress import Progress, label
 from flowc_runtime.cli.streams import harmless
 from flowc_runtime.cli.waits import cause
-from flowc_runtime.core.keys import is_within
+from flowc_runtime.core.keys import StepKey
 
 _FRAME_SECONDS = 0.1
 _TAIL_CHARACTERS = 2000
@@ -91,12 +91,15 @@ class LiveView(Progress):
 
     def _forget(self, scope: str) -> None:
         """Steps that a failure cancels report nothing themselves."""
-        for place in [place for place in self._active if is_within(place, scope)]:
+        for place in [
+            place
+            for place in self._active
+            if StepKey.parse(place).is_within(StepKey.parse(scope))
+        ]:
             del self._active[place]
 
     def _step_at(self, key: str) -> _Active | None:
-        place = key.partition(":")[0]
-        return self._active.get(place) or self._active.get(place.rpartition("~")[0])
+        return self._active.get(StepKey.parse(key).owner.text)
 
     def _print_lines(self) -> None:
         if self._lines:

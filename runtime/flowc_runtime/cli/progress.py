@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from flowc_runtime import events
 from flowc_runtime.cli.streams import one_line, say
 from flowc_runtime.cli.waits import Waits
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.definitions.usage import Usage
 
 
@@ -28,6 +29,8 @@ class Progress:
         match event:
             case events.RunStarted():
                 self.started = event
+            case events.RunCompleted():
+                self.usage = event.usage
             case events.ModelReplied():
                 self.usage = self.usage.plus_call(
                     event.input_tokens, event.output_tokens
@@ -112,8 +115,9 @@ class Progress:
 
 def label(event: events.StepEvent) -> str:
     """The step's name, with its item if it has one."""
-    place = event.place.partition(":")[0].rpartition("#")[2].partition("~")[0]
-    return one_line(event.step, 60) + place.lstrip("0123456789")
+    visits = StepKey.parse(event.place).visits
+    item = visits[-1].item if visits else None
+    return one_line(event.step, 60) + ("" if item is None else f"[{item}]")
 
 
 def _warning(event: events.Event) -> str | None:
@@ -122,8 +126,6 @@ def _warning(event: events.Event) -> str | None:
         return event.message
     if isinstance(event, events.Warned):
         return f"warning: {event.message}"
-    if isinstance(event, events.AnswerCut):
-        return f"{label(event)}: maxOutputTokens ({event.max_output_tokens}) cut its answer short"
     return None
 
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from flowc_runtime import events
-from flowc_runtime.core.keys import is_within
+from flowc_runtime.core.keys import StepKey
 
 REPEAT_SECONDS = 10.0
 
@@ -35,7 +35,11 @@ class Waits:
                 self._causes.pop(event.place, None)
             case events.StepFailed() | events.ItemFailed() | events.StepRetried():
                 # Calls that a failure cancels report nothing themselves.
-                for place in [p for p in self._causes if is_within(p, event.place)]:
+                for place in [
+                    p
+                    for p in self._causes
+                    if StepKey.parse(p).is_within(StepKey.parse(event.place))
+                ]:
                     del self._causes[place]
 
     def summary(self) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
+from flowc_runtime.core.digests import digest_of
 from flowc_runtime.core.history import Entry, History
-from flowc_runtime.core.keys import Place
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.tasks import gather
 
 T = TypeVar("T")
@@ -21,31 +22,60 @@ class Finished(NamedTuple):
     """None if it failed."""
 
 
+class Item(NamedTuple):
+    key: StepKey
+    position: int
+    """Its index in the list, which after a resume need not be the one in its key."""
+
+
+class Upstream(NamedTuple):
+    """Digests of the values upstream. Unlike a history, trimming leaves it alone."""
+
+    digests: frozenset[int] = frozenset()
+    total: int = 0
+
+    def plus(self, *data: object) -> Upstream:
+        new = int(digest_of(*data), 16)
+        return Upstream(self.digests | {new}, self.total + new)
+
+    def joined(self, others: Iterable[Upstream]) -> Upstream:
+        new = frozenset[int]().union(*(o.digests for o in others)) - self.digests
+        return Upstream(self.digests | new, self.total + sum(new))
+
+
 class BranchContext(NamedTuple):
     history: History = History()
     before: tuple[Finished, ...] = ()
     superstep: int = 0
     lap: int = 0
     """Goes up with each new pass of a loop."""
-    item: Place | None = None
+    upstream: Upstream = Upstream()
+    item: Item | None = None
     """Set while one item of a `forEach` step runs."""
 
 
 # Each asyncio task has a copy, so parallel branches never see each other's answers.
-current: ContextVar[BranchContext] = ContextVar("trail")
+current: ContextVar[BranchContext] = ContextVar("branch")
 
 
-def join(trails: Sequence[BranchContext]) -> BranchContext:
-    """The trail of a step that these lead to, in an order that timing cannot change."""
-    if len(trails) == 1:
-        return trails[0]
-    trails = sorted(trails, key=lambda t: ([step.rank for step in t.before], t.lap))
-    before = {step.rank: step for trail in trails for step in trail.before}
+def note(*data: object) -> None:
+    """Adds something that is no step's value to what later steps count as given."""
+    context = current.get()
+    current.set(context._replace(upstream=context.upstream.plus(*data)))
+
+
+def join(branches: Sequence[BranchContext]) -> BranchContext:
+    """The context of a step that these lead to, in an order that timing cannot change."""
+    if len(branches) == 1:
+        return branches[0]
+    branches = sorted(branches, key=lambda t: ([step.rank for step in t.before], t.lap))
+    before = {step.rank: step for each in branches for step in each.before}
     return BranchContext(
-        join_histories([trail.history for trail in trails]),
+        join_histories([each.history for each in branches]),
         tuple(before[rank] for rank in sorted(before)),
-        max(trail.superstep for trail in trails),
-        max(trail.lap for trail in trails),
+        max(each.superstep for each in branches),
+        max(each.lap for each in branches),
+        branches[0].upstream.joined(each.upstream for each in branches[1:]),
     )
 
 
@@ -102,20 +132,20 @@ async def branch_out(
     starts: Iterable[BranchContext],
     at_once: int | None = None,
 ) -> list[tuple[T, BranchContext]]:
-    """Runs each from a trail of its own, and gives its value and where that ended."""
+    """Runs each from a context of its own, and gives its value and where that ended."""
     unstarted: dict[int, Awaitable[T]] = {}
 
-    async def branch(number: int, start: BranchContext) -> tuple[T, BranchContext]:
+    async def run_one(number: int, start: BranchContext) -> tuple[T, BranchContext]:
         current.set(start)
         return await unstarted.pop(number), current.get()
 
-    def branches() -> Iterator[Awaitable[tuple[T, BranchContext]]]:
+    def started() -> Iterator[Awaitable[tuple[T, BranchContext]]]:
         for number, (work, start) in enumerate(zip(works, starts)):
             unstarted[number] = work
-            yield branch(number, start)
+            yield run_one(number, start)
 
     try:
-        return await gather(branches(), at_once)
+        return await gather(started(), at_once)
     finally:
         # Python warns of a coroutine that was cancelled before its first step.
         for work in unstarted.values():

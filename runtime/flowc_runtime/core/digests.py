@@ -1,29 +1,42 @@
-"""Telling whether two requests are the same, without keeping either."""
+"""Telling whether two things are the same, without keeping either."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import fields
-from functools import cache
-from typing import Any
+from typing import NamedTuple
 
-from flowc_runtime.core.effects import Effect
+from flowc_runtime.definitions.values import plain
 
 
-def fingerprint(effect: Effect[Any]) -> str:
-    return digest(json.dumps([type(effect).__name__, effect], default=_compared))
+class Identity(NamedTuple):
+    """What a recorded result holds for. None of flowc's own wording is in it.
+
+    Stores keep these, so what goes into one is part of their format.
+    """
+
+    spec: str = ""
+    """What the spec asks: the compiler's digest, or a function's or tool's name."""
+    given: str = ""
+    """A digest of the values that the step was given."""
+    model: str = ""
+    is_default_model: bool = False
 
 
 def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-def _compared(value: object) -> list[object]:
-    kind: type = type(value)
-    return [getattr(value, name) for name in _names(kind)]
+def digest_of(*values: object) -> str:
+    return digest(json.dumps(values, default=plain))
 
 
-@cache
-def _names(kind: type) -> list[str]:
-    return [field.name for field in fields(kind) if field.compare]
+def digest_of_arguments(*arguments: object) -> str:
+    """The same whatever the order of keys, and for `5` as for `5.0`."""
+    numbers = json.loads(json.dumps(arguments), parse_float=_whole_if_it_is)
+    return digest(json.dumps(numbers, sort_keys=True))
+
+
+def _whole_if_it_is(written: str) -> float:
+    number = float(written)
+    return int(number) if number.is_integer() else number

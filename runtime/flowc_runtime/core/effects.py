@@ -1,14 +1,18 @@
-"""The one door between a run and the world.
+"""The requests that a run makes of the world.
 
-Everything above this door is deterministic asyncio. Each effect is JSON data with a
-key that is the same whenever the run is repeated, and so is its result. Live calls,
-demos, tests, the store and Temporal each implement or wrap `Effects`.
+All code that makes them is deterministic asyncio. Each has a key that is the same
+whenever the run is repeated, and a result that is JSON data. Live calls, demos, tests
+and replay each implement or wrap `Effects`.
 """
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar
+
+from flowc_runtime.core.digests import Identity, digest_of
+from flowc_runtime.core.keys import StepKey
 
 R_co = TypeVar("R_co", covariant=True)
 R = TypeVar("R")
@@ -42,6 +46,10 @@ class Tool:
     parameters: dict[str, Any]
     own_name: str = ""
     """What its plugin or server calls it."""
+    source: str = ""
+    """That plugin or server, as `Agent.tool_sources` names it."""
+    read_only: bool = False
+    """Whether its source says so. The spec may say so too."""
 
     def as_function(self) -> dict[str, Any]:
         """As Chat Completions takes it, which is also what the budget counts."""
@@ -69,17 +77,24 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Effect(Generic[R_co]):
-    """A request. Fields with `compare=False` have no bearing on its result."""
-
-    key: str = field(compare=False)
-    """Its place: `Sub#1/Step#2[item]~attempt:turn`. See `flowc_runtime.core.keys`."""
+    key: StepKey
     path: tuple[str, ...] = field(compare=False)
     """The step it is for, which `Workflow.locate` finds."""
+    identity: Identity = field(default=Identity(), kw_only=True)
+    """A record at the same key is replayed if this is the same, and only then."""
+    basis: Mapping[str, Any] | None = field(
+        default=None, kw_only=True, repr=False, compare=False
+    )
+    """What the identity was made from, for a record that has one of an older form."""
+
+    @property
+    def step(self) -> str:
+        return "/".join(self.path)
 
 
 @dataclass(frozen=True, slots=True)
 class ModelCall(Effect[Reply]):
-    """Passing faults are retried behind the door; the reply is judged above it."""
+    """The handler retries what may pass; the agent judges the reply."""
 
     model: str
     """`${VAR}` is not yet expanded."""
@@ -93,12 +108,10 @@ class ModelCall(Effect[Reply]):
     max_output_tokens: int | None = None
     thinking: bool | None = None
     thinking_tokens: int | None = None
-    extra_body: dict[str, Any] | None = None
-    """Its provider's, as written: here so that an edit outdates a recorded reply."""
-    purpose: Literal["answer", "summary"] = field(default="answer", compare=False)
-    sample: str | None = field(default=None, compare=False)
+    purpose: Literal["answer", "summary"] = "answer"
+    sample: str | None = None
     """What a demo should reply, where a sample of the type would not do."""
-    has_fallback: bool = field(default=False, compare=False)
+    has_fallback: bool = False
     """Another model is tried if it fails, so it waits out no rate limit or outage."""
 
 
@@ -106,15 +119,15 @@ class ModelCall(Effect[Reply]):
 class ListTools(Effect[tuple[Tool, ...]]):
     """The tools of an agent's plugins, MCP servers and code interpreter."""
 
-    sources: tuple[str, ...]
-
 
 @dataclass(frozen=True, slots=True)
 class ToolCall(Effect[str]):
-    """Whatever goes wrong with the call is a result that starts with `Error`."""
+    """Raises `CallInterrupted` if nobody knows whether it took effect."""
 
     name: str
     arguments: dict[str, Any]
+    source: str = ""
+    read_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,9 +137,12 @@ class FunctionCall(Effect[Any]):
     target: str
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
-    task: str = field(default="", compare=False)
-    repeatable: bool = field(default=False, compare=False)
-    """Whether it may be called again when its outcome is unknown."""
+    task: str = ""
+    read_only: bool = False
+    repeatable: bool = False
+    """Whether the spec lets it be called again, although it acts."""
+    place: str = ""
+    """Its idempotency key within the run, where that is not its key."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +154,11 @@ class Ask(Effect[str | None]):
     choices: tuple[str, ...] = ()
     optional: bool = False
     """With nobody to ask, give None and do not wait."""
-    id: str = field(default="", compare=False)
+    has_twins: bool = False
+    """Whether its step asks other questions of the same name at the same time."""
+    sample: str | None = None
+    """What a demo should answer."""
+    id: str = ""
     """Once it waits, what its answer is given under: the name, or `A.pay#2`."""
 
 
@@ -149,13 +169,15 @@ class CanAsk(Effect[bool]):
 
 @dataclass(frozen=True, slots=True)
 class Timer(Effect[None]):
-    """Ends after this long, not counting waits for people under `scope`."""
+    """Ends after this long, not counting waits for people within its step."""
 
     seconds: float
-    scope: str
-    """A prefix of keys."""
-    about: str = ""
-    """What is being timed, so that an edit outdates a recorded time-out."""
+
+    @classmethod
+    def over(cls, scope: StepKey, part: str, seconds: float, timed: Identity) -> Timer:
+        """A recorded time-out holds for the same work under the same limit."""
+        identity = timed._replace(spec=digest_of(timed.spec, float(seconds)))
+        return cls(scope.at(part), scope.path, seconds, identity=identity)
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,11 +185,13 @@ class ReadFile(Effect[str | None]):
     """A UTF-8 file's text, or None if there is no such file."""
 
     file: str
+    sample: str | None = None
+    """What a demo should find in it."""
 
 
 @dataclass(frozen=True, slots=True)
-class WriteFile(Effect[None]):
-    """Writes a file atomically, making its folders."""
+class WriteFile(Effect[bool]):
+    """Writes a file atomically, making its folders. Gives whether it really did."""
 
     file: str
     text: str

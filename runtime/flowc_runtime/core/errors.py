@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from flowc_runtime.core.effects import Ask
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.definitions.usage import Usage
-
-if TYPE_CHECKING:
-    from flowc_runtime.core.effects import Ask
 
 
 class FlowError(Exception):
@@ -18,9 +16,22 @@ class FlowError(Exception):
     usage: Usage = Usage()
     """What the run had spent by then."""
 
+    def __init__(self, message: str, *, blamed: Sequence[StepKey] = ()) -> None:
+        super().__init__(message)
+        self.blamed = tuple(blamed)
+        """The keys of the effects at fault, which a resumed run performs afresh."""
+
 
 class SetupError(FlowError):
     """A bad input, option or environment, found before any model was called."""
+
+
+class RunChanged(SetupError):
+    """A resume would leave behind a question or a call that the run is committed to."""
+
+
+class AlreadyAnswered(SetupError):
+    """An answer contradicts the one that its question already has."""
 
 
 def no_task(workflow: str) -> SetupError:
@@ -28,18 +39,21 @@ def no_task(workflow: str) -> SetupError:
 
 
 class RunFailed(FlowError):
-    def __init__(self, message: str, *, blamed: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.blamed = tuple(blamed)
-        """The keys of the effects at fault, which a resumed run performs afresh."""
+    """The run started, and could not go on."""
 
 
 class StepFailed(RunFailed):
     """The one failure that `retries` and `continueOnError` can handle."""
 
-    def __init__(self, step: str, reason: str, *, blamed: Sequence[str] = ()) -> None:
+    def __init__(
+        self, step: str, reason: str, *, blamed: Sequence[StepKey] = ()
+    ) -> None:
         super().__init__(f"{step} failed: {reason}", blamed=blamed)
         self.step, self.reason = step, reason
+
+
+class InvalidInputs(StepFailed):
+    """The values for a sub-workflow are outside the bounds of its inputs."""
 
 
 class DeadEnd(RunFailed):
@@ -48,6 +62,12 @@ class DeadEnd(RunFailed):
 
 class LimitReached(RunFailed):
     """The run used up one of its `limits`, or a step's `maxVisits`."""
+
+
+class TooManyVisits(LimitReached):
+    def __init__(self, step: str, most: int) -> None:
+        self.fact = f"{step} reached maxVisits ({most})"
+        super().__init__(f"{self.fact}; raise it, or end the loop by `visits`")
 
 
 class OutcomeUnknown(RunFailed):
@@ -65,10 +85,17 @@ class OutcomeUnknown(RunFailed):
 class Waiting(FlowError):
     """The run can go no further until a person answers."""
 
-    def __init__(self, questions: Sequence[Ask]) -> None:
+    def __init__(self, questions: Sequence[Ask], in_doubt: Sequence[str] = ()) -> None:
         names = ", ".join(question.name for question in questions)
         super().__init__(f"waiting for an answer to {names}")
-        self.questions = tuple(questions)
+        self.questions, self.in_doubt = tuple(questions), tuple(in_doubt)
+        """The interrupted function steps that a person must say may run again."""
+
+    @classmethod
+    def together(cls, waits: Sequence[Waiting]) -> Waiting:
+        questions = [question for wait in waits for question in wait.questions]
+        in_doubt = {step for wait in waits for step in wait.in_doubt}
+        return cls(sorted(questions, key=lambda q: q.key.text), sorted(in_doubt))
 
 
 class EffectFailed(Exception):
@@ -79,5 +106,5 @@ class CallInterrupted(EffectFailed):
     """A tool's call was sent and never answered, so it may have taken effect."""
 
 
-class DemoStopped(Exception):
-    """Sample answers cannot take the control flow any further."""
+class CallTimedOut(CallInterrupted):
+    """Its server is still there, and may yet carry the call out."""

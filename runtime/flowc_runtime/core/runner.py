@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from flowc_runtime import events
 from flowc_runtime.core import branch
-from flowc_runtime.core.branch import BranchContext, Finished
+from flowc_runtime.core.branch import BranchContext, Finished, Item, Upstream
+from flowc_runtime.core.digests import Identity, digest_of, digest_of_arguments
 from flowc_runtime.core.effects import FunctionCall, Timer
 from flowc_runtime.core.errors import (
-    DemoStopped,
     EffectFailed,
-    LimitReached,
     RunFailed,
     StepFailed,
+    TooManyVisits,
 )
-from flowc_runtime.core.history import Entry, History, labelled
-from flowc_runtime.core.keys import Place
+from flowc_runtime.core.history import Entry, labelled
+from flowc_runtime.core.journal import Decision
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.limits import Meter
-from flowc_runtime.core.outline import function_name, outline
 from flowc_runtime.core.state import RunState, StepContext
 from flowc_runtime.core.tasks import within
-from flowc_runtime.definitions.steps import Function, Step
+from flowc_runtime.definitions.steps import Agent, Function, Step, function_name
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import plain, text
-
-if TYPE_CHECKING:
-    from flowc_runtime.definitions.workflow import WorkflowDefinition
+from flowc_runtime.definitions.workflow import Subworkflow, WorkflowDefinition
 
 T = TypeVar("T")
+Each = TypeVar("Each")
 Body = Callable[[StepContext], Coroutine[Any, Any, T]]
 
 MAX_VISITS = 10
@@ -47,16 +46,45 @@ class Runner:
         workflow: WorkflowDefinition[Any, Any],
         task: str,
         state: RunState,
-        place: Place,
+        key: StepKey,
         meter: Meter,
     ) -> None:
         self.workflow, self.task = workflow, task
-        self.state, self.place, self.meter = state, place, meter
+        self.state, self.key, self.meter = state, key, meter
         self.visits: Counter[str] = Counter()
         self.outputs: dict[str, object] = {}
-        self.latest: dict[str, Place] = {}
-        self._laps: dict[str, int] = {}
+        self.latest: dict[str, StepKey] = {}
         self.serials = count()
+        self._laps: dict[str, int] = {}
+
+    def seen_so_far(self) -> str:
+        """A digest of the task and of every value upstream."""
+        return digest_of(self._task_digest, branch.current.get().upstream.total)
+
+    def next_key(self, step: Step) -> StepKey:
+        return self.key.step(step.name, self.visits[step.name] + 1)
+
+    def identity(self, step: Step, given: object) -> Identity:
+        model = self.state.model or ""
+        if isinstance(step, Agent):
+            named = model or step.model
+            model = named or self.workflow.default_model
+            return Identity(step.digest, digest_of(given), model, not named)
+        if isinstance(step, Subworkflow):
+            return Identity(step.workflow.digest, digest_of(given), model)
+        function = step.function if isinstance(step, Function) else None
+        return Identity(function_name(function) if function else "", digest_of(given))
+
+    def context(self, step: Step, key: StepKey, given: object) -> StepContext:
+        return StepContext(
+            self.state,
+            self.meter,
+            self.workflow.budget,
+            key,
+            key.path,
+            self.identity(step, given),
+            branch.current.get().history,
+        )
 
     async def step(
         self,
@@ -64,66 +92,53 @@ class Runner:
         body: Body[T],
         *,
         prompt: str,
-        sees: History | None = None,
+        given: object,
         bounded: bool = True,
     ) -> T:
         """Runs `body` as a visit to the step, or as the `forEach` item in hand.
 
-        `sees` is what it is shown besides the prompt.
+        `given` is JSON data for all that the step is shown, in none of flowc's words.
         """
-        about = "" if step.timeout_seconds is None else self._about(step, prompt, sees)
-        attempts = partial(self._attempts, step, body, about)
+        attempts = partial(self._attempts, step, body)
         before = branch.current.get()
         if before.item is None:
-            return await self.record(step, attempts, prompt=prompt, bounded=bounded)
-        place, emit = before.item, self.state.emit
-        emit(events.ItemStarted(place.label, place.key, prompt))
-        context = self._visit(place, before)
+            return await self._visit(step, attempts, prompt, given, bounded)
+        (key, index), emit = before.item, self.state.emit
+        emit(events.ItemStarted(key.label, key.text, prompt))
+        context = self.context(step, key, given)
         try:
             value = await attempts(context)
         except StepFailed as error:
-            emit(events.ItemFailed(place.label, place.key, error.reason))
-            reason = f"{error.reason} (in item {place.item_number})"
+            self.state.failures[key] = error.blamed
+            emit(events.ItemFailed(key.label, key.text, error.reason))
+            reason = f"{error.reason} (in item {index + 1})"
             raise StepFailed(error.step, reason, blamed=error.blamed) from None
-        branch.current.set(before._replace(history=context.history))
-        emit(events.ItemCompleted(place.label, place.key, plain(value)))
+        data, own = plain(value), Upstream()
+        own = own.plus(step.name, self.visits[step.name], index, data)
+        branch.current.set(before._replace(history=context.history, upstream=own))
+        emit(events.ItemCompleted(key.label, key.text, data))
         return value
 
-    async def record(
-        self,
-        step: Step,
-        work: Callable[[StepContext], Awaitable[T]],
-        *,
-        prompt: str,
-        bounded: bool = True,
-    ) -> T:
-        """Counts a visit, reports it, and adds its value to the trail."""
-        before, emit = branch.current.get(), self.state.emit
-        place = self.place.step(step.name, self.visits[step.name] + 1)
-        most = step.max_visits or (MAX_VISITS if bounded else None)
-        if most is not None and self.visits[step.name] >= most:
-            message = f"{place.label} reached maxVisits ({most})"
-            if self.state.demo:
-                raise DemoStopped(message)
-            raise LimitReached(f"{message}; raise it, or end the loop by `visits`")
-        self.report_routes(step.name)
-        self.latest[step.name] = place
-        context = self._visit(place, before)
-        names = (place.label, place.key, before.superstep)
-        after = tuple(finished.name for finished in before.before)
-        emit(events.StepStarted(*names, step.kind, after, prompt))
-        try:
-            value = await work(context)
-        except RunFailed as error:
-            reason = error.reason if isinstance(error, StepFailed) else str(error)
-            emit(events.StepFailed(*names, reason))
-            self._advance(step, before, context, None)
-            raise
-        self._advance(step, before, context, value)
-        emit(events.StepCompleted(*names, plain(value)))
-        if step.name in self.workflow.output_from:
-            emit(events.Output(place.label, place.key, plain(value)))
-        return value
+    async def for_each(
+        self, step: Step, items: Sequence[Each], work: Callable[[Each], Awaitable[T]]
+    ) -> list[T]:
+        """Runs one visit's items in a sliding window. The values keep their order."""
+
+        async def run_items(context: StepContext) -> list[T]:
+            before, key = branch.current.get(), context.key
+            numbers = self.state.journal.item_numbers(key.at("items"), items)
+            starts = (
+                before._replace(item=Item(key.item(number), index))
+                for index, number in enumerate(numbers)
+            )
+            ends = await branch.branch_out(map(work, items), starts, step.max_parallel)
+            if ends:
+                context.history = branch.join_histories([e.history for _, e in ends])
+            results = (e.upstream for _, e in ends if e.upstream is not before.upstream)
+            context.result_digest = digest_of(len(ends), [r.total for r in results])
+            return [value for value, _ in ends]
+
+        return await self._visit(step, run_items, "", None, bounded=True)
 
     def report_routes(self, target: str) -> None:
         """Reports which of the steps directly before had a choice, and came here."""
@@ -132,11 +147,12 @@ class Runner:
                 self.report_route(finished.name, target)
 
     def report_route(self, source: str, target: str) -> None:
-        place = self.latest[source]
-        self.state.emit(events.RouteChosen(place.label, place.key, target))
+        key = self.latest[source]
+        self.state.emit(events.RouteChosen(key.label, key.text, target))
 
     def is_bound(self, step: Step) -> bool:
-        return "/".join((*self.place.path, step.name)) in self.state.bound
+        bound = self.state.bound
+        return bool(bound) and "/".join((*self.key.path, step.name)) in bound
 
     async def call(
         self,
@@ -148,15 +164,20 @@ class Runner:
         **kwargs: object,
     ) -> Any:
         """Calls the step's function, or the one bound to it, for a value of `shape`."""
-        function = step.function if isinstance(step, Function) else None
+        data = tuple(map(plain, args)), {k: plain(v) for k, v in kwargs.items()}
+        target = "$bind" if self.is_bound(step) else context.identity.spec
+        # What stands in for an agent gets text in flowc's layout, which may change.
+        is_function = isinstance(step, Function)
+        given = digest_of_arguments(*data) if is_function else context.identity.given
         call = FunctionCall(
-            f"{context.place.key}:call",
-            context.place.path,
-            "$bind" if self.is_bound(step) else function_name(function),
-            tuple(map(plain, args)),
-            {name: plain(value) for name, value in kwargs.items()},
+            context.key.at("call"),
+            context.path,
+            target,
+            *data,
             self.task,
+            read_only=isinstance(step, Function) and step.read_only,
             repeatable=step.retries > 0,
+            identity=Identity(target, given),
         )
         try:
             result = await self.state.effects.perform(call)
@@ -169,39 +190,70 @@ class Runner:
             reason = f"its function returned a value of the wrong type: {error}"
             raise context.failure(reason, call.key) from None
 
-    def _visit(self, place: Place, before: BranchContext) -> StepContext:
-        return StepContext(
-            self.state, self.meter, self.workflow.budget, place, before.history
-        )
+    @cached_property
+    def _task_digest(self) -> str:
+        return digest_of(self.task)
 
-    def _about(self, step: Step, prompt: str, sees: History | None) -> str:
-        """All that the step is asked to do: a recorded time-out holds for that alone."""
-        entries = (sees.summary, *sees.entries) if sees else ()
-        said = [entry.transcript() for entry in entries if entry]
-        return outline(step, prompt, said, self.state.model)
-
-    async def _attempts(
-        self, step: Step, body: Body[T], about: str, context: StepContext
+    async def _visit(
+        self,
+        step: Step,
+        work: Callable[[StepContext], Awaitable[T]],
+        prompt: str,
+        given: object,
+        bounded: bool,
     ) -> T:
-        place = context.place
-        for attempt in range(step.retries):
-            context.place = place.attempt(attempt)
+        """Counts a visit, reports it, and adds its value to the branch."""
+        before, emit, key = branch.current.get(), self.state.emit, self.next_key(step)
+        most = step.max_visits or (MAX_VISITS if bounded else None)
+        if most is not None and self.visits[step.name] >= most:
+            raise TooManyVisits(key.label, most)
+        self.report_routes(step.name)
+        self.latest[step.name] = key
+        context = self.context(step, key, given)
+        names = (key.label, key.text, before.superstep)
+        after = tuple(finished.name for finished in before.before)
+        emit(events.StepStarted(*names, step.kind, after, prompt))
+        try:
+            value = await work(context)
+        except RunFailed as error:
+            self.state.failures[key] = error.blamed
+            reason = error.reason if isinstance(error, StepFailed) else str(error)
+            emit(events.StepFailed(*names, reason))
+            self._advance(step, before, context, None)
+            raise
+        self._advance(step, before, context, value)
+        emit(events.StepCompleted(*names, plain(value)))
+        if step.name in self.workflow.output_from:
+            emit(events.Output(key.label, key.text, plain(value)))
+        return value
+
+    async def _attempts(self, step: Step, body: Body[T], context: StepContext) -> T:
+        key, state = context.key, self.state
+        # A result stands whatever the limits are now, so the way to it is replayed.
+        success = Decision(key.at("attempt"), context.identity)
+        earlier, seconds_then = state.journal.recall(success) or (0, None)
+        for attempt in count():
+            seconds = seconds_then if attempt < earlier else step.timeout_seconds
             try:
-                return await self._timed(step, body, about, context)
+                value = await self._timed(body, context, seconds)
+                break
             except StepFailed as error:
-                self.state.emit(
-                    events.StepRetried(place.label, place.key, error.reason)
-                )
-        context.place = place.attempt(step.retries)
-        return await self._timed(step, body, about, context)
+                if attempt >= max(step.retries, earlier):
+                    raise
+                state.emit(events.StepRetried(key.label, key.text, error.reason))
+            for failed in [k for k in state.failures if k.is_within(context.key)]:
+                del state.failures[failed]
+            context.key = key.attempt(attempt + 1)
+        if attempt > earlier:
+            state.journal.remember(success, [attempt, step.timeout_seconds])
+        return value
 
     async def _timed(
-        self, step: Step, body: Body[T], about: str, context: StepContext
+        self, body: Body[T], context: StepContext, seconds: float | None
     ) -> T:
-        if step.timeout_seconds is None:
+        if seconds is None:
             return await body(context)
-        place, seconds = context.place, step.timeout_seconds
-        timer = Timer(f"{place.key}:timer", place.path, seconds, place.key, about)
+        timer = Timer.over(context.key, "timer", seconds, context.identity)
         reason = f"it timed out after timeoutSeconds ({seconds:g})"
         failure = partial(context.failure, reason, timer.key)
         return await within(self.state.effects, timer, partial(body, context), failure)
@@ -212,7 +264,7 @@ class Runner:
         name, rank = step.name, self.workflow.ranks.get(step.name, -1)
         self.visits[name] += 1
         lap = self._laps[name] = before.lap + (self._laps.get(name) == before.lap)
-        history, budget = context.history, self.workflow.budget
+        history, upstream = context.history, before.upstream
         if value is None:
             history = replace(history, newest=())
             self.outputs.pop(name, None)
@@ -220,10 +272,16 @@ class Runner:
             order = (lap, before.superstep, rank)
             said = labelled(name, text(value))
             history = history.after(Entry(said, order=order, serial=next(self.serials)))
+            upstream = upstream.plus(
+                name, self.visits[name], context.result_digest or value
+            )
             if name in self.workflow.output_from:
                 self.outputs[name] = value
+        budget = self.workflow.budget
         window = budget.history_window_messages
         if budget.strategy == "truncate" and len(history.entries) > 2 * window + 2:
             history = replace(history, entries=history.entries[-window - 1 :])
         finished = (Finished(rank, name, value),)
-        branch.current.set(BranchContext(history, finished, before.superstep + 1, lap))
+        branch.current.set(
+            BranchContext(history, finished, before.superstep + 1, lap, upstream)
+        )

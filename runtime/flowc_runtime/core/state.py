@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
+from flowc_runtime.core.digests import Identity
 from flowc_runtime.core.effects import Effects
-from flowc_runtime.core.errors import StepFailed
+from flowc_runtime.core.errors import RunFailed, StepFailed
 from flowc_runtime.core.history import History
-from flowc_runtime.core.keys import Place
+from flowc_runtime.core.journal import Journal
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.limits import Meter
+from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.definitions.settings import Budget
+from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.events import Listener, Warned
+
+Recovery = Callable[[WorkflowDefinition[Any, Any], RunFailed], Any]
+"""Gives a result for a workflow that has failed, or raises the failure again."""
 
 
 @dataclass
@@ -35,10 +43,21 @@ class RunState:
     """Replaces every agent's model."""
     bound: Collection[str] = ()
     """The labels of the steps that the caller has replaced."""
-    demo: bool = False
+    max_rounds: int | None = None
+    """Replaces every manager's `maxRoundCount`."""
+    recover: Recovery | None = None
+    journal: Journal = field(default_factory=Journal)
+    scheduler: Scheduler = field(default_factory=Scheduler)
     incomplete: bool = False
     warnings: dict[str, None] = field(default_factory=dict)
+    failures: dict[StepKey, tuple[StepKey, ...]] = field(default_factory=dict)
+    """The visits and items that failed, each with the effects at fault."""
     summaries: dict[str, SharedSummary] = field(default_factory=dict)
+
+    @property
+    def status(self) -> Literal["completed", "incomplete"]:
+        """That of a run which has a result."""
+        return "incomplete" if self.incomplete else "completed"
 
     def warn(self, message: str, *, incomplete: bool = False) -> None:
         """`incomplete`: the result may be wrong for it, so the run is not `completed`."""
@@ -53,9 +72,18 @@ class StepContext:
     state: RunState
     meter: Meter
     budget: Budget
-    place: Place
+    key: StepKey
+    path: tuple[str, ...]
+    """The step whose settings its effects are made with."""
+    identity: Identity
     history: History
     """What is upstream. A step that summarises part of it leaves the result here."""
+    result_digest: str | None = None
+    """Stands for the step's value in what later steps are given, if flowc worded it."""
 
-    def failure(self, reason: str, *blamed: str) -> StepFailed:
-        return StepFailed(self.place.label, reason, blamed=blamed)
+    @property
+    def label(self) -> str:
+        return "/".join(self.path)
+
+    def failure(self, reason: str, *blamed: StepKey) -> StepFailed:
+        return StepFailed(self.label, reason, blamed=blamed)

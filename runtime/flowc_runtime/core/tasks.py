@@ -6,12 +6,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, Generic, Self, TypeVar
 
-from flowc_runtime.core.effects import Ask, Effects, Timer
+from flowc_runtime.core.effects import Effects, Timer
 from flowc_runtime.core.errors import RunFailed, Waiting
+from flowc_runtime.core.scheduler import Tracked
 
 T = TypeVar("T")
-SETTLING_TURNS = 100
-"""Turns of the event loop in which a run gets from one effect to its next."""
 
 
 class Group(Generic[T]):
@@ -24,25 +23,23 @@ class Group(Generic[T]):
     def __init__(self) -> None:
         self._running: dict[asyncio.Future[T], None] = {}
         self._ended: asyncio.Queue[asyncio.Future[T]] = asyncio.Queue()
-        self._questions: list[Ask] = []
+        self._waiting: list[Waiting] = []
 
     def __len__(self) -> int:
         return len(self._running)
 
     def start(self, work: Awaitable[T]) -> asyncio.Future[T]:
-        task = asyncio.ensure_future(work)
-        task.add_done_callback(self._ended.put_nowait)
+        task: asyncio.Task[T] = asyncio.create_task(Tracked(work, self._note_end))
         self._running[task] = None
         return task
 
     async def next(self) -> asyncio.Future[T] | None:
         """The next task to succeed, or None if the next to end waits for a person."""
-        task = await self._ended.get()
-        del self._running[task]
+        task = await self._next_to_end()
         try:
             task.result()
         except Waiting as waiting:
-            self._questions += waiting.questions
+            self._waiting.append(waiting)
             return None
         return task
 
@@ -50,15 +47,36 @@ class Group(Generic[T]):
         return self
 
     async def __aexit__(self, kind: object, error: object, trace: object) -> None:
-        if self._running:
-            for task in self._running:
-                task.cancel()
-            ends = await asyncio.gather(*self._running, return_exceptions=True)
-            if isinstance(error, RunFailed):
-                others = (end for end in ends if isinstance(end, RunFailed))
-                error.blamed += tuple(key for other in others for key in other.blamed)
-        if self._questions and error is None:
-            raise Waiting(sorted(self._questions, key=lambda question: question.key))
+        cancelled: asyncio.CancelledError | None = None
+        self._cancel()
+        while self._running:
+            try:
+                task = await self._next_to_end()
+            except asyncio.CancelledError as again:
+                cancelled = again
+                self._cancel()
+                continue
+            other = None if task.cancelled() else task.exception()
+            if isinstance(error, RunFailed) and isinstance(other, RunFailed):
+                error.blamed += other.blamed
+        if cancelled:
+            raise cancelled
+        if self._waiting and error is None:
+            raise Waiting.together(self._waiting)
+
+    def _note_end(self) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._ended.put_nowait(task)
+
+    def _cancel(self) -> None:
+        for task in self._running:
+            task.cancel()
+
+    async def _next_to_end(self) -> asyncio.Future[T]:
+        task = await self._ended.get()
+        del self._running[task]
+        return task
 
 
 async def gather(works: Iterable[Awaitable[T]], at_once: int | None = None) -> list[T]:
@@ -85,11 +103,7 @@ async def within(
         raise failure()
 
     async with Group[T]() as group:
-        alarm = group.start(expire())
-        # A recorded time-out is replayed before the work can call anything.
-        await asyncio.sleep(0)
-        if alarm.done():
-            alarm.result()
+        group.start(expire())
         task = group.start(work())
         await group.next()
     return task.result()

@@ -1,7 +1,7 @@
 """The version of this package, and of its interface with generated modules."""
 
 VERSION = "0.2.0"
-INTERFACE = 1
+INTERFACE = 2
 
 
 def built_for(interface: int) -> None:

@@ -61,3 +61,8 @@ class McpServer:
     startup_timeout_seconds: float = 30
     call_timeout_seconds: float = 120
     allowed_tools: Sequence[str] | None = None
+    read_only: bool = False
+
+    @property
+    def source(self) -> str:
+        return f"the MCP server {self.name}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from hashlib import sha256
 from typing import Any, ClassVar, Generic, cast
 
 from typing_extensions import TypeVar
@@ -14,6 +15,30 @@ T = TypeVar("T", default=str)
 Choice = TypeVar("Choice", bound=str, default=str)
 
 _TEXT = cast(Any, str)
+
+
+def function_name(function: object) -> str:
+    """`module:name`, of a function or a class, or else of an object's class."""
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{getattr(named, '__module__', '')}:{getattr(named, '__qualname__', '')}"
+
+
+def is_built_in(source: str) -> bool:
+    """flowc's own tools only read, and remember nothing."""
+    return source.startswith("flowc_runtime.")
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    """A plugin with settings. One without stands in an agent's list by itself."""
+
+    use: object
+    _: KW_ONLY
+    read_only: bool = False
+
+    @property
+    def source(self) -> str:
+        return function_name(self.use)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +62,8 @@ class Agent(Step, Generic[T]):
     instructions: str = ""
     templated: bool = False
     """Its instructions are not here: the flow writes them from the run's values."""
-    model: str = "gpt-4"
+    model: str | None = None
+    """None is its workflow's `default_model`."""
     output: type[T] = _TEXT
     provider: Provider | None = None
     fallback_models: Sequence[str] = ()
@@ -51,10 +77,32 @@ class Agent(Step, Generic[T]):
     code_interpreter: bool = False
     approve_tools: Sequence[str] = ()
     max_tool_rounds: int = 25
+    digest: str = ""
+    """Of what the spec asks of it. A recorded reply stands while this is the same."""
+
+    @property
+    def tool_plugins(self) -> list[Plugin]:
+        return [p if isinstance(p, Plugin) else Plugin(p) for p in self.plugins]
+
+    @property
+    def tool_sources(self) -> dict[str, bool]:
+        """Each of its plugins and servers, and whether the spec calls it read-only."""
+        sources: dict[str, bool] = {}
+        declared: list[Plugin | McpServer] = [*self.tool_plugins, *self.mcp_servers]
+        for each in declared:
+            # Two objects of one class have the same name.
+            sources[each.source] = each.read_only and sources.get(each.source, True)
+        return sources
+
+    def without_tools(self) -> Agent[Any]:
+        return replace(
+            self, plugins=(), mcp_servers=(), code_interpreter=False, approve_tools=()
+        )
 
     def with_instructions(self, instructions: str) -> Agent[T]:
         """For instructions that are a template, and so differ from run to run."""
-        return replace(self, instructions=instructions, templated=False)
+        filled = sha256(ascii((self.digest, instructions)).encode()).hexdigest()
+        return replace(self, instructions=instructions, templated=False, digest=filled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +113,7 @@ class Function(Step, Generic[T]):
     _: KW_ONLY
     keywords: Sequence[str] | None = None
     """The arguments that it will be given; None for one positional value."""
+    read_only: bool = False
     output: type[T] = _TEXT
 
 

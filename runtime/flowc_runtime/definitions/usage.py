@@ -15,10 +15,12 @@ class Usage:
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def plus_call(self, input_tokens: int, output_tokens: int) -> Usage:
+    def plus_call(
+        self, input_tokens: int, output_tokens: int, cached_tokens: int = 0
+    ) -> Usage:
         return Usage(
             self.model_calls + 1,
             self.input_tokens + input_tokens,
             self.output_tokens + output_tokens,
-            self.cached_tokens,
+            self.cached_tokens + cached_tokens,
         )

@@ -47,6 +47,10 @@ class WorkflowDefinition(Generic[In, Out]):
     limits: Limits = field(default_factory=Limits)
     retry_attempts: int | None = None
     """None waits out an outage of a provider that has answered."""
+    default_model: str = ""
+    """For agents that name none. Changing it outdates no recorded reply."""
+    digest: str = ""
+    """Of the whole spec, with its sub-workflows. No version of flowc changes it."""
 
     def walk(self, outer: tuple[str, ...] = ()) -> Iterator[Located]:
         """Every step, those of sub-workflows included."""

@@ -61,6 +61,12 @@ def without_placeholders(text: str) -> str:
     return _PLACEHOLDER.sub(lambda m: _OPENING if m[0] == escape else MASK, text)
 
 
+def variables_in(data: Any) -> tuple[str, ...]:
+    """The names of the secrets whose placeholders are in this JSON data."""
+    found = _PLACEHOLDER.findall(json.dumps(data))
+    return tuple(dict.fromkeys(filter(None, (each.split(":")[1] for each in found))))
+
+
 class Secrets:
     def __init__(
         self,

@@ -11,18 +11,18 @@ from pydantic import ValidationError
 
 from flowc_runtime import events
 from flowc_runtime.core import branch
+from flowc_runtime.core.digests import Identity, digest_of
 from flowc_runtime.core.effects import Timer
 from flowc_runtime.core.errors import (
     DeadEnd,
-    DemoStopped,
     FlowError,
     LimitReached,
+    OutcomeUnknown,
     RunFailed,
-    StepFailed,
     Waiting,
     no_task,
 )
-from flowc_runtime.core.keys import Place
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.limits import Meter, OverLimit
 from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import RunState, StepContext
@@ -52,7 +52,7 @@ class Result(Generic[Out]):
 async def execute(
     workflow: WorkflowDefinition[In, Out], inputs: In, task: str | None, state: RunState
 ) -> Result[Out]:
-    meter = Meter(workflow.limits, state.effects)
+    meter = Meter(workflow.limits, state.effects, state.journal)
 
     def end(status: events.Status, output: object, error: str | None = None) -> None:
         state.emit(
@@ -61,9 +61,9 @@ async def execute(
             )
         )
 
-    state.emit(events.RunStarted(state.run_id, workflow.name, state.demo))
+    state.emit(events.RunStarted(state.run_id, workflow.name, False))
     try:
-        output = await _flow(workflow, inputs, task, state, Place(), meter)
+        output = await state.scheduler.run(_whole(workflow, inputs, task, state, meter))
     except FlowError as error:
         error.run_id, error.usage = state.run_id, meter.usage
         end("waiting" if isinstance(error, Waiting) else "failed", None, str(error))
@@ -71,10 +71,23 @@ async def execute(
     except asyncio.CancelledError:
         end("cancelled", None)
         raise
-    status: Literal["completed", "incomplete"]
-    status = "incomplete" if state.incomplete else "completed"
-    end(status, plain(output))
-    return Result(status, output, meter.usage, state.run_id, [*state.warnings])
+    end(state.status, plain(output))
+    return Result(state.status, output, meter.usage, state.run_id, [*state.warnings])
+
+
+async def _whole(
+    workflow: WorkflowDefinition[In, Out],
+    inputs: In,
+    task: str | None,
+    state: RunState,
+    meter: Meter,
+) -> Out:
+    try:
+        return await _flow(workflow, inputs, task, state, StepKey(), meter)
+    except Waiting as waiting:
+        if waiting.in_doubt:
+            raise OutcomeUnknown(*waiting.in_doubt) from None
+        raise
 
 
 async def run_inner(
@@ -88,7 +101,7 @@ async def run_inner(
         workflow.limits, context.meter
     )
     try:
-        return await _flow(workflow, inputs, task, context.state, context.place, meter)
+        return await _flow(workflow, inputs, task, context.state, context.key, meter)
     except RunFailed as error:
         is_own_limit = isinstance(error, OverLimit) and error.meter is meter
         if is_own_limit or isinstance(error, DeadEnd):
@@ -101,15 +114,13 @@ async def _flow(
     inputs: In,
     task: str | None,
     state: RunState,
-    place: Place,
+    key: StepKey,
     meter: Meter,
 ) -> Out:
     async def work() -> Out:
         outer = branch.current.set(branch.BranchContext())
         try:
-            runner = Runner(
-                workflow, _task(workflow, inputs, task), state, place, meter
-            )
+            runner = Runner(workflow, _task(workflow, inputs, task), state, key, meter)
             output = await workflow.flow(Run(runner), inputs)
             runner.report_routes("$end")
             return output
@@ -121,17 +132,15 @@ async def _flow(
     try:
         if (seconds := workflow.limits.timeout_seconds) is None:
             return await work()
-        timer = Timer(f"{place.key}:deadline", place.path, seconds, place.key)
+        timed = Identity(workflow.digest, digest_of(inputs, task), state.model or "")
+        timer = Timer.over(key, "deadline", seconds, timed)
         message = f"the run timed out after timeoutSeconds ({seconds:g})"
         late: LimitReached = OverLimit(meter, message, (timer.key,))
         return await within(state.effects, timer, work, lambda: late)
-    except (DemoStopped, RunFailed) as stop:
-        if not state.demo or isinstance(stop, LimitReached | StepFailed):
+    except RunFailed as error:
+        if state.recover is None:
             raise
-        from flowc_runtime.demo import sample
-
-        state.emit(events.Notice(f"The demo stops here, with a sample result: {stop}"))
-        result: Out = sample(workflow.output, f"result of {workflow.name}")
+        result: Out = state.recover(workflow, error)
         return result
 
 

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
-from itertools import count, repeat
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import repeat
 from typing import Any, Literal, TypeVar, cast, overload
 
 from flowc_runtime.agent.loop import Turn
 from flowc_runtime.core import branch
-from flowc_runtime.core.effects import Ask, FunctionCall
-from flowc_runtime.core.errors import DeadEnd, DemoStopped, EffectFailed, StepFailed
+from flowc_runtime.core.digests import Identity, digest_of
+from flowc_runtime.core.effects import Ask
+from flowc_runtime.core.errors import DeadEnd, InvalidInputs, StepFailed
 from flowc_runtime.core.history import History, labelled
-from flowc_runtime.core.outline import function_name
+from flowc_runtime.core.journal import Decision
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Agent, Function, Hook, Question, Step
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import Record, plain, text
 from flowc_runtime.definitions.workflow import Subworkflow
+from flowc_runtime.flow import routing
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -32,7 +35,8 @@ class Run:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.task = runner.task
-        self._excused: list[str] = []
+        self._excused: list[StepKey] = []
+        self._latest_turns: dict[str, tuple[Agent[Any], str]] = {}
 
     async def ask(
         self, agent: Agent[T], prompt: str | None = None, *, item: object = None
@@ -40,29 +44,31 @@ class Run:
         """Without a prompt, the agent sees the task, all that is upstream, and `item`."""
         task = self.task if prompt is None else prompt
         closing = "" if item is None else labelled("Your item", text(item)).content
+        self._latest_turns[agent.name] = agent, task
 
         async def body(context: StepContext) -> T:
             history = context.history if prompt is None else History()
             if self.runner.is_bound(agent):
                 seen = as_text(task, history, closing)
-                return cast(
-                    T, await self.runner.call(context, agent, agent.output, seen)
-                )
-            turn = Turn(context, agent, task, history, closing)
-            return await (turn.take() if prompt is not None else turn.take_in_trail())
+                value = await self.runner.call(context, agent, agent.output, seen)
+                return cast(T, value)
+            is_whole = item is None and history.summary is None
+            upstream = history.entries if is_whole else None
+            basis = {"agent": agent, "task": task, "upstream": upstream}
+            turn = Turn(context, agent, task, history, closing, basis=basis)
+            return await (turn.take() if prompt is not None else turn.take_in_branch())
 
+        given = [self.runner.seen_so_far(), item] if prompt is None else prompt
         shown = with_closing(task, closing)
-        sees = branch.current.get().history if prompt is None else None
-        return await self.runner.step(agent, body, prompt=shown, sees=sees)
+        return await self.runner.step(agent, body, prompt=shown, given=given)
 
     async def call(self, step: Function[T], /, *args: object, **kwargs: object) -> T:
         async def body(context: StepContext) -> T:
             value = await self.runner.call(context, step, step.output, *args, **kwargs)
             return cast(T, value)
 
-        return await self.runner.step(
-            step, body, prompt=text(args[0] if args else kwargs)
-        )
+        shown = text(args[0] if args else kwargs)
+        return await self.runner.step(step, body, prompt=shown, given=[args, kwargs])
 
     async def ask_person(self, step: Question[Choice], question: str) -> Choice:
         choices = tuple(step.choices)
@@ -70,14 +76,16 @@ class Run:
         async def body(context: StepContext) -> Choice:
             if self.runner.is_bound(step):
                 shape: Any = Literal[choices] if choices else str
-                return cast(
-                    Choice, await self.runner.call(context, step, shape, question)
-                )
-            place = context.place
-            ask = Ask(f"{place.key}:ask", place.path, step.name, question, choices)
+                value = await self.runner.call(context, step, shape, question)
+                return cast(Choice, value)
+            key, identity = context.key.at("ask"), context.identity
+            ask = Ask(
+                key, context.path, step.name, question, choices, identity=identity
+            )
             return cast(Choice, await context.state.effects.perform(ask))
 
-        return await self.runner.step(step, body, prompt=question)
+        given = [question, choices]
+        return await self.runner.step(step, body, prompt=question, given=given)
 
     async def include(
         self,
@@ -88,48 +96,59 @@ class Run:
     ) -> T:
         from flowc_runtime.flow.execute import run_inner
 
-        given = text(inputs) if task is None else task
+        shown = text(inputs) if task is None else task
 
         async def body(context: StepContext) -> T:
             if self.runner.is_bound(step):
                 shape = step.workflow.output
-                return cast(T, await self.runner.call(context, step, shape, given))
+                return cast(T, await self.runner.call(context, step, shape, shown))
             try:
                 checked = validate(step.workflow.inputs, plain(inputs or {}))
             except InvalidAnswer as error:
-                if context.state.demo:
-                    raise DemoStopped(
-                        f"{step.name} cannot take a sample: {error}"
-                    ) from None
-                raise context.failure(f"its inputs are not valid: {error}") from None
+                reason = f"its inputs are not valid: {error}"
+                raise InvalidInputs(context.label, reason) from None
             return await run_inner(context, step.workflow, checked, task)
 
-        return await self.runner.step(step, body, prompt=given)
+        return await self.runner.step(step, body, prompt=shown, given=[inputs, task])
 
-    async def each(self, step: Step, items: Iterable[Awaitable[T]]) -> list[T]:
-        """Runs one visit's items in a sliding window. The values keep their order."""
+    async def for_each(
+        self, step: Step, items: Sequence[A], work: Callable[[A], Awaitable[T]]
+    ) -> list[T]:
+        """The step's value for each item, in order. One that fails, fails them all."""
+        return await self.runner.for_each(step, items, work)
 
-        async def work(context: StepContext) -> list[T]:
-            before = branch.current.get()
+    async def try_each(
+        self, step: Step, items: Sequence[A], work: Callable[[A], Awaitable[T]]
+    ) -> list[T | None] | None:
+        """As `for_each`, with None for an item that fails, or for all if they all do."""
+        key, failures = self.runner.next_key(step), list[StepFailed]()
+        together = Decision(key.at("together"), Identity(given=digest_of(items)))
+        needed = 1 if self.runner.state.journal.recall(together) else len(items)
 
-            places = (context.place.item(index) for index in count())
-            starts = (before._replace(item=place) for place in places)
-            ends = await branch.branch_out(items, starts, step.max_parallel)
-            if ends:
-                context.history = branch.join_histories(
-                    [end.history for _, end in ends]
-                )
-            return [value for value, _ in ends]
+        async def attempt(item: A) -> T | None:
+            try:
+                return await work(item)
+            except StepFailed as error:
+                failures.append(error)
+                if len(failures) < needed:
+                    self._excuse(error)
+                    return None
+                blamed = [key for failure in failures for key in failure.blamed]
+                raise StepFailed(error.step, error.reason, blamed=blamed) from None
 
-        return await self.runner.record(step, work, prompt="")
+        return await self.optional(self.runner.for_each(step, items, attempt))
 
     async def optional(self, step: Awaitable[T]) -> T | None:
         """The step's value, or None if it fails."""
         try:
             return await step
         except StepFailed as error:
-            self._excused += error.blamed
+            self._excuse(error)
             return None
+
+    def _excuse(self, error: StepFailed) -> None:
+        self._excused += error.blamed
+        self.runner.state.warn(str(error))
 
     @overload
     async def parallel(self, a: Awaitable[A], /, *, direct: bool = ...) -> tuple[A]: ...
@@ -204,6 +223,25 @@ class Run:
     def chose(self, source: Step, target: Step) -> None:
         self.runner.report_route(source.name, target.name)
 
+    async def match_keywords(
+        self,
+        source: Step,
+        answer: object,
+        options: Sequence[str],
+        keywords: Mapping[str, str] | None = None,
+        *,
+        default: str | None = None,
+    ) -> str:
+        """The option that the step's answer chooses."""
+        choice = routing.KeywordChoice(text(answer), options, keywords or {}, default)
+        return await choice.make(
+            self.runner, source, self._latest_turns.get(source.name)
+        )
+
+    def vote(self, answers: Mapping[str, T]) -> T:
+        """The commonest answer. A tie gives the earlier, and leaves the run incomplete."""
+        return answers[routing.winner(self.runner, answers)]
+
     async def select(
         self,
         hook: Hook,
@@ -212,26 +250,13 @@ class Run:
         options: Sequence[str],
         parameters: Mapping[str, object] | None = None,
     ) -> str:
-        key = f"{self.runner.latest[source.name].key}:select.{hook.name}"
-        choice = await self._hook(hook, key, text(answer), options, parameters or {})
-        if choice not in options:
-            message = (
-                f"{hook.name} chose {choice!r} after {source.name}, "
-                f"which is not one of {', '.join(options)}"
-            )
-            raise DeadEnd(message, blamed=[key])
-        return cast(str, choice)
+        return await routing.select(
+            self.runner, hook, source, text(answer), options, parameters or {}
+        )
 
     async def aggregate(self, hook: Hook, answers: Mapping[str, object]) -> Any:
-        return await self._hook(hook, f"{self.runner.place.key}:aggregate", answers)
-
-    async def _hook(self, hook: Hook, key: str, *args: object) -> Any:
-        path, name = (*self.runner.place.path, hook.name), function_name(hook.function)
-        call = FunctionCall(key, path, name, tuple(map(plain, args)), repeatable=True)
-        try:
-            return await self.runner.state.effects.perform(call)
-        except EffectFailed as error:
-            raise DeadEnd(f"{hook.name} failed: {error}", blamed=[key]) from None
+        key = self.runner.key.at("aggregate")
+        return await routing.call_hook(self.runner, hook, key, answers)
 
 
 def with_closing(task: str, closing: str) -> str:

@@ -5,13 +5,9 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 from flowc_runtime.definitions.values import each_text, plain, text
-
-T = TypeVar("T")
 
 # An underscore joins words, but at a word's edge it is emphasis.
 _WORD_START, _WORD_END = r"(?<![^\W_])(?<![^\W_]_)", r"(?!_?[^\W_])"
@@ -45,7 +41,7 @@ def match_keywords(
     found = {
         name
         for name in options
-        for word in (name, _first_word(name))
+        for word in (name, first_word(name))
         if word and re.search(_WORD_START + re.escape(_folded(word)) + _WORD_END, said)
     }
     if found:
@@ -82,16 +78,7 @@ def _starts_a_word(key: str, said: str) -> bool:
     return bool(re.search(f"(?:{_WORD_START}|(?<={_UNSPACED})){re.escape(key)}", said))
 
 
-def keyword_match(
-    answer: object, options: Sequence[str], keywords: Mapping[str, str] | None = None
-) -> str:
-    """The first keyword found, or else the first option whose first word is found."""
-    said = text(answer).casefold()
-    cues = [*(keywords or {}).items(), *((_first_word(name), name) for name in options)]
-    return next((to for cue, to in cues if cue and cue.casefold() in said), options[0])
-
-
-def _first_word(name: str) -> str:
+def first_word(name: str) -> str:
     """`Billing` of `BillingDesk` or `billing_desk`, and `HR` of `HRDesk`."""
     found = re.search(r"[^\W_]+", name)
     word = found[0] if found and name != "$end" else ""
@@ -107,11 +94,3 @@ def _first_word(name: str) -> str:
 
 def merge(answers: Mapping[str, object]) -> str:
     return "\n\n".join(f"{name}: {text(answer)}" for name, answer in answers.items())
-
-
-def vote(answers: Mapping[str, T]) -> T:
-    """The commonest answer, ignoring case and spacing. A tie goes to the earlier."""
-    values = list(answers.values())
-    ballots = ["".join(text(value).casefold().split()) for value in values]
-    ((winner, _),) = Counter(ballots).most_common(1)
-    return values[ballots.index(winner)]

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from flowc_runtime.core.digests import fingerprint
 from flowc_runtime.core.effects import Ask
-from flowc_runtime.core.errors import SetupError
+from flowc_runtime.core.errors import AlreadyAnswered, SetupError
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.definitions.steps import Agent, Question
-from flowc_runtime.definitions.workflow import Subworkflow
-
-if TYPE_CHECKING:
-    from flowc_runtime.definitions.workflow import WorkflowDefinition
+from flowc_runtime.definitions.workflow import Subworkflow, WorkflowDefinition
 
 Answers = Mapping[str, str | Sequence[str]]
 
 
 class Pending(NamedTuple):
-    """A question that was shown, and not answered."""
+    """A question as it was shown."""
 
     id: str
     """Its name, with a number if it ever waited beside another of that name."""
@@ -28,7 +24,16 @@ class Pending(NamedTuple):
     text: str
     choices: tuple[str, ...]
     key: str
-    fingerprint: str
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Pending:
+        return cls(**data)._replace(choices=tuple(data["choices"]))
+
+
+class Asked(NamedTuple):
+    question: Pending
+    answer: str | None
+    is_left_behind: bool
 
 
 def chosen(answer: str, choices: Sequence[str]) -> str | None:
@@ -55,43 +60,45 @@ def declared(
 
 
 class PresetAnswers:
-    """An answer to a question that was shown is for that very question alone.
+    """An answer to a question that waits is for that very question alone.
 
-    Any other answer is kept for the next question of its name.
+    Any other is kept for the next question of its name, unless one was asked before.
     """
 
     def __init__(
         self,
         workflow: WorkflowDefinition[Any, Any],
         answers: Answers,
-        shown: Sequence[Pending] = (),
-        numbered: Mapping[str, int] | None = None,
+        asked: Sequence[Asked] = (),
     ) -> None:
-        """Raises a `SetupError` that names every answer that can never be used."""
-        self.shown, self.numbered = tuple(shown), Counter(numbered)
-        self._declared = list(declared(workflow))
+        """`asked` is oldest first. Raises a `SetupError` that names every bad answer."""
+        self._asked, self._declared = asked, list(declared(workflow))
         self._pinned: dict[str, tuple[Pending, str]] = {}
         self._ahead: dict[str, deque[str]] = {}
-        faults = [
-            fault
-            for name, given in answers.items()
-            for answer in ([given] if isinstance(given, str) else given)
-            if (fault := self._add(name, answer))
-        ]
+        self._repeated: list[str] = []
+        faults: list[SetupError] = []
+        for name, given in answers.items():
+            try:
+                self._add(
+                    name, [*given] if isinstance(given, list | tuple) else [given]
+                )
+            except SetupError as fault:
+                faults.append(fault)
         if faults:
-            raise SetupError("\n".join(dict.fromkeys(faults)))
+            contradicts = any(isinstance(fault, AlreadyAnswered) for fault in faults)
+            kind = AlreadyAnswered if contradicts else SetupError
+            raise kind("\n".join(map(str, faults)))
 
-    def pinned(self, ask: Ask) -> str | None:
-        pending, answer = self._pinned.get(ask.key, (None, None))
-        if pending and pending.fingerprint == fingerprint(ask):
-            del self._pinned[ask.key]
-            return answer
-        return None
+    def is_pinned(self, key: StepKey) -> bool:
+        return key.text in self._pinned
+
+    def take_pinned(self, ask: Ask) -> str | None:
+        return self._pinned.pop(ask.key.text, (None, None))[1]
 
     def has_ahead(self, name: str) -> bool:
-        """While an answer misses the question it was for, later ones must not slip in."""
-        missed = (pending.name for pending, _ in self._pinned.values())
-        return bool(self._ahead.get(name)) and name not in missed
+        """Until an answer has got to its question, later ones must not slip in."""
+        due = (pending.name for pending, _ in self._pinned.values())
+        return bool(self._ahead.get(name)) and name not in due
 
     def take_ahead(self, ask: Ask) -> str | None:
         if not self.has_ahead(ask.name):
@@ -102,66 +109,82 @@ class PresetAnswers:
         return answer
 
     def may_have_twins(self, ask: Ask) -> bool:
-        """Whether a question of the same name can come from a branch still at work."""
+        """Whether a question of the same name can be open at the same time."""
         namesakes = sum(name == ask.name for name, _ in self._declared)
-        return namesakes > 1 or "[" in ask.key
+        return namesakes > 1 or ask.has_twins or bool(ask.key.items)
 
     def unused(self) -> Iterator[str]:
+        for name in self._repeated:
+            yield f"{name} already has that answer, so it was not used again."
         for pending, _ in self._pinned.values():
-            yield f"The answer to {pending.id} was not used: its question has changed or did not come up."
+            yield f"The answer to {pending.id} was not used: its question did not come up."
         for name, answers in self._ahead.items():
             if answers:
                 yield f"An answer to {name} was not used: no single question was there to take it."
 
-    def number(self, asks: Iterable[Ask]) -> tuple[Pending, ...]:
-        """Gives out ids. One that was printed never comes to mean another question."""
-        asks = sorted(asks, key=_in_natural_order)
-        namesakes = Counter(ask.name for ask in asks)
-        ids = {(p.key, p.fingerprint): p.id for p in self.shown if p.id != p.name}
-        pending = []
-        for ask in asks:
-            request = fingerprint(ask)
-            label = ids.get((ask.key, request), ask.name)
-            if label == ask.name and namesakes[label] > 1:
-                self.numbered[label] += 1
-                label = f"{label}#{self.numbered[label]}"
-            pending.append(
-                Pending(label, ask.name, ask.text, ask.choices, ask.key, request)
+    def _add(self, name: str, answers: list[Any]) -> None:
+        if not all(isinstance(answer, str) for answer in answers):
+            raise SetupError(f"the answer to {name} must be text")
+        meant = [a for a in self._asked if name in (a.question.id, a.question.name)]
+        current = [asked for asked in meant if not asked.is_left_behind]
+        waiting = [asked.question for asked in current if asked.answer is None]
+        if len(waiting) > 1:
+            ids = ", ".join(sorted((p.id for p in waiting), key=lambda i: (len(i), i)))
+            raise SetupError(
+                f"several questions are named {name}; answer them by id: {ids}"
             )
-        return tuple(pending)
+        if waiting and answers:
+            self._pin(name, waiting[0], answers)
+        elif current:
+            self._check_repeated(name, current, answers)
+        elif meant:
+            raise SetupError(
+                f"{name} was left behind by --allow-changes, and has not been asked "
+                "anew yet; resume without this answer first"
+            )
+        else:
+            self._keep(name, answers)
 
-    def _add(self, name: str, answer: str) -> str | None:
-        """Says what is wrong with the answer, if anything is."""
-        if not isinstance(answer, str):
-            return f"the answer to {name} must be text"
-        meant = [p for p in self.shown if name in (p.id, p.name)]
-        if len(meant) > 1:
-            ids = ", ".join(pending.id for pending in meant)
-            return f"several questions are named {name}; answer them by id: {ids}"
-        if meant and meant[0].key not in self._pinned:
-            if (choice := chosen(answer, meant[0].choices)) is None:
-                return _no_choice(name, answer, meant[0].choices)
-            self._pinned[meant[0].key] = meant[0], choice
-            return None
-        if meant and meant[0].name != name:
-            return f"{name} is answered twice"
+    def _pin(self, name: str, pending: Pending, answers: list[str]) -> None:
+        if (choice := chosen(answers[0], pending.choices)) is None:
+            raise _no_choice(name, answers[0], pending.choices)
+        if pending.key in self._pinned or (answers[1:] and name != pending.name):
+            raise SetupError(f"{pending.id} is answered twice")
+        self._pinned[pending.key] = pending, choice
+        if answers[1:]:
+            self._keep(name, answers[1:])
+
+    def _check_repeated(
+        self, name: str, asked: list[Asked], answers: list[str]
+    ) -> None:
+        """They must be the last answers of a loop, or those of all its items."""
+        last_first = [*zip(reversed(asked), reversed(answers))]
+        keys = {StepKey.parse(each.question.key).items for each in asked}
+        if len(answers) == 1 and (len(keys) > 1 or asked[-1].question.id != name):
+            last_first = [(each, answers[0]) for each in asked]
+        for (question, given, _), answer in last_first:
+            if answer.strip().casefold() != (given or "").strip().casefold():
+                raise AlreadyAnswered(
+                    f"{question.id} was already answered {given!r}, and no question of "
+                    f"that name waits, so {answer!r} is refused and nothing was done. "
+                    f"To be asked again, pass --rerun {StepKey.parse(question.key).label}"
+                )
+        self._repeated.append(name)
+
+    def _keep(self, name: str, answers: list[str]) -> None:
         offers = [choices for known, choices in self._declared if known == name]
         if not offers:
-            names = [p.id for p in self.shown] or [n for n, _ in self._declared]
-            there = ", ".join(dict.fromkeys(names)) or "none"
-            return f"there is no question {name} to answer (questions: {there})"
-        if all(chosen(answer, choices) is None for choices in offers):
-            return _no_choice(name, answer, offers[0])
-        self._ahead.setdefault(name, deque()).append(answer)
-        return None
+            names = [a.question.id for a in self._asked if a.answer is None]
+            there = ", ".join(dict.fromkeys(names or (n for n, _ in self._declared)))
+            raise SetupError(
+                f"there is no question {name} to answer (questions: {there or 'none'})"
+            )
+        for answer in answers:
+            if all(chosen(answer, choices) is None for choices in offers):
+                raise _no_choice(name, answer, offers[0])
+        self._ahead.setdefault(name, deque()).extend(answers)
 
 
-def _no_choice(name: str, answer: str, choices: Sequence[str]) -> str:
-    return f"{answer!r} does not answer {name}; choose one of: {', '.join(choices)}"
-
-
-def _in_natural_order(ask: Ask) -> list[str]:
-    return [
-        part.zfill(12) if part.isdigit() else part
-        for part in re.split(r"(\d+)", ask.key)
-    ]
+def _no_choice(name: str, answer: str, choices: Sequence[str]) -> SetupError:
+    listed = ", ".join(choices)
+    return SetupError(f"{answer!r} does not answer {name}; choose one of: {listed}")

@@ -1,16 +1,18 @@
-"""The effects wrapper that asks people, and stops the clocks while they think."""
+"""The effect handler that asks people, and stops the clocks while they think."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from flowc_runtime.core.effects import Ask, CanAsk, Effect, Effects, Timer
 from flowc_runtime.core.errors import RunFailed, Waiting
-from flowc_runtime.core.tasks import SETTLING_TURNS
+from flowc_runtime.core.keys import StepKey
+from flowc_runtime.core.scheduler import AT_REST, Scheduler
 from flowc_runtime.human.answers import PresetAnswers, chosen
 from flowc_runtime.human.timers import Timers
 from flowc_runtime.user_code.calls import Raised, in_thread
@@ -25,67 +27,76 @@ class HumanInput:
     def __init__(
         self,
         inner: Effects,
-        sheet: PresetAnswers,
+        preset: PresetAnswers,
+        scheduler: Scheduler,
         asker: Asker | None = None,
-        *,
-        demo: bool = False,
     ) -> None:
-        """In a demo, `inner` makes up the answers that are not on the sheet."""
-        self._inner, self._sheet, self._asker, self._demo = inner, sheet, asker, demo
-        self.unanswered: dict[str, Ask] = {}
-        self.answered: set[str] = set()
+        self._inner, self._preset = inner, preset
+        self._scheduler, self._asker = scheduler, asker
+        self._open: dict[StepKey, Ask] = {}
+        self._claims: dict[StepKey, Ask] = {}
+        self._granted: dict[StepKey, str | None] = {}
         self._contested: set[str] = set()
         self._timers = Timers()
         self._one_at_a_time = asyncio.Lock()
-        self._busy = 0
-        self._idle = asyncio.Event()
 
     async def perform(self, effect: Effect[R]) -> R:
-        if isinstance(effect, Ask):
-            return cast(R, await self._ask(effect))
-        if isinstance(effect, Timer):
-            await (self._inner.perform if self._demo else self._timers.wait)(effect)
-            return cast(R, None)
-        if isinstance(effect, CanAsk) and not self._demo:
-            prepared = self._sheet.has_ahead(effect.path[-1])
-            return cast(R, prepared or self._asker is not None)
-        self._busy += 1
-        try:
-            return await self._inner.perform(effect)
-        finally:
-            self._busy -= 1
-            if not self._busy:
-                self._idle.set()
+        match effect:
+            case Ask():
+                return cast(R, await self._ask(effect))
+            case Timer():
+                await self._timers.wait(effect)
+                return cast(R, None)
+            case CanAsk():
+                prepared = self._preset.has_ahead(effect.path[-1])
+                return cast(R, prepared or self._asker is not None)
+        return await self._inner.perform(effect)
 
     async def _ask(self, ask: Ask) -> str | None:
-        self.unanswered[ask.key] = ask
+        self._open[ask.key] = ask
         with self._timers.asking(ask.key):
-            answer = self._sheet.pinned(ask)
-            if answer is None and self._sheet.has_ahead(ask.name):
-                answer = await self._given_ahead(ask)
-            if answer is None and self._demo:
-                answer = await self._inner.perform(ask)
-            elif answer is None and self._asker:
-                answer = await self._put(self._asker, ask)
+            try:
+                answer = await self._answer(ask)
+            except asyncio.CancelledError:
+                del self._open[ask.key]
+                raise
         if answer is None and not ask.optional:
             raise Waiting([ask])
-        del self.unanswered[ask.key]
-        self.answered.add(ask.key)
+        del self._open[ask.key]
         return answer
 
-    async def _given_ahead(self, ask: Ask) -> str | None:
-        """An answer that two questions could claim goes to neither, not to the faster."""
-        patient, quiet_turns = self._sheet.may_have_twins(ask), 0
-        while quiet_turns < SETTLING_TURNS:
-            quiet_turns += 1
-            await asyncio.sleep(0)
-            if patient and self._busy:
-                self._idle.clear()
-                await self._idle.wait()
-                quiet_turns = 0
-        if sum(other.name == ask.name for other in self.unanswered.values()) > 1:
-            self._contested.add(ask.name)
-        return None if ask.name in self._contested else self._sheet.take_ahead(ask)
+    async def _answer(self, ask: Ask) -> str | None:
+        answer = self._preset.take_pinned(ask)
+        if answer is None and self._preset.may_have_twins(ask):
+            answer = await self._claim(ask)
+        elif answer is None:
+            answer = self._preset.take_ahead(ask)
+        if answer is None and self._asker:
+            with self._scheduler.outside():
+                return await self._put(self._asker, ask)
+        return answer
+
+    async def _claim(self, ask: Ask) -> str | None:
+        """An answer that two questions could take goes to neither, not to the faster."""
+        if not self._preset.has_ahead(ask.name):
+            return None
+        self._claims[ask.key] = ask
+        try:
+            await self._scheduler.turn(AT_REST)
+            if ask.key in self._claims:
+                self._settle_claims()
+            return self._granted.pop(ask.key)
+        finally:
+            self._claims.pop(ask.key, None)
+
+    def _settle_claims(self) -> None:
+        """All at once, before any answer lets the run go on."""
+        namesakes = Counter(ask.name for ask in self._open.values())
+        self._contested |= {name for name, count in namesakes.items() if count > 1}
+        for key, ask in self._claims.items():
+            is_alone = ask.name not in self._contested
+            self._granted[key] = self._preset.take_ahead(ask) if is_alone else None
+        self._claims.clear()
 
     async def _put(self, asker: Asker, ask: Ask) -> str | None:
         ask = replace(ask, id=ask.name)

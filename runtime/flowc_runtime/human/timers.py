@@ -7,21 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from flowc_runtime.core.effects import Timer
-from flowc_runtime.core.keys import is_within
+from flowc_runtime.core.keys import StepKey
 
 
 class Timers:
-    """Uses only the event loop's clock, so it works inside Temporal as well."""
-
     def __init__(self) -> None:
-        self._asking: list[str] = []
+        self._asking: list[StepKey] = []
         self._changed = asyncio.Event()
 
     async def wait(self, timer: Timer) -> None:
         clock, left = asyncio.get_running_loop().time, timer.seconds
+        scope = timer.key.at("")
         while left > 0:
             changed, started = self._changed, clock()
-            if any(is_within(key, timer.scope) for key in self._asking):
+            if any(key.is_within(scope) for key in self._asking):
                 await changed.wait()
                 continue
             try:
@@ -33,7 +32,7 @@ class Timers:
             left -= clock() - started
 
     @contextmanager
-    def asking(self, key: str) -> Iterator[None]:
+    def asking(self, key: StepKey) -> Iterator[None]:
         self._asking.append(key)
         self._wake()
         try:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from flowc_runtime.core import effects
-from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.errors import CallInterrupted, CallTimedOut, EffectFailed
 from flowc_runtime.definitions.steps import Agent, Function, Hook
 from flowc_runtime.events import Listener
 from flowc_runtime.live.connections import Connections
+from flowc_runtime.live.plugin_state import PluginState
 from flowc_runtime.live.setup import Setup
 from flowc_runtime.live.toolset import Toolset
 from flowc_runtime.user_code import calls
@@ -30,16 +31,18 @@ class LiveEffects:
         run_id: str,
         emit: Listener,
         deltas: bool,
+        plugins: PluginState | None = None,
     ) -> None:
         self._setup, self._connections = setup, connections
         self._run_id, self._emit, self._deltas = run_id, emit, deltas
+        self._plugins = plugins or PluginState({})
         self._toolsets: dict[tuple[str, ...], Toolset] = {}
 
     async def perform(self, effect: effects.Effect[R]) -> R:
         try:
             return cast(R, await self._perform(effect))
         except EffectFailed as error:
-            raise EffectFailed(self._setup.secrets.mask(str(error))) from None
+            raise type(error)(self._setup.secrets.mask(str(error))) from None
 
     async def _perform(self, effect: effects.Effect[Any]) -> object:
         match effect:
@@ -48,16 +51,14 @@ class LiveEffects:
             case effects.ListTools():
                 return await self._toolset(effect.path).tools()
             case effects.ToolCall():
-                return await self._toolset(effect.path).call(
-                    effect.name, effect.arguments
-                )
+                return await self._call_tool(effect)
             case effects.FunctionCall():
                 return await self._call_function(effect)
             case effects.ReadFile():
                 return _read(Path(effect.file))
             case effects.WriteFile():
                 _write(Path(effect.file), self._setup.secrets.mask(effect.text))
-                return None
+                return True
         raise TypeError(f"{type(effect).__name__} is for a wrapper to perform")
 
     async def _call_model(self, call: effects.ModelCall) -> effects.Reply:
@@ -90,6 +91,19 @@ class LiveEffects:
         around = (locate(path[: n + 1]).workflow.limits for n in range(len(path)))
         return min(filter(None, (e.requests_per_minute for e in around)), default=None)
 
+    async def _call_tool(self, call: effects.ToolCall) -> str:
+        toolset, annotated = self._toolset(call.path), self._plugins.annotated
+        try:
+            try:
+                result = await toolset.call(call.name, call.arguments)
+            except CallInterrupted as error:
+                if isinstance(error, CallTimedOut) or not call.read_only:
+                    raise
+                result = await toolset.call(call.name, call.arguments)
+        except EffectFailed as error:
+            raise type(error)(annotated(call.source, str(error))) from None
+        return annotated(call.source, result)
+
     def _toolset(self, path: tuple[str, ...]) -> Toolset:
         if path not in self._toolsets:
             agent = self._setup.workflow.locate(path).step
@@ -98,10 +112,8 @@ class LiveEffects:
         return self._toolsets[path]
 
     async def _call_function(self, call: effects.FunctionCall) -> Any:
-        label = "/".join(call.path)
         function, relay = self._function(call.path), calls.Relay(self._emit)
-        place = call.key.removesuffix(":call")
-        context = Context(self._run_id, call.task, label, place, relay)
+        context = Context(self._run_id, call, relay)
         arguments = Signature.of(function).fit(call.args, call.kwargs, context)
         try:
             return await calls.call(function, arguments)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from flowc_runtime.core.errors import EffectFailed, SetupError
 from flowc_runtime.definitions.settings import McpServer, Provider
-from flowc_runtime.definitions.steps import Agent, Function, Hook, Step
+from flowc_runtime.definitions.steps import Agent, Function, Hook, Step, is_built_in
 from flowc_runtime.environment.extras import missing_extra
 from flowc_runtime.environment.variables import Environment
 from flowc_runtime.providers.apis import APIS
@@ -46,19 +46,25 @@ class Setup:
         """Each `modelId` with its variables expanded."""
         self.endpoints: dict[Provider | str, Endpoint | None] = {}
         """By declared provider, or else by model, as the default depends on that."""
-        self._model = model
+        self._first_models: dict[Step, str] = {}
         self.launches: dict[McpServer, Launch] = {}
+        self.plugin_instances: dict[str, object] = {}
+        """What was made of each plugin that is a class, by its source."""
+        self._loaded: set[int] = set()
         self._plugins: dict[int, Sequence[PythonTool]] = {}
         self._environment = Environment()
-        for path, step, _ in self._runnable():
+        for path, step, owner in self._runnable():
             if isinstance(step, Agent) and "/".join(path) not in bind:
+                self._first_models[step] = model or step.model or owner.default_model
                 self._read(step)
         self.secrets = self._environment.all_secrets()
 
     @classmethod
-    def offline(cls, workflow: WorkflowDefinition[Any, Any]) -> Setup:
+    def offline(
+        cls, workflow: WorkflowDefinition[Any, Any], model: str | None = None
+    ) -> Setup:
         """For a run that calls no model or tool. It checks nothing and needs nothing."""
-        return cls(workflow, None, {})
+        return cls(workflow, model, {})
 
     @classmethod
     def check(
@@ -108,9 +114,21 @@ class Setup:
     def sdk_packages(self) -> set[str]:
         return {APIS[each.api].package for each in self.endpoints.values() if each}
 
-    def python_tools(self, agent: Agent[Any]) -> list[PythonTool]:
-        plugins = dict.fromkeys(map(id, agent.plugins))
-        return [tool for plugin in plugins for tool in self._plugins[plugin]]
+    def python_tools(self, agent: Agent[Any]) -> list[tuple[str, PythonTool]]:
+        """Each with its source."""
+        sources = {id(plugin.use): plugin.source for plugin in agent.tool_plugins}
+        return [(s, tool) for key, s in sources.items() for tool in self._plugins[key]]
+
+    def stateful_sources(self) -> set[str]:
+        """The plugins and servers that a new process would have to start anew."""
+        servers = {s.source for s in self.launches if s.transport == "stdio"}
+        return servers | {
+            source
+            for _, step, _ in self._runnable()
+            if isinstance(step, Agent) and id(step) in self._loaded
+            for source, tool in self.python_tools(step)
+            if tool.instance is not None and not is_built_in(source)
+        }
 
     def uses_sandbox(self, agent: Agent[Any]) -> bool:
         return agent.code_interpreter and not self.hosts_code(agent)
@@ -121,7 +139,7 @@ class Setup:
         return agent.code_interpreter and all(each and each.hosts_code for each in used)
 
     def _models_of(self, agent: Agent[Any]) -> tuple[str, ...]:
-        return self._model or agent.model, *agent.fallback_models
+        return self._first_models[agent], *agent.fallback_models
 
     def _unserved_models(self) -> list[str]:
         return [name for name in self.models if self.endpoints.get(name, True) is None]
@@ -190,21 +208,28 @@ class Setup:
             problem := missing_extra("sandbox", f"{label}: CodeInterpreter")
         ):
             yield problem
-        for plugin in agent.plugins:
-            if id(plugin) not in self._plugins:
+        self._loaded.add(id(agent))
+        for plugin in agent.tool_plugins:
+            if id(plugin.use) not in self._plugins:
                 try:
-                    self._plugins[id(plugin)] = load_plugin(plugin)
+                    tools = self._plugins[id(plugin.use)] = load_plugin(plugin.use)
                 except SetupError as error:
-                    self._plugins[id(plugin)] = ()
+                    self._plugins[id(plugin.use)] = ()
                     yield f"{label}: {error}"
+                else:
+                    if isinstance(plugin.use, type):
+                        instances = (
+                            t.instance for t in tools if t.instance is not None
+                        )
+                        self.plugin_instances[plugin.source] = next(instances, None)
 
     def _approval_problems(self, label: str, agent: Agent[Any]) -> Iterator[str]:
         if not agent.approve_tools:
             return
         unlisted = any(server.allowed_tools is None for server in agent.mcp_servers)
-        if unlisted or not all(self._plugins[id(plugin)] for plugin in agent.plugins):
+        if unlisted or not all(self._plugins[id(p.use)] for p in agent.tool_plugins):
             return
-        local = [(tool.owner, tool.name) for tool in self.python_tools(agent)]
+        local = [(tool.owner, tool.name) for _, tool in self.python_tools(agent)]
         if self.uses_sandbox(agent):
             local.append(SANDBOX_TOOL)
         remote = [(s.name, n) for s in agent.mcp_servers for n in s.allowed_tools or ()]

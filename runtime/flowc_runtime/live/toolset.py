@@ -10,7 +10,7 @@ from flowc_runtime.core.effects import Tool
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.tasks import gather
 from flowc_runtime.definitions.settings import McpServer
-from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.steps import Agent, function_name, is_built_in
 from flowc_runtime.tools.names import SANDBOX_TOOL, Origin, wire_names
 from flowc_runtime.tools.python_tools import PythonTool
 from flowc_runtime.tools.schemas import wire_schema
@@ -25,6 +25,8 @@ class _Offer(NamedTuple):
     description: str
     parameters: dict[str, Any]
     call: Callable[[dict[str, Any]], Awaitable[str]]
+    source: str
+    read_only: bool
 
 
 class Toolset:
@@ -37,19 +39,24 @@ class Toolset:
     async def tools(self) -> tuple[Tool, ...]:
         if self._agent.mcp_servers:
             self._offers = None  # A server's tools may have changed.
-        return tuple(
-            Tool(name, offer.description, offer.parameters, offer.origin[1])
-            for name, offer in (await self._by_name()).items()
+        tools = tuple(
+            Tool(name, o.description, o.parameters, o.origin[1], o.source, o.read_only)
+            for name, o in (await self._by_name()).items()
         )
+        names = {name for tool in tools for name in (tool.name, tool.own_name)}
+        for name in self._agent.approve_tools:
+            if name not in names:  # Or a misspelling would let the tool run unapproved.
+                offered = ", ".join(tool.name for tool in tools)
+                raise EffectFailed(
+                    f"approveTools names {name}, but its tools are {offered}"
+                )
+        return tools
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
-        try:
-            offers = await self._by_name()
-            if name not in offers:
-                raise EffectFailed(f"there is no tool named {name}")
-            return await offers[name].call(arguments)
-        except EffectFailed as error:
-            return f"Error: {self._setup.secrets.mask(str(error))}"
+        offers = await self._by_name()
+        if name not in offers:
+            raise EffectFailed(f"there is no tool named {name}")
+        return await offers[name].call(arguments)
 
     async def _by_name(self) -> dict[str, _Offer]:
         if self._offers is None:
@@ -59,8 +66,10 @@ class Toolset:
                     tool.description,
                     tool.parameters,
                     tool.call,
+                    source,
+                    is_built_in(source),
                 )
-                for tool in self._python_tools()
+                for source, tool in self._python_tools()
             ]
             servers = dict.fromkeys(self._agent.mcp_servers)
             lists = await gather(map(self._served_by, servers)) if servers else []
@@ -69,12 +78,13 @@ class Toolset:
             self._offers = dict(zip(names, local + remote))
         return self._offers
 
-    def _python_tools(self) -> list[PythonTool]:
+    def _python_tools(self) -> list[tuple[str, PythonTool]]:
         tools = self._setup.python_tools(self._agent)
         if self._setup.uses_sandbox(self._agent):
             from flowc_runtime.tools.sandbox import code_interpreter
 
-            tools.append(PythonTool(*SANDBOX_TOOL, code_interpreter))
+            sandbox = PythonTool(*SANDBOX_TOOL, code_interpreter)
+            tools.append((function_name(code_interpreter), sandbox))
         return tools
 
     async def _served_by(self, settings: McpServer) -> list[_Offer]:
@@ -92,6 +102,8 @@ class Toolset:
                 listed[name].description or listed[name].title or "",
                 wire_schema(listed[name].input_schema),
                 partial(server.call, name, seconds=settings.call_timeout_seconds),
+                settings.source,
+                bool((hints := listed[name].annotations) and hints.read_only_hint),
             )
             for name in dict.fromkeys(allowed)
         ]

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.agent.loop import Transferred, Turn
+from flowc_runtime.agent.verdicts import Reader
 from flowc_runtime.core.effects import Call, Tool
 from flowc_runtime.core.errors import StepFailed
 from flowc_runtime.core.history import History
-from flowc_runtime.core.keys import Place
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Agent
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
@@ -60,19 +59,23 @@ class Conversation:
         task: str,
         closing: str = "",
         *,
-        read: Callable[[str], Any] | None = None,
+        given: object,
+        reader: Reader[Any] | None = None,
         sample: str | None = None,
     ) -> Any:
-        """One visit to the agent. The answer is not added to the conversation."""
+        """One visit to the agent. The answer is not added to the conversation.
+
+        `given` stands for the task, the history and the closing, as in `Runner.step`.
+        """
 
         async def body(context: StepContext) -> Any:
             return await self.turn(
-                context, agent, task, closing, read=read, sample=sample
+                context, agent, task, closing, reader=reader, sample=sample
             )
 
         shown = with_closing(task, closing)
         return await self.run.runner.step(
-            agent, body, prompt=shown, sees=self.history, bounded=False
+            agent, body, prompt=shown, given=given, bounded=False
         )
 
     async def turn(
@@ -82,7 +85,7 @@ class Conversation:
         task: str,
         closing: str = "",
         *,
-        read: Callable[[str], Any] | None = None,
+        reader: Reader[Any] | None = None,
         sample: str | None = None,
         exits: tuple[Tool, ...] = (),
     ) -> Any:
@@ -90,20 +93,29 @@ class Conversation:
         self.results, self.remarks = [], []
         if self.run.runner.is_bound(agent):
             seen = as_text(task, self.history, closing)
-            return await self._stand_in(context, agent, seen, read, exits)
+            return await self._stand_in(context, agent, seen, reader, exits)
         if self.window is not None:
             context.budget = replace(
                 context.budget, history_window_messages=self.window
             )
-        turn = Turn(context, agent, task, self.history, closing, read, exits, sample)
+        turn = Turn(
+            context,
+            agent,
+            task,
+            self.history,
+            closing,
+            reader=reader,
+            exits=exits,
+            sample=sample,
+        )
         self.results, self.remarks = turn.results, turn.remarks
         # Not in a `finally`: how far a timed-out turn had come depends on the clock.
         try:
             value = await turn.take()
         except (StepFailed, Transferred):
-            self.history = turn.history
+            self.history, context.result_digest = turn.history, turn.identity.given
             raise
-        self.history = turn.history
+        self.history, context.result_digest = turn.history, None
         return value
 
     async def include(
@@ -129,10 +141,11 @@ class Conversation:
                 raise context.failure(reason) from None
             return await run_inner(context, step.workflow, inputs, task)
 
-        shown = with_closing(runner.task, closing)
-        return await runner.step(
-            step, body, prompt=shown, sees=self.history, bounded=bounded
-        )
+        shown, given = with_closing(runner.task, closing), [
+            runner.seen_so_far(),
+            step.inputs,
+        ]
+        return await runner.step(step, body, prompt=shown, given=given, bounded=bounded)
 
     async def _as_task(
         self,
@@ -154,7 +167,12 @@ class Conversation:
             context.budget,
             max_input_tokens=min(most // 2, context.budget.max_input_tokens),
         )
-        reader = replace(context, budget=budget, place=Place(context.place.key, path))
+        model = context.state.model or summariser.model
+        default = runner.workflow.default_model
+        identity = context.identity._replace(
+            model=model or default, is_default_model=not model
+        )
+        reader = replace(context, budget=budget, path=path, identity=identity)
         agent = summariser.with_instructions("")
         turn = Turn(reader, agent, runner.task, self.history, closing)
         task = await turn.as_text()
@@ -165,7 +183,7 @@ class Conversation:
         self, step: Subworkflow[Any, Any], sender: Agent[Any] | None
     ) -> tuple[tuple[str, ...], Agent[Any]] | None:
         """The sender, or else the workflow's first agent that has a model behind it."""
-        here, bound = self.run.runner.place.path, self.run.runner.state.bound
+        here, bound = self.run.runner.key.path, self.run.runner.state.bound
         if sender and not self.run.runner.is_bound(sender):
             return (*here, sender.name), sender
         for path, inner, _ in step.workflow.walk((*here, step.name)):
@@ -179,7 +197,7 @@ class Conversation:
         context: StepContext,
         agent: Agent[Any],
         seen: str,
-        read: Callable[[str], Any] | None,
+        reader: Reader[Any] | None,
         exits: tuple[Tool, ...],
     ) -> Any:
         """Calls the bound function, which takes an exit by returning its name."""
@@ -191,7 +209,7 @@ class Conversation:
         if value in names:
             raise Transferred(Call("", value, "{}"))
         try:
-            return read(text(value)) if read else value
+            return reader.read(text(value)) if reader else value
         except InvalidAnswer as error:
             reason = f"its function returned a value of the wrong form: {error}"
-            raise context.failure(reason, f"{context.place.key}:call") from None
+            raise context.failure(reason, context.key.at("call")) from None

@@ -47,6 +47,7 @@ async def handoff(
         except StepFailed as error:
             if not (speaker.continue_on_error and senders):
                 raise
+            run.runner.state.warn(str(error))
             conversation.add(speaker.name, f"(Failed, so it is yours: {error.reason})")
             target = senders.pop()
         else:
@@ -81,9 +82,8 @@ async def _visit(
             said = [*conversation.remarks, *_notes(transfer.call)]
             return "\n\n".join([*said, f"(Transferred to {chosen.name}.)"])
 
-    value = await run.runner.step(
-        agent, body, prompt=run.task, sees=conversation.history
-    )
+    given = [run.runner.seen_so_far(), [(t.name, t.description) for t in targets]]
+    value = await run.runner.step(agent, body, prompt=run.task, given=given)
     if chosen:
         budget = run.runner.workflow.budget
         for call, result in conversation.results:

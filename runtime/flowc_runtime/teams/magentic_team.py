@@ -9,6 +9,7 @@ from typing import Any
 from flowc_runtime import events
 from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.core import branch
+from flowc_runtime.core.digests import Identity
 from flowc_runtime.core.effects import Ask
 from flowc_runtime.core.errors import StepFailed
 from flowc_runtime.core.history import labelled
@@ -39,15 +40,14 @@ async def magentic(
     await team.plan(prompts.FACTS, prompts.PLAN)
     stalls = resets = 0
     limit = f"maxRoundCount ({max_rounds})"
-    # A demo hears every member, whatever the limit.
-    rounds = len(members) + 1 if state.demo else max_rounds
+    rounds = state.max_rounds or max_rounds
     for number in range(1, rounds + 1):
         ledger = await team.ledger(number)
         if ledger.is_request_satisfied:
             if number == 1:
                 notice = f"{team.label} answers alone: it asked no member of its team."
                 state.emit(events.Notice(notice))
-            return await team.write(prompts.ANSWER)
+            return await team.write("answer", prompts.ANSWER)
         stuck = ledger.is_in_loop or not ledger.is_progress_being_made
         stalls = stalls + 1 if stuck else max(0, stalls - 1)
         if stalls <= max_stalls:
@@ -58,7 +58,7 @@ async def magentic(
         elif number < rounds:
             stalls, resets = 0, resets + 1
             await team.start_afresh()
-    answer = await team.write(prompts.BEST_ANSWER)
+    answer = await team.write("best answer", prompts.BEST_ANSWER)
     state.warn(
         f"{team.label} stopped at {limit}, so this is only its best answer so far",
         incomplete=True,
@@ -78,28 +78,22 @@ class _Team:
             output=str,
             max_visits=None,
         )
-        self._judge = replace(
-            self._manager,
-            output=prompts.ledger_for(tuple(self._members)),
-            plugins=(),
-            mcp_servers=(),
-            code_interpreter=False,
-            approve_tools=(),
-        )
+        ledger = prompts.ledger_for(tuple(self._members))
+        self._judge = replace(self._manager.without_tools(), output=ledger)
         self._start = branch.current.get().history
         self._conversation = Conversation(run, self._start)
         self._notes: dict[str, str] = {}
         self._heard = False
-        self.label = "/".join((*run.runner.place.path, manager.name))
+        self.label = "/".join((*run.runner.key.path, manager.name))
 
     async def plan(self, for_facts: str, for_plan: str) -> None:
-        self._note("FACTS", await self.write(for_facts))
-        self._note("PLAN", await self.write(for_plan))
+        self._note("FACTS", await self.write("facts", for_facts))
+        self._note("PLAN", await self.write("plan", for_plan))
         wishes: list[str] = []
         while self._review and (feedback := await self._feedback()) is not None:
             wishes.append(feedback)
             request = prompts.REVISE.format(feedback="\n".join(wishes))
-            self._note("PLAN", await self.write(request))
+            self._note("PLAN", await self.write(wishes, request))
 
     async def start_afresh(self) -> None:
         notice = f"{self.label} finds the team stuck, and makes a new plan."
@@ -107,20 +101,25 @@ class _Team:
         await self.plan(prompts.FACTS_AGAIN, prompts.PLAN_AGAIN)
         self._conversation.history, self._heard = self._start, False
 
-    async def write(self, request: str) -> str:
-        answer: str = await self._conversation.ask(self._manager, self._brief, request)
+    async def write(self, purpose: object, request: str) -> str:
+        answer: str = await self._conversation.ask(
+            self._manager, self._brief, request, given=self._given(purpose)
+        )
         return answer
 
     async def ledger(self, number: int) -> Ledger:
-        runner, name = self._runner, self._manager.name
-        place = runner.place.step(name, runner.visits[name] + 1)
-        runner.state.emit(events.RoundStarted(place.label, place.key, number))
+        runner = self._runner
+        key = runner.next_key(self._manager)
+        runner.state.emit(events.RoundStarted(key.label, key.text, number))
         request = prompts.LEDGER.format(names=to_json(list(self._members)))
         if not self._heard:
             request = f"{request}\n\n{prompts.NOBODY_HEARD}"
-        sample = self._sample_ledger(number) if runner.state.demo else None
         ledger: Ledger = await self._conversation.ask(
-            self._judge, self._brief, request, sample=sample
+            self._judge,
+            self._brief,
+            request,
+            given=self._given("ledger"),
+            sample=self._sample_ledger(number),
         )
         return ledger
 
@@ -131,7 +130,9 @@ class _Team:
         closing = labelled(author, ledger.instruction).content
         try:
             if isinstance(member, Agent):
-                value = await conversation.ask(member, self._run.task, closing)
+                value = await conversation.ask(
+                    member, self._run.task, closing, given=self._runner.seen_so_far()
+                )
             else:
                 value = await conversation.include(
                     member, closing, sender=self._manager, bounded=False
@@ -139,10 +140,15 @@ class _Team:
         except StepFailed as error:
             if not member.continue_on_error:
                 raise
+            self._runner.state.warn(str(error))
             value = f"(Failed, and gave no answer: {error.reason})"
         conversation.add(author, ledger.instruction)
         conversation.add(member.name, text(value))
         self._heard = True
+
+    def _given(self, purpose: object) -> object:
+        team = [(name, _about(member)) for name, member in self._members.items()]
+        return [self._runner.seen_so_far(), team, purpose]
 
     @property
     def _brief(self) -> str:
@@ -158,17 +164,22 @@ class _Team:
         most = budget.max_input_tokens // _NOTES_SHARE
         self._notes[label] = Counter(budget).cut(words, most)
         if self._notes[label] != words:
-            place = self._runner.latest[self._manager.name]
-            trimmed = events.ContextTrimmed(place.label, place.key, "cut", 1)
+            key = self._runner.latest[self._manager.name]
+            trimmed = events.ContextTrimmed(key.label, key.text, "cut", 1)
             self._runner.state.emit(trimmed)
 
     async def _feedback(self) -> str | None:
         """What a person wants changed in the plan, or None once they approve it."""
-        state, place = self._runner.state, self._runner.latest[self._manager.name]
-        if state.demo:
-            return None
+        state, key = self._runner.state, self._runner.latest[self._manager.name]
         words = prompts.REVIEW.format(plan=self._notes["PLAN"])
-        question = Ask(f"{place.key}:review", place.path, "PlanReview", words)
+        question = Ask(
+            key.at("review"),
+            key.path,
+            "PlanReview",
+            words,
+            sample="approve",
+            identity=Identity(given=self._runner.seen_so_far()),
+        )
         answer = await state.effects.perform(question) or ""
         return None if answer.strip(" \t\r\n.!").lower() == "approve" else answer
 

@@ -40,6 +40,14 @@ class PythonTool:
             _described[signature] = _describe(signature, _fixed(function))
         self._model, self.parameters = _described[signature]
 
+    @property
+    def instance(self) -> object:
+        """The object that it is a method of, or None for a plain function."""
+        is_routine = inspect.isroutine(definition(self._function))
+        return getattr(
+            self._function, "__self__", None if is_routine else self._function
+        )
+
     async def call(self, arguments: dict[str, Any]) -> str:
         arguments = parse_nested_json(arguments, self.parameters)
         try:

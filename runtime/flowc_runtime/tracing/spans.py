@@ -14,6 +14,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.util.types import AttributeValue
 
 from flowc_runtime import events
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.definitions.values import text
 from flowc_runtime.live import Setup
 
@@ -179,13 +180,14 @@ class Spans:
             self._end(place, {"flowc.unfinished": True})
 
     def _around(self, place: str, step: str) -> _Open:
-        for end in range(len(place) - 1, 0, -1):
-            if place[end] in "/:[~" and place[:end] in self._open:
-                return self._open[place[:end]]
-        if place.startswith(":"):
+        key = StepKey.parse(place)
+        for scope in key.enclosing():
+            if scope != key and scope.text in self._open:
+                return self._open[scope.text]
+        if not key.visits:
             # A summary is placed by its text, since several steps may share it.
-            for key, candidate in reversed(self._open.items()):
-                if candidate.step == step and ":" not in key:
+            for other, candidate in reversed(self._open.items()):
+                if candidate.step == step and not StepKey.parse(other).part:
                     return candidate
         return self._open[""]
 

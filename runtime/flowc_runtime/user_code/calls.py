@@ -9,14 +9,26 @@ import os
 import sysconfig
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from flowc_runtime.definitions.values import plain
 from flowc_runtime.events import Event, Listener
+
+_finishes = contextvars.ContextVar("finishes", default=False)
+
+
+@contextmanager
+def finishing_threads() -> Iterator[None]:
+    """A sync function called within gives its result even after one cancellation."""
+    before = _finishes.set(True)
+    try:
+        yield
+    finally:
+        _finishes.reset(before)
 
 
 class Raised(Exception):
@@ -47,9 +59,11 @@ async def call(
 ) -> Any:
     """The function's result as JSON data. Raises `Raised`."""
     bound = partial(function, *arguments.args, **arguments.kwargs)
+    finishes = _finishes.get()
+    _finishes.set(False)  # Not for a workflow that the function itself runs.
     try:
         is_async = inspect.iscoroutinefunction(function)
-        result = bound() if is_async else await in_thread(bound)
+        result = bound() if is_async else await in_thread(bound, finishes)
         if inspect.isawaitable(result):
             result = await result
     except (Raised, KeyboardInterrupt, GeneratorExit):
@@ -67,7 +81,7 @@ async def call(
         raise Raised(TypeError(reason)) from error
 
 
-async def in_thread(function: Callable[[], object]) -> object:
+async def in_thread(function: Callable[[], object], finishes: bool = False) -> object:
     """Unlike `asyncio.to_thread`, it has no queue and never holds up the exit."""
     loop = asyncio.get_running_loop()
     future: asyncio.Future[object] = loop.create_future()
@@ -86,6 +100,11 @@ async def in_thread(function: Callable[[], object]) -> object:
 
     context = contextvars.copy_context()
     threading.Thread(target=context.run, args=(work,), daemon=True).start()
+    if finishes:
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError:
+            cast(asyncio.Task[Any], asyncio.current_task()).uncancel()
     return await future
 
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from flowc_runtime import events
 from flowc_runtime.core.digests import digest
+from flowc_runtime.core.effects import FunctionCall
 from flowc_runtime.definitions.values import plain
 
 
@@ -9,12 +10,13 @@ class Context:
     """Given to a function step that has a parameter of this type."""
 
     def __init__(
-        self, run_id: str, task: str, step: str, place: str, listener: events.Listener
+        self, run_id: str, call: FunctionCall, listener: events.Listener
     ) -> None:
-        self.run_id, self.step = run_id, step
-        self.place = place
+        self.run_id, self.step = run_id, call.step
+        self._key = call.key.at("").text
+        self.place = call.place or self._key
         """The same if the run is resumed: with `run_id`, an idempotency key."""
-        self._task, self._task_was_read = task, False
+        self._task, self._task_was_read = call.task, False
         self._listener = listener
 
     @property
@@ -22,14 +24,14 @@ class Context:
         """A function that reads it runs again if the run is resumed with another."""
         if not self._task_was_read:
             self._task_was_read = True
-            read = events.TaskRead(self.step, self.place, digest(ascii(self._task)))
+            read = events.TaskRead(self.step, self._key, digest(ascii(self._task)))
             self._listener(read)
         return self._task
 
     def emit(self, name: str, data: object = None) -> None:
         """Adds a `custom` event to the run's stream."""
-        self._listener(events.Custom(self.step, self.place, name, plain(data)))
+        self._listener(events.Custom(self.step, self._key, name, plain(data)))
 
     def output(self, value: object) -> None:
         """Adds an `output` event to the run's stream."""
-        self._listener(events.Output(self.step, self.place, plain(value)))
+        self._listener(events.Output(self.step, self._key, plain(value)))

@@ -66,10 +66,11 @@ def test_kill_in_a_model_call_a_tool_and_a_function(project):
     assert "flowc resume r1 --redo Ship" in project.flowc("resume", "r1", code=1).stderr
     assert project.read("log.txt") == "pay\nship\n"
     assert (
-        "outcome is unknown" in project.flowc("resume", "r1", "--redo", "Ship").stdout
+        "outcome is unknown"
+        in project.flowc("resume", "r1", "--redo", "Ship", code=4).stdout
     )
     assert project.read("log.txt") == "pay\nship\nship\n"
-    assert project.speakers == ["A", "B", "B", "B"] and status() == ("completed", 3)
+    assert project.speakers == ["A", "B", "B", "B"] and status() == ("incomplete", 3)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

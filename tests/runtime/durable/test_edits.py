@@ -63,7 +63,9 @@ def test_a_function_runs_again_only_if_it_read_the_old_task(project, gives, call
             return context.{gives}
     """
     project.write("mine.py", source)
-    steps = [{"name": "Step", "function": "mine:work", "with": {"n": 1}}]
+    steps = [
+        {"name": "Step", "function": "mine:work", "with": {"n": 1}, "readOnly": True}
+    ]
     spec = graph([LAST], "Step>Last", start="Step", steps=steps)
     project.model.script = lambda request: Fail(400)
     project.run(spec, "--run-id", "r1", code=1)

@@ -110,8 +110,8 @@ def test_a_damaged_record_is_refused_and_left_alone(world, how):
 
 def test_another_format_is_refused(world):
     with closing(sqlite3.connect(waiting_run(world))) as sql:
-        sql.execute("PRAGMA user_version = 2")
-    with pytest.raises(StoreError, match="has format 2"):
+        sql.execute("PRAGMA user_version = 3")
+    with pytest.raises(StoreError, match="has format 3"):
         world.resume(WORKFLOW)
 
 

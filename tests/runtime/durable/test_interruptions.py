@@ -10,7 +10,7 @@ import pytest
 
 from flowc_runtime import Agent, Budget, Function, Limits, Question, Record, Subworkflow
 from flowc_runtime.core.effects import ModelCall, ToolCall
-from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.errors import EffectFailed, OutcomeUnknown
 from flowc_runtime.teams import deep_research, handoff, magentic
 from support.flows import calling, results_in, workflow_of
 from support.world import pay, work
@@ -24,7 +24,7 @@ def echo(call):
     if call.purpose == "summary":
         return "a summary"
     heard = [m.content for m in call.messages if m.role != "tool"]
-    return f"{call.key} {zlib.crc32(repr(heard).encode())}"
+    return f"{call.key.text} {zlib.crc32(repr(heard).encode())}"
 
 
 @dataclass
@@ -32,7 +32,6 @@ class Case:
     workflow: object
     script: object = echo
     delay: object = None
-    redo: tuple = ()
 
 
 def parallel_branches():
@@ -62,11 +61,11 @@ def items_functions_and_questions():
     gate = Question("Gate")
 
     async def flow(run):
-        found = await run.each(mapper, (run.ask(mapper, item) for item in "xyz"))
-        worked = await run.each(step, (run.call(step, item) for item in found))
+        found = await run.for_each(mapper, "xyz", lambda item: run.ask(mapper, item))
+        worked = await run.for_each(step, found, lambda item: run.call(step, item))
         return await run.ask(A, await run.ask_person(gate, f"{worked}?"))
 
-    return Case(workflow_of(flow, mapper, step, gate, A), redo=("Work",))
+    return Case(workflow_of(flow, mapper, step, gate, A))
 
 
 def tool_rounds():
@@ -88,12 +87,12 @@ def handled_failures():
         return await run.ask(D)
 
     def script(call):
-        if call.key.startswith(("Flaky#1:", "B#")):
+        if call.key.text.startswith(("Flaky#1:", "B#")):
             return EffectFailed("as scripted")
-        return calling("pay") if call.key == "Slow#1:turn1" else echo(call)
+        return calling("pay") if call.key.text == "Slow#1:turn1" else echo(call)
 
     def delay(effect):
-        return 60 if effect.key == "Slow#1:turn2" else 1
+        return 60 if effect.key.text == "Slow#1:turn2" else 1
 
     return Case(workflow_of(flow, flaky, slow, B, D), script, delay)
 
@@ -121,7 +120,7 @@ def a_failure_that_cuts_its_siblings_short():
     def delay(effect):
         return {"C": 10, "Work": 60}.get(effect.path[-1], 1)
 
-    return Case(workflow_of(flow, inner, D), script, delay, ("Inner/Work",))
+    return Case(workflow_of(flow, inner, D), script, delay)
 
 
 def magentic_with_plan_review():
@@ -147,9 +146,9 @@ def magentic_with_plan_review():
 
 def handing_off():
     def script(call):
-        if call.key == "A#1:turn1":
+        if call.key.text == "A#1:turn1":
             return calling("transfer_to_Payer")
-        return calling("pay") if call.key == "Payer#1:turn1" else echo(call)
+        return calling("pay") if call.key.text == "Payer#1:turn1" else echo(call)
 
     def flow(run):
         return handoff(run, A, {A: [PAYER]})
@@ -169,7 +168,7 @@ def research_with_a_clarifier():
             "B#1:turn1": [{"subQuestion": "why"}, {"subQuestion": "how"}],
             "C#1:turn1": [{"subQuestion": "who"}],
             "C#2:turn1": "OK",
-        }.get(call.key) or echo(call)
+        }.get(call.key.text) or echo(call)
 
     def flow(run):
         return deep_research(run, **roles, synthesizer=D)
@@ -206,14 +205,20 @@ def test_a_resumed_run_equals_an_uninterrupted_one(world, make):
     async def person(question):
         world.moment()
         await asyncio.sleep(100)
-        answered.append(question.key)
+        answered.append(question.key.text)
         world.moment()
-        first_plan = question.key == "Manager#2:review"
+        first_plan = question.key.text == "Manager#2:review"
         return "make it shorter" if first_plan else "approve"
+
+    def go_on():
+        try:
+            return world.resume(case.workflow, ask=person)
+        except OutcomeUnknown as error:
+            return world.resume(case.workflow, ask=person, redo=error.steps)
 
     whole = world.run(case.workflow, ask=person)
     moments, files, told = world.moments, world.files, story(world, "r1")
-    finished = Counter([*(effect.key for effect in world.ended), *answered])
+    finished = Counter([*(effect.key.text for effect in world.ended), *answered])
     assert moments >= 8 and set(finished.values()) == {1}
 
     for moment in range(1, moments):
@@ -226,12 +231,14 @@ def test_a_resumed_run_equals_an_uninterrupted_one(world, make):
         if moment % 3 == 0:
             world.interrupt_at = world.moments + 1
             with pytest.raises(asyncio.CancelledError):
-                world.resume(case.workflow, ask=person, redo=case.redo)
-        resumed = world.resume(case.workflow, ask=person, redo=case.redo)
+                go_on()
+        resumed = go_on()
 
-        assert resumed == whole, moment
+        cut_off = set(world.keys(ToolCall)) - {e.key.text for e in world.ended}
+        assert resumed.status == ("incomplete" if cut_off else "completed"), moment
+        assert (resumed.output, resumed.usage) == (whole.output, whole.usage), moment
         assert world.files == files and story(world, "r1") == told, moment
-        again = Counter([*(effect.key for effect in world.ended), *answered])
+        again = Counter([*(effect.key.text for effect in world.ended), *answered])
         assert not again - finished, moment
         assert set(Counter(world.keys(ToolCall)).values()) <= {1}, moment
 

@@ -148,7 +148,7 @@ def test_an_interrupted_function_needs_redo_even_under_continue_on_error(world):
         with pytest.raises(OutcomeUnknown, match="Work was interrupted") as raised:
             world.resume(workflow)
         assert not isinstance(raised.value, StepFailed)
-    with pytest.raises(SetupError, match=r"cannot redo Wrok.*steps: Work"):
+    with pytest.raises(SetupError, match=r"cannot redo Wrok: the steps are Work"):
         world.resume(workflow, redo=["Wrok"])
     assert len(world.keys(FunctionCall)) == 1
     assert world.resume(workflow, redo=["Work"]).output == "worked on x"
@@ -200,7 +200,7 @@ def test_the_store_grows_with_what_was_said(world):
         talker = Agent("Talker", plugins=[pay], max_tool_rounds=rounds)
         world.script = lambda call: (
             "done"
-            if call.key.endswith(f"turn{rounds}")
+            if call.key.text.endswith(f"turn{rounds}")
             else calling("pay", said="word " * 200)
         )
         world.run(workflow_of(lambda run: run.ask(talker), talker), f"n{rounds}")
@@ -227,7 +227,7 @@ def test_a_function_that_a_handled_failure_cancelled_is_not_in_doubt(world):
     fail(world, workflow_of(flow, inner, B))
     world.script = repeating()
     world.resume(workflow_of(flow, inner, B))
-    assert [effect.key for effect in world.begun] == ["B#1:turn1"]
+    assert [effect.key.text for effect in world.begun] == ["B#1:turn1"]
 
 
 def test_interrupted_functions_are_named_together_and_nothing_starts(world):

@@ -5,9 +5,11 @@ import pytest
 
 from flowc_runtime import (
     Agent,
+    AlreadyAnswered,
     Limits,
     Question,
     Record,
+    RunChanged,
     RunFailed,
     SetupError,
     Subworkflow,
@@ -45,7 +47,8 @@ def paying(world, amounts):
 
     world.script = script
     return workflow_of(
-        lambda run: run.each(payer, (run.ask(payer, str(n)) for n in amounts)), payer
+        lambda run: run.for_each(payer, amounts, lambda n: run.ask(payer, str(n))),
+        payer,
     )
 
 
@@ -82,9 +85,9 @@ def test_ids_follow_the_items_and_never_change_their_meaning(world):
     assert waits(world.resume, workflow, answers=answers) == {
         "A.pay#11": shown["A.pay#11"]
     }
-    with pytest.raises(SetupError, match="no question A.pay#2"):
-        world.resume(workflow, answers={"A.pay#2": "approve"})
-    world.resume(workflow, answers={"A.pay#11": "approve"})
+    with pytest.raises(AlreadyAnswered, match="A.pay#2 was already answered 'approve'"):
+        world.resume(workflow, answers={"A.pay#2": "deny"})
+    world.resume(workflow, answers={"A.pay#2": "approve", "A.pay#11": "approve"})
     assert paid(world) == [2, 11]
 
 
@@ -98,21 +101,16 @@ def test_an_answer_in_advance_does_not_go_to_the_faster_question(world):
 @pytest.mark.parametrize("answer", ["send", ["send", "send"]])
 def test_an_answer_is_not_taken_for_a_question_that_has_changed(world, answer):
     waits(world.run, asking("Send $5?"))
-    heard = []
-    shown = waits(
-        world.resume,
-        asking("Send $500?"),
-        answers={"Gate": answer},
-        on_event=heard.append,
-    )
-    assert shown == {"Gate": "Send $500?"}
-    assert any("has changed" in e.message for e in heard if e.type == "notice")
+    edited = asking("Send $500?")
+    with pytest.raises(RunChanged, match="Gate would now ask"):
+        world.resume(edited, answers={"Gate": answer}, allow_changes=True)
+    assert waits(world.resume, edited, allow_changes=True) == {"Gate": "Send $500?"}
     assert world.resume(asking("Send $500?"), answers={"Gate": "drop"}).output == [
         "drop"
     ]
 
 
-def test_a_resume_that_fails_early_keeps_what_was_shown(world):
+def test_an_answer_to_a_question_left_behind_never_goes_to_its_successor(world):
     def flow_with(prompt):
         async def flow(run):
             return await run.ask_person(GATE, await run.ask(A, prompt))
@@ -122,9 +120,11 @@ def test_a_resume_that_fails_early_keeps_what_was_shown(world):
     waits(world.run, flow_with("old"))
     world.script = lambda call: EffectFailed("down")
     with pytest.raises(RunFailed):
-        world.resume(flow_with("new"))
+        world.resume(flow_with("new"), allow_changes=True)
     world.script = lambda call: "something else"
-    assert waits(world.resume, flow_with("new"), answers={"Gate": "send"})
+    with pytest.raises(SetupError, match="has not been asked anew"):
+        world.resume(flow_with("new"), answers={"Gate": "send"})
+    assert waits(world.resume, flow_with("new")) == {"Gate": "something else"}
 
 
 def test_time_outs_stand_still_while_a_person_thinks(world):

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from flowc_runtime.core.effects import Timer
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.human.timers import Timers
 
 
@@ -10,9 +11,11 @@ from flowc_runtime.human.timers import Timers
 def test_a_timer_is_cancelled_even_as_a_question_wakes_it(turns):
     async def main():
         timers = Timers()
-        timer = asyncio.create_task(timers.wait(Timer("A#1:timer", (), 0.2, "A#1")))
+        timer = asyncio.create_task(
+            timers.wait(Timer(StepKey.parse("A#1:timer"), (), 0.2))
+        )
         await asyncio.sleep(0.01)
-        with timers.asking("B#1:ask"):
+        with timers.asking(StepKey.parse("B#1:ask")):
             pass
         for _ in range(turns):
             await asyncio.sleep(0)

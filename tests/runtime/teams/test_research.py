@@ -108,11 +108,11 @@ def test_researchers_run_in_a_bounded_window():
     running, widths = set(), []
 
     async def researcher(call):
-        running.add(call.key)
+        running.add(call.key.text)
         widths.append(len(running))
         for _ in range(10):
             await asyncio.sleep(0)
-        running.remove(call.key)
+        running.remove(call.key.text)
         return look_up(call)
 
     plan = questions(*(f"q{n}" for n in range(15)))
@@ -138,7 +138,7 @@ def test_the_run_fails_if_every_researcher_does():
     world = World(planner=in_turn(questions("bad1", "bad2")))
     with pytest.raises(StepFailed, match="no question was answered: down") as failure:
         world.run(research())
-    assert set(failure.value.blamed) == {call.key for call in world.to("researcher")}
+    assert set(failure.value.blamed) > {call.key for call in world.to("researcher")}
     assert not world.files
 
 
@@ -299,10 +299,9 @@ def test_two_research_steps_in_one_run_get_different_ids():
 def test_a_demo_touches_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     heard = []
-    result = research(resume_id="x").run_sync(
-        Record(), demo=True, on_event=heard.append
-    )
+    result = research().run_sync(Record(), demo=True, on_event=heard.append)
     assert result.status == "completed" and "[demo]" in result.output
     steps = [event.step for event in heard if event.type == "step_completed"]
     assert steps == ["planner", "researcher", "critic", "synthesizer"]
+    research(resume_id="x").run_sync(Record(), demo=True)
     assert not list(tmp_path.iterdir())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from flowc.ir.graph import Aggregation, Selection
 from flowc.ir.imports import Import
 from flowc.ir.step_ref import StepRef
+from flowc.ir.steps import Plugin
 from flowc.ir.types import Record
 from flowc.source import Source, Span
 from flowc.syntax import Node
@@ -31,7 +32,7 @@ class StepDecl:
     """Its keys, over those of `defaults`."""
     broken: frozenset[str]
     function: Import | None = None
-    plugins: list[Import] = field(default_factory=list)
+    plugins: list[Plugin] = field(default_factory=list)
     inner: Checked | None = field(default=None, repr=False)
     """A sub-workflow, unless it has errors."""
 

@@ -161,9 +161,9 @@ class EdgeResolver:
                 "Write `keywordMatch`, or `module:function` for a function of your own.",
             )
         entries = parameters.fields if parameters else {}
-        keywords = next(
-            (v for k, v in entries.items() if k.casefold() == "keywords"), None
-        )
+        entries = {key.casefold(): value for key, value in entries.items()}
+        keywords, default = entries.get("keywords"), entries.get("default")
+        default = default if default and default.value not in (None, "") else None
         if keywords and not isinstance(keywords.value, dict | None):
             message = "`keywords` must map each keyword to an option"
             self._problems.error(
@@ -174,10 +174,13 @@ class EdgeResolver:
             )
         options = [edge.target.name for edge in edges]
         targets = keywords.fields if keywords else {}
-        for target in targets.values():
+        for target in filter(None, [*targets.values(), default]):
             if target.text not in options and self._wiring.whole:
                 message = f"`{target.text}` is not one of `toOptions`"
                 self._problems.error(
                     target.span, "unknown-step", message, suggest(target.text, options)
                 )
-        return KeywordMatch({word: target.text for word, target in targets.items()})
+        return KeywordMatch(
+            {word: target.text for word, target in targets.items()},
+            default.text if default else None,
+        )

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from flowc.diagnostics import Problems, closest
 from flowc.ir.imports import PLUGINS, Import
+from flowc.ir.steps import Plugin
 from flowc.syntax import Node
 
 Locate = Callable[[str, Node], str]
@@ -54,7 +55,16 @@ class Imports:
         )
         return _BROKEN
 
-    def plugin(self, node: Node) -> Import:
+    def plugin(self, node: Node) -> Plugin:
+        """Written as a name, or as a mapping with `use`."""
+        if not isinstance(node.value, dict):
+            return Plugin(self._plugin(node))
+        use, read_only = node.get("use"), node.get("readOnly")
+        return Plugin(
+            self._plugin(use) if use else _BROKEN, bool(read_only and read_only.value)
+        )
+
+    def _plugin(self, node: Node) -> Import:
         if node.text in BUILT_IN_PLUGINS and node.text not in self.bindings:
             return Import(PLUGINS, node.text)
         return self.require(node, "plugin", BUILT_IN_PLUGINS)

@@ -12,6 +12,7 @@ from flowc.analysis.resolve.steps import Include, StepResolver
 from flowc.diagnostics import Problems
 from flowc.ir.imports import PLUGINS, Import
 from flowc.ir.step_ref import StepRef
+from flowc.ir.steps import Plugin
 from flowc.ir.types import Record
 from flowc.source import Source, Span
 from flowc.syntax import Node
@@ -113,7 +114,7 @@ def _read_roles(spec: SpecDecl, resolver: StepResolver, problems: Problems) -> N
             role = resolver.role(node, key.title())
             servers = role.settings.get("mcpServers")
             if key == "researcher" and not (role.plugins or servers and servers.items):
-                role.plugins = [Import(PLUGINS, "SearchPlugin")]
+                role.plugins = [Plugin(Import(PLUGINS, "SearchPlugin"))]
             spec.roles[key] = role.ref
             _add(spec, role, problems)
 

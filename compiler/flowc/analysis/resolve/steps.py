@@ -33,7 +33,7 @@ _FOR_ANY_STEP = (
     "continueOnError",
 )
 _OWN_KEYS: dict[KindKey, tuple[str, ...]] = {
-    "function": ("function", "with", "output"),
+    "function": ("function", "with", "output", "readOnly"),
     "workflow": ("workflow", "with"),
     "ask": ("ask", "choices"),
 }

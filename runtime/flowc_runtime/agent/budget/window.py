@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Literal
 
@@ -48,6 +49,11 @@ class Window:
         self._rounds: list[Entry] = []
         self._tool_round: Entry | None = None
         self._shortened: dict[Entry, Entry] = {}
+
+    def copy(self) -> Window:
+        twin = copy(self)
+        twin._rounds, twin._shortened = [*self._rounds], {**self._shortened}
+        return twin
 
     def add(self, *messages: Message) -> None:
         """Adds the agent's own message, with the tool results or the reply to it."""

@@ -5,51 +5,39 @@ from __future__ import annotations
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from flowc_runtime.core.errors import FlowError
-from flowc_runtime.definitions.usage import Usage
-from flowc_runtime.durable.store.info import RunInfo, TimedEvent
+from flowc_runtime.durable import format1
+from flowc_runtime.durable.info import TimedEvent
+from flowc_runtime.durable.storage import EventRow, Json
 
-FORMAT = 1
+FORMAT = 2
 DATABASE, LOCK = "run.sqlite", "lock"
 
+_RECORDS = """
+CREATE TABLE records (
+    id INTEGER PRIMARY KEY, record TEXT NOT NULL, checksum INTEGER NOT NULL
+)"""
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE run (info TEXT NOT NULL, checksum INTEGER NOT NULL);
-CREATE TABLE effects (
-    key TEXT NOT NULL UNIQUE, fingerprint TEXT NOT NULL,
-    outcome TEXT NOT NULL, checksum INTEGER NOT NULL
-);
+{_RECORDS};
 CREATE TABLE events (
-    identity TEXT NOT NULL UNIQUE, sitting INTEGER NOT NULL, position INTEGER NOT NULL,
+    identity TEXT NOT NULL UNIQUE, attempt INTEGER NOT NULL, position INTEGER NOT NULL,
     time REAL NOT NULL, elapsed REAL NOT NULL, event TEXT NOT NULL
 );
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_SPENT = """
-SELECT count(*), total(json_extract(outcome, '$.reply.input_tokens')),
-    total(json_extract(outcome, '$.reply.output_tokens'))
-FROM effects WHERE outcome LIKE '{"reply"%'
-"""
 
 
 class StoreError(FlowError):
     """The store cannot be read or written, or does not hold what was asked for."""
-
-
-class EventRow(NamedTuple):
-    identity: str
-    sitting: int
-    position: int
-    time: float
-    elapsed: float
-    event: str
 
 
 @contextmanager
@@ -101,6 +89,8 @@ def is_locked(folder: Path) -> bool:
 
 
 class Database:
+    """A `RunStorage`. A file of format 1 is read as it is, and migrated when written."""
+
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder, path = folder, folder / DATABASE
         with explained(folder):
@@ -114,7 +104,7 @@ class Database:
                 self._sql.execute("PRAGMA synchronous = NORMAL")
                 if create:
                     self._sql.executescript(_SCHEMA)
-                self._check_format()
+                self._format = self._known_format()
             except BaseException:
                 self.close()
                 raise
@@ -127,26 +117,23 @@ class Database:
             if self._sql.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise ValueError("it fails SQLite's integrity check")
 
-    def info(self) -> RunInfo:
+    def info(self) -> Json:
         with explained(self.folder):
-            if not (row := self._sql.execute("SELECT * FROM run").fetchone()):
-                raise ValueError("it says nothing of the run")
-            return RunInfo.from_json(_unpack(*row))
+            info = self._stored_info()
+        return format1.info(info) if self._format == 1 else info
 
-    def outcomes(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
-        """Each effect's key, fingerprint and outcome, in the order they ended."""
+    def records(self) -> list[Json]:
         with explained(self.folder):
-            for row in self._sql.execute("SELECT * FROM effects ORDER BY rowid"):
-                yield row[0], row[1], _unpack(*row[2:])
-
-    def spent(self) -> Usage:
-        with explained(self.folder):
-            return Usage(*map(int, self._sql.execute(_SPENT).fetchone()))
+            if self._format == 1:
+                return self._format1_records()
+            rows = self._sql.execute("SELECT record, checksum FROM records ORDER BY id")
+            return [_unpack(*row) for row in rows]
 
     def events(self) -> list[TimedEvent]:
+        attempt = "sitting" if self._format == 1 else "attempt"
         query = (
             "SELECT time, elapsed, event FROM events "
-            "WHERE sitting = (SELECT max(sitting) FROM events) ORDER BY position"
+            f"WHERE {attempt} = (SELECT max({attempt}) FROM events) ORDER BY position"
         )
         with explained(self.folder):
             rows = self._sql.execute(query)
@@ -157,41 +144,70 @@ class Database:
             rows = self._sql.execute("SELECT identity, time, elapsed FROM events")
             return {identity: (time, elapsed) for identity, time, elapsed in rows}
 
-    @contextmanager
-    def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """Any commit outlives the process. A `durable` one outlives a power cut."""
+    def write(
+        self,
+        info: Json | None,
+        records: Sequence[Json],
+        events: Sequence[EventRow],
+        *,
+        durable: bool = False,
+    ) -> None:
         with explained(self.folder):
+            if self._format == 1:
+                self._migrate()
             if durable:
                 self._sql.execute("PRAGMA synchronous = FULL")
             with self._sql:
-                yield
+                self._put(info, records)
+                self._sql.executemany(
+                    "REPLACE INTO events VALUES (?,?,?,?,?,?)", events
+                )
             if durable:
                 self._sql.execute("PRAGMA synchronous = NORMAL")
 
-    def put_info(self, data: dict[str, Any]) -> None:
-        self._sql.execute(
-            "REPLACE INTO run (rowid, info, checksum) VALUES (1, ?, ?)", _pack(data)
-        )
+    async def flush(self) -> None:
+        """Any commit outlives the process."""
 
-    def put_outcome(self, key: str, fingerprint: str, outcome: dict[str, Any]) -> None:
-        row = (key, fingerprint, *_pack(outcome))
-        self._sql.execute("REPLACE INTO effects VALUES (?, ?, ?, ?)", row)
+    def _put(self, info: Json | None, records: Sequence[Json]) -> None:
+        if info:
+            query = "REPLACE INTO run (rowid, info, checksum) VALUES (1, ?, ?)"
+            self._sql.execute(query, _pack(info))
+        rows = ((record["id"], *_pack(record)) for record in records)
+        self._sql.executemany("REPLACE INTO records VALUES (?, ?, ?)", rows)
 
-    def put_events(self, rows: Iterable[EventRow]) -> None:
-        self._sql.executemany("REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
+    def _stored_info(self) -> Json:
+        if not (row := self._sql.execute("SELECT * FROM run").fetchone()):
+            raise ValueError("it says nothing of the run")
+        info: Json = _unpack(*row)
+        return info
 
-    def drop_outcomes(self, keys: Iterable[str]) -> None:
-        self._sql.executemany("DELETE FROM effects WHERE key = ?", zip(keys))
+    def _format1_records(self) -> list[Json]:
+        rows = self._sql.execute("SELECT * FROM effects ORDER BY rowid").fetchall()
+        outcomes = ((key, request, _unpack(*packed)) for key, request, *packed in rows)
+        entries = ((k, r, None if "started" in o else o) for k, r, o in outcomes)
+        return format1.records("0.1 store", entries, self._stored_info()["questions"])
 
-    def _check_format(self) -> None:
-        (found,) = self._sql.execute("PRAGMA user_version").fetchone()
+    def _migrate(self) -> None:
+        info, records = self.info(), self.records()
+        with self._sql:
+            self._sql.execute("BEGIN")
+            self._sql.execute(_RECORDS)
+            self._put(info, records)
+            self._sql.execute("DROP TABLE effects")
+            self._sql.execute("ALTER TABLE events RENAME sitting TO attempt")
+            self._sql.execute(f"PRAGMA user_version = {FORMAT}")
+        self._format = FORMAT
+
+    def _known_format(self) -> int:
+        found: int = self._sql.execute("PRAGMA user_version").fetchone()[0]
         if not found:
             raise ValueError("it has no format version")
-        if found != FORMAT:
+        if found > FORMAT:
             raise StoreError(
                 f"the record at {self.folder} has format {found}, and this flowc "
-                f"reads format {FORMAT}; use the flowc that wrote it"
+                f"reads formats up to {FORMAT}; use the flowc that wrote it"
             )
+        return found
 
 
 def _connect(path: Path, timeout: float) -> sqlite3.Connection:

@@ -10,7 +10,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from flowc_runtime.durable.outcomes import Outcome
+from flowc_runtime.durable.info import RunInfo, TimedEvent
+from flowc_runtime.durable.recorder import restored
+from flowc_runtime.durable.records import Outcome, usage_of
 from flowc_runtime.durable.store.database import (
     Database,
     StoreError,
@@ -18,7 +20,7 @@ from flowc_runtime.durable.store.database import (
     is_locked,
     lock,
 )
-from flowc_runtime.durable.store.info import RunInfo, TimedEvent
+from flowc_runtime.environment.secrets import Secrets
 
 _SAFE_ID = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?")
 
@@ -39,10 +41,12 @@ class Store:
         folder = self._existing(run_id)
         running = is_locked(folder)
         with closing(Database(folder)) as database:
-            info = replace(database.info(), id=run_id)
+            info = replace(RunInfo.from_json(database.info()), id=run_id)
             if info.status != "running":
                 return info
-            info = replace(info, usage=database.spent())
+            records = [restored(data, Secrets()) for data in database.records()]
+        waiting = (r.question for r in records if r.question and r.is_waiting)
+        info = replace(info, usage=usage_of(records), questions=tuple(waiting))
         return info if running else replace(info, status="interrupted")
 
     def events(self, run_id: str) -> list[TimedEvent]:
@@ -57,7 +61,8 @@ class Store:
     def outcomes(self, run_id: str) -> dict[str, Outcome]:
         """What each effect gave, by its key. Secrets are placeholders."""
         with closing(Database(self._existing(run_id))) as database:
-            return {key: outcome for key, _, outcome in database.outcomes()}
+            ended = (data for data in database.records() if data.get("outcome"))
+            return {r["key"]: r["outcome"] for r in ended if "state" not in r}
 
     def origin(self, run: RunInfo) -> Path:
         """Where the spec or module of the run is now."""

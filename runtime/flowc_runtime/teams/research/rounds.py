@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flowc_runtime import events
+from flowc_runtime.agent.verdicts import Reader
 from flowc_runtime.core import branch
 from flowc_runtime.core.errors import StepFailed
 from flowc_runtime.core.history import History
@@ -17,7 +18,13 @@ from flowc_runtime.teams.research import parsing, prompts, report
 from flowc_runtime.teams.research.clarifier import clarify
 from flowc_runtime.teams.research.evidence import returned
 from flowc_runtime.teams.research.files import Files
-from flowc_runtime.teams.research.findings import VERSION, Finding, Findings, Question
+from flowc_runtime.teams.research.findings import (
+    VERSION,
+    Finding,
+    Findings,
+    Question,
+    Source,
+)
 
 _SAMPLE_PLAN = to_json([{"subQuestion": f"[demo] question {n}"} for n in (1, 2)])
 _SAMPLE_FINDING = to_json({"summary": "[demo] finding", "sources": []})
@@ -40,7 +47,6 @@ async def deep_research(
     resume_id: str | None = None,
 ) -> str:
     """The report, in Markdown. It is also saved, as are the findings behind it."""
-    roles = _Roles(run, window)
     files = Files(run.runner, researcher.name, sessions_dir, reports_dir)
     researcher = replace(
         researcher,
@@ -48,6 +54,7 @@ async def deep_research(
         max_visits=researcher.max_visits or max_iterations,
     )
     state = await files.open(resume_id)
+    is_resumed = state is not None
     if state is None:
         opening = Conversation(run, branch.current.get().history, window)
         topic = run.task
@@ -56,6 +63,8 @@ async def deep_research(
                 replace(opening), _plain(clarifier), max_clarifier_turns
             )
         state = Findings(version=VERSION, topic=topic, findings=[])
+    roles = _Roles(run, window, run.runner.seen_so_far())
+    if not is_resumed:
         state.open_questions = await _plan(opening, planner, topic)
     elif not state.open_questions:
         await roles.criticise(critic, state)
@@ -85,7 +94,8 @@ async def _plan(
             _plain(planner),
             prompts.topic(topic),
             prompts.PLAN,
-            read=parsing.read_plan,
+            given=opening.run.runner.seen_so_far(),
+            reader=Reader(list[Question], parsing.read_plan),
             sample=_SAMPLE_PLAN,
         )
     except StepFailed as error:
@@ -100,30 +110,31 @@ async def _plan(
 class _Roles:
     run: Run
     window: int
+    topic_digest: str
 
     async def research(self, researcher: Agent[Any], state: Findings) -> None:
         """Answers the open questions, or states them as gaps."""
-        runner, name, number = self.run.runner, researcher.name, state.rounds + 1
-        place = runner.place.step(name, runner.visits[name] + 1)
-        runner.state.emit(events.RoundStarted(place.label, place.key, number))
+        runner, number = self.run.runner, state.rounds + 1
+        key = runner.next_key(researcher)
+        runner.state.emit(events.RoundStarted(key.label, key.text, number))
         questions = state.open_questions
-        failures: dict[int, StepFailed] = {}
+        failures: list[StepFailed] = []
 
-        async def answer(index: int, question: Question) -> Finding:
+        async def answer(question: Question) -> Finding:
             finding = Finding(round=number, question=question.question)
             try:
                 await self._look_up(researcher, state.topic, question, finding)
             except StepFailed as error:
-                failures[index], finding.gap = error, error.reason
+                failures.append(error)
+                finding.gap = error.reason
                 self._warn(f"{error}. It was researching: {question.question}")
             if len(failures) == len(questions) and not state.findings:
-                blamed = [key for n in sorted(failures) for key in failures[n].blamed]
+                blamed = [each for failure in failures for each in failure.blamed]
                 reason = f"no question was answered: {failures[0].reason}"
-                raise StepFailed(place.label, reason, blamed=blamed)
+                raise StepFailed(key.label, reason, blamed=blamed)
             return finding
 
-        work = (answer(index, question) for index, question in enumerate(questions))
-        state.findings += await self.run.each(researcher, work)
+        state.findings += await self.run.for_each(researcher, questions, answer)
         state.open_questions, state.critique = [], ""
 
     async def criticise(self, critic: Agent[Any], state: Findings) -> None:
@@ -134,7 +145,8 @@ class _Roles:
                 _plain(critic),
                 prompts.topic(state.topic),
                 prompts.CRITICISE,
-                read=parsing.read_critique,
+                given=self.run.runner.seen_so_far(),
+                reader=Reader(tuple[str, list[Question]], parsing.read_critique),
                 sample="OK",
             )
         except StepFailed as error:
@@ -149,7 +161,8 @@ class _Roles:
             _plain(synthesizer),
             prompts.topic(state.topic),
             prompts.SYNTHESISE,
-            read=lambda answer: report.read_draft(answer, state),
+            given=self.run.runner.seen_so_far(),
+            reader=Reader(str, lambda answer: report.read_draft(answer, state)),
         )
         result, unverified = report.finish(draft, state)
         if unverified:
@@ -181,7 +194,8 @@ class _Roles:
             _plain(researcher),
             prompts.for_researcher(topic, question),
             prompts.RESEARCH,
-            read=parsing.read_finding,
+            given=[self.topic_digest, question],
+            reader=Reader(tuple[str, list[Source]], parsing.read_finding),
             sample=_SAMPLE_FINDING,
         )
         # A bound function is the user's own code, and vouches for what it returns.

@@ -15,7 +15,7 @@ from mcp.shared.exceptions import (
 )
 from pydantic_core import to_json
 
-from flowc_runtime.core.errors import CallInterrupted, EffectFailed
+from flowc_runtime.core.errors import CallInterrupted, CallTimedOut, EffectFailed
 from flowc_runtime.tools.mcp import oauth
 from flowc_runtime.tools.mcp.content import result_text
 from flowc_runtime.tools.mcp.http import Response, watching_response
@@ -77,7 +77,7 @@ class SharedServer:
         except TimeoutError:
             session.doubted = True
             waited = f"timed out after callTimeoutSeconds ({seconds:g})"
-            raise self._interrupted(session, waited) from None
+            raise CallTimedOut(str(self._interrupted(session, waited))) from None
         except Exception as error:  # noqa: BLE001
             raise await self._failure(session, error, response) from None
         finally:

@@ -213,5 +213,5 @@ def test_requests_do_not_depend_on_timing(strategy):
         for timing in (1, 2):
             case = Case(seed, "chars", strategy, forks=True)
             case.summariser = lambda call: f"summary of {len(text_of(call))} characters"
-            runs.append({call.key: call for call in case.run(timing).calls})
+            runs.append({call.key.text: call for call in case.run(timing).calls})
         assert case.failed or runs[0] == runs[1], seed

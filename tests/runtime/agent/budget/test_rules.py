@@ -88,7 +88,7 @@ def test_the_items_of_a_step_pass_their_summary_on():
     async def flow(run):
         for agent in AGENTS[:4]:
             await run.ask(agent)
-        await run.each(AGENTS[4], (run.ask(AGENTS[4], item=n) for n in "abc"))
+        await run.for_each(AGENTS[4], "abc", lambda n: run.ask(AGENTS[4], item=n))
         return await run.ask(AGENTS[5])
 
     summariser = Summariser()
@@ -107,7 +107,7 @@ def test_a_step_that_fails_passes_its_summary_on():
     summariser = Summariser()
     world = numbered(summariser)
     answer = world.script
-    world.script = lambda c: EffectFailed("x") if c.key[:2] == "A3" else answer(c)
+    world.script = lambda c: EffectFailed("x") if c.key.text[:2] == "A3" else answer(c)
     world.run(workflow_of(flow, *AGENTS[:6], budget=Budget(history_window_messages=2)))
     assert summariser.known(world.to("A5")[0]) == facts([0, 1, 2, 4])
     assert not summariser.read_twice

@@ -1,41 +1,19 @@
-"""Orders what would otherwise be left to timing, so that a case always runs alike."""
+"""Gives `forEach` items their answers in order, whatever the timing."""
 
 from __future__ import annotations
 
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from flowc.project.visits import Visit
-from flowc_runtime.core.tasks import SETTLING_TURNS
 
 
-class Scheduler:
+class ItemOrder:
     def __init__(self) -> None:
-        self._moves = self._working = 0
         self._over: dict[Visit, asyncio.Event] = {}
         self._ended: Counter[Visit] = Counter()
         """How many of each step's first items are known to be over."""
-
-    def moved(self) -> None:
-        self._moves += 1
-
-    @contextmanager
-    def real_work(self) -> Iterator[None]:
-        self._working += 1
-        try:
-            yield
-        finally:
-            self._working -= 1
-
-    async def settle(self, patience: int) -> None:
-        """Lets the other branches go as far as they can. More patience waits longer."""
-        quiet, seen = 0, self._moves
-        while quiet < patience * SETTLING_TURNS:
-            await asyncio.sleep(0.002 if self._working else 0)
-            quiet = 0 if self._working or seen != self._moves else quiet + 1
-            seen = self._moves
 
     async def turn_of(self, visit: Visit | None) -> None:
         """Waits until the `forEach` items before this one are over."""

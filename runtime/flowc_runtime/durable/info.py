@@ -31,17 +31,20 @@ class RunInfo:
     started: float = 0.0
     """Seconds since the epoch. Likewise `updated`."""
     updated: float = 0.0
-    sittings: int = 0
+    attempts: int = 0
     """How often it was started or resumed."""
     usage: Usage = field(default_factory=Usage)
     output: Any = None
-    masked: bool = False
-    """Whether `output` held a secret."""
+    warnings: tuple[str, ...] = ()
     error: str | None = None
     questions: tuple[Pending, ...] = ()
     """Those that still need an answer."""
     numbered: dict[str, int] = field(default_factory=dict)
     """The last number that each name's questions were given."""
+    digest: str = ""
+    """That of the spec, when it was last run."""
+    checks: dict[str, str] = field(default_factory=dict)
+    """A digest of each value here that held a secret, to tell if that has changed."""
 
     def as_json(self) -> dict[str, Any]:
         data = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -50,14 +53,11 @@ class RunInfo:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> RunInfo:
-        questions = (
-            Pending(**question | {"choices": tuple(question["choices"])})
-            for question in data["questions"]
-        )
         typed: dict[str, Any] = {
             "bound": tuple(data["bound"]),
             "usage": Usage(**data["usage"]),
-            "questions": tuple(questions),
+            "warnings": tuple(data.get("warnings", ())),
+            "questions": tuple(map(Pending.from_json, data["questions"])),
         }
         return cls(**data | typed)
 
@@ -66,6 +66,6 @@ class TimedEvent(NamedTuple):
     time: float
     """When it first happened, in seconds since the epoch."""
     elapsed: float
-    """Seconds into the run, leaving out the pauses between its sittings."""
+    """Seconds into the run, leaving out the pauses before each resume."""
     data: dict[str, Any]
     """As `Event.as_json` gives it."""

@@ -1,0 +1,48 @@
+"""What the deterministic code may ask of a run's records, beside replaying effects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from flowc_runtime.core.digests import Identity
+from flowc_runtime.core.effects import Effect
+from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.usage import Usage
+
+Standing = Literal["new", "recorded", "reused"]
+"""`reused`: its result will be taken from another place, such as an earlier attempt."""
+
+
+class Decision(NamedTuple):
+    """Something that flowc works out by rules that a later version may change."""
+
+    key: StepKey
+    identity: Identity
+    basis: Mapping[str, Any] = {}
+    """What it is worked out from."""
+
+
+class Journal:
+    """That of a run which has no records. `durable.replay` has the other kind."""
+
+    spent = Usage()
+    """What the run had paid for before this process took it up."""
+
+    def standing(self, effect: Effect[Any]) -> Standing:
+        """It holds if the effect is performed before anything else is awaited."""
+        return "new"
+
+    async def until_replayed(self, effect: Effect[Any]) -> None:
+        """Holds a new effect back until the run has replayed all that it can."""
+
+    def recall(self, decision: Decision) -> Any:
+        """The JSON data that was remembered for it, or None."""
+        return None
+
+    def remember(self, decision: Decision, value: object) -> None:
+        pass
+
+    def item_numbers(self, key: StepKey, items: Sequence[object]) -> Sequence[int]:
+        """The number in each item's key, which it keeps if the list changes."""
+        return range(len(items))

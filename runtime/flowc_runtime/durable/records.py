@@ -1,0 +1,114 @@
+"""What is kept of each effect."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from flowc_runtime.core.digests import Identity
+from flowc_runtime.core.effects import Call, Effect, ListTools, Reply, Tool
+from flowc_runtime.core.errors import CallInterrupted, EffectFailed
+from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.human.answers import Pending
+
+Outcome = dict[str, Any]
+"""One of `value`, `reply`, `tools`, `failure` and `unknown`, and a function's `events`."""
+
+UNKNOWN_OUTCOME = (
+    "this call was interrupted, so its outcome is unknown. "
+    "It may or may not have taken effect, and it was not sent again."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    id: int
+    """When it began. With `ended`, a count that gives the order of the whole run."""
+    key: StepKey
+    step: str
+    identity: Identity
+    outcome: Outcome | None = None
+    """None if it began and never ended."""
+    ended: int = 0
+    state: Literal["current", "left", "dropped"] = "current"
+    """`left`: by `--allow-changes`. `dropped`: it failed the run, or was done again."""
+    acts: Literal["", "tool", "function"] = ""
+    """For a call that is not read-only, its kind."""
+    about: str = ""
+    """Such a call, as messages name it."""
+    place: str = ""
+    """Its idempotency key within the run."""
+    source: str = ""
+    """A tool's plugin or server."""
+    plugin_fields: dict[str, Any] | None = None
+    """That plugin's fields after the call, if they can be given back to it."""
+    question: Pending | None = None
+    copy_of: int | None = None
+    """The record that it took its outcome from, without a call of its own."""
+    changed_variables: tuple[str, ...] = ()
+    """Secrets in its outcome that now have other values. This is never stored."""
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome is not None and "failure" in self.outcome
+
+    @property
+    def is_unknown(self) -> bool:
+        return bool(self.acts) and (self.outcome is None or "unknown" in self.outcome)
+
+    @property
+    def took_effect(self) -> bool:
+        """Whether it is an acting call that succeeded, or may have."""
+        return bool(self.acts) and not self.failed
+
+    @property
+    def answer(self) -> str | None:
+        return self.outcome["value"] if self.question and self.outcome else None
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.question) and self.outcome is None and self.state == "current"
+
+
+def outcome_of(effect: Effect[Any], result: Any) -> Outcome:
+    if isinstance(result, Reply):
+        return {"reply": asdict(result)}
+    if isinstance(effect, ListTools):
+        return {"tools": [asdict(tool) for tool in result]}
+    return {"value": result}
+
+
+def outcome_of_error(error: EffectFailed) -> Outcome:
+    return {"unknown" if isinstance(error, CallInterrupted) else "failure": str(error)}
+
+
+def result_of(outcome: Outcome) -> Any:
+    match outcome:
+        case {"failure": message}:
+            raise EffectFailed(message)
+        case {"unknown": message}:
+            raise CallInterrupted(message)
+        case {"reply": reply}:
+            return _reply(reply)
+        case {"tools": tools}:
+            return tuple(Tool(**tool) for tool in tools)
+    return outcome["value"]
+
+
+def usage_of(records: list[Record]) -> Usage:
+    """Every reply that was paid for, whether or not it still stands."""
+    usage = Usage()
+    for record in records:
+        if record.outcome and "reply" in record.outcome and record.copy_of is None:
+            reply = _reply(record.outcome["reply"])
+            usage = usage.plus_call(
+                reply.input_tokens, reply.output_tokens, reply.cached_tokens
+            )
+    return usage
+
+
+def _reply(data: dict[str, Any]) -> Reply:
+    calls = tuple(Call(**call) for call in data["calls"])
+    reply = Reply(**data)
+    return replace(reply, calls=calls, warnings=tuple(reply.warnings))

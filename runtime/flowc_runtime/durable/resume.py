@@ -1,0 +1,133 @@
+"""Deciding whether a run may go on, and from which of its records."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from flowc_runtime.core.errors import RunChanged, SetupError
+from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.steps import Hook
+from flowc_runtime.definitions.workflow import WorkflowDefinition
+from flowc_runtime.durable import explain, format1
+from flowc_runtime.durable.commitments import DryRun, RunRequest
+from flowc_runtime.durable.policy import Records
+from flowc_runtime.durable.questions import number_questions, preset_answers
+from flowc_runtime.durable.records import Record
+from flowc_runtime.human.answers import Answers, PresetAnswers
+
+Path = tuple[str, ...]
+
+
+@dataclass
+class ResumePlan:
+    """Nothing in it is saved until the run goes on."""
+
+    request: RunRequest
+    replay: DryRun
+    redo: list[str]
+    reasons: list[str]
+    """What has changed, as far as the options and the spec's digest tell."""
+    numbered: Counter[str]
+
+    @property
+    def records(self) -> Records:
+        return self.replay.records
+
+    def describe(self) -> str:
+        return explain.dry_run(self.request.run_id, self.replay, self.reasons)
+
+    def accept(self, answers: Answers, allow_changes: bool) -> PresetAnswers:
+        """Raises a `SetupError` unless the run may go on with these answers."""
+        replay, records, run_id = self.replay, self.records, self.request.run_id
+        for record in list(replay.moot_questions()):
+            records.drop(record)
+        number_questions(records, self.numbered)
+        preset = preset_answers(self.request.workflow, answers, records)
+        left = replay.left_behind()
+        missed = [r for r in left if r.is_waiting and preset.is_pinned(r.key)]
+        if missed or (left and not allow_changes):
+            raise RunChanged(explain.refusal(run_id, replay, self.reasons, missed))
+        for record in left:
+            records.put(replace(record, state="left"))
+        for record in records:
+            is_unreached = record.state == "current" and record.id not in replay.reached
+            if is_unreached and format1.is_legacy(record):
+                records.drop(record)
+        return preset
+
+
+async def plan_resume(
+    request: RunRequest,
+    stored: Sequence[Record],
+    models: Mapping[str, str],
+    *,
+    numbered: Mapping[str, int],
+    is_edited: bool,
+    redo: Collection[str],
+    rerun: Collection[str],
+) -> ResumePlan:
+    to_redo = _paths(request.workflow, redo, "redo")
+    to_rerun = _paths(request.workflow, rerun, "rerun")
+    reasons = ["the spec was edited"] * is_edited + [*request.changes]
+    records = Records(stored, models)
+    if to_redo:
+        as_it_is = await DryRun(request, Records(stored, models)).run()
+        for path in to_redo:
+            _forget_failures(path, as_it_is, records)
+            reasons.append(f"--redo tries {'/'.join(path)} again")
+    for path in to_rerun:
+        _forget_all(path, records)
+        reasons.append(f"--rerun repeats {'/'.join(path)}")
+    labels = ["/".join(path) for path in to_redo]
+    replay = await DryRun(request, records, labels).run()
+    return ResumePlan(request, replay, labels, reasons, Counter(numbered))
+
+
+def _forget_failures(path: Path, replay: DryRun, records: Records) -> None:
+    failures = replay.state.failures
+    blamed = [key for at, keys in failures.items() if at.path == path for key in keys]
+    if not blamed and not any(_is_in(e.key, path) for e in replay.blocked):
+        label = "/".join(path)
+        raise SetupError(
+            f"cannot redo {label}: it has no failed or interrupted visit or item. "
+            f"To repeat what it has finished, use --rerun {label}"
+        )
+    records.drop_blamed(blamed)
+    for record in filter(None, map(records.at, blamed)):
+        if record.acts == "function" and record.key.path == path:
+            records.drop(record)  # It ran, but gave a value of the wrong type.
+
+
+def _forget_all(path: Path, records: Records) -> None:
+    own = [record for record in records if _is_in(record.key, path)]
+    if not own:
+        raise SetupError(f"cannot rerun {'/'.join(path)}: it has not run yet")
+    for record in own:
+        if record.state != "dropped" and record.key.part != "items":
+            records.drop(record)
+
+
+def _is_in(key: StepKey, path: Path) -> bool:
+    return key.path[: len(path)] == path
+
+
+def _paths(
+    workflow: WorkflowDefinition[Any, Any], names: Iterable[str], verb: str
+) -> list[Path]:
+    """A step of a sub-workflow needs its whole path only if it has a namesake."""
+    known = [path for path, step, _ in workflow.walk() if not isinstance(step, Hook)]
+    paths = []
+    for name in [names] if isinstance(names, str) else names:
+        meant = [path for path in known if "/".join(path) == name]
+        meant = meant or [path for path in known if path[-1] == name]
+        if len(meant) > 1:
+            either = " or ".join(map("/".join, meant))
+            raise SetupError(f"several steps are named {name}; {verb} {either}")
+        if not meant:
+            steps = ", ".join(map("/".join, known))
+            raise SetupError(f"cannot {verb} {name}: the steps are {steps}")
+        paths += meant
+    return paths
