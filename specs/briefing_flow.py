@@ -58,13 +58,13 @@ def _task(inputs: Inputs) -> str:
 
 
 async def _flow(run: Run, inputs: Inputs) -> str:
-    planner = await run.ask(PLANNER)
+    planner = await run.agent(PLANNER)
     analyst = await run.for_each(
         ANALYST,
         planner.questions,
-        lambda item: run.ask(ANALYST, f"{run.task}\nQuestion: {item}"),
+        lambda item: run.agent(ANALYST, f"{run.task}\nQuestion: {item}"),
     )
-    return await run.ask(
+    return await run.agent(
         SYNTHESISER,
         f"{run.task}\n"
         + "".join(

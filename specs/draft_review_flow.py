@@ -3,7 +3,7 @@
 Do not edit: change the spec, then run `flowc build`.
 """
 
-from flowc_runtime import Agent, Record, Run, Workflow, built_for, text
+from flowc_runtime import Agent, Record, Run, Workflow, built_for, inputs_as_json
 from pydantic import Field
 
 built_for(2)
@@ -46,7 +46,7 @@ async def _flow(run: Run, inputs: Inputs) -> Output:
     writer: str | None = None
     editor: EditorOutput | None = None
     while True:
-        writer = await run.ask(
+        writer = await run.agent(
             WRITER,
             f"In about {inputs.words} words: {inputs.brief}"
             + (
@@ -55,7 +55,7 @@ async def _flow(run: Run, inputs: Inputs) -> Output:
                 else ""
             ),
         )
-        editor = await run.ask(EDITOR, f"Brief: {inputs.brief}\n\nDraft: {writer}")
+        editor = await run.agent(EDITOR, f"Brief: {inputs.brief}\n\nDraft: {writer}")
         if editor.score >= 8 or run.visits(WRITER) >= 3:
             break
     return Output(draft=writer, approved=editor.score >= 8)
@@ -70,7 +70,7 @@ workflow = Workflow(
     ),
     inputs=Inputs,
     output=Output,
-    task=text,
+    task=inputs_as_json,
     steps=[WRITER, EDITOR],
     routers=["Editor"],
     digest="a84a23cf420c",

@@ -59,8 +59,8 @@ def _task(inputs: Inputs) -> str:
 
 
 async def _flow(run: Run, inputs: Inputs) -> str:
-    historian = await run.ask(HISTORIAN)
-    return await run.ask(
+    historian = await run.agent(HISTORIAN)
+    return await run.agent(
         WRITER,
         (
             "".join(

@@ -42,7 +42,7 @@ def _task(inputs: Inputs) -> str:
 
 
 async def _flow(run: Run, inputs: Inputs) -> str:
-    await run.parallel(run.ask(CORRECTNESS), run.ask(SECURITY), run.ask(CLARITY))
+    await run.parallel(run.agent(CORRECTNESS), run.agent(SECURITY), run.agent(CLARITY))
     return merge(run.answers())
 
 

@@ -74,13 +74,13 @@ def _task(inputs: Inputs) -> str:
 
 async def _flow(run: Run, inputs: Inputs) -> Output:
     previous: str
-    classifier = await run.ask(CLASSIFIER)
+    classifier = await run.agent(CLASSIFIER)
     match classifier.category:
         case "billing":
-            previous = await run.ask(BILLING)
+            previous = await run.agent(BILLING)
         case "technical":
-            previous = await run.ask(TECHNICAL)
-    writer = await run.ask(
+            previous = await run.agent(TECHNICAL)
+    writer = await run.agent(
         WRITER,
         f"Ticket: {inputs.ticket}\n"
         f"Urgent: {text(classifier.urgent)}\n"

@@ -34,8 +34,8 @@ def _task(inputs: Inputs) -> str:
 
 
 async def _flow(run: Run, inputs: Inputs) -> str:
-    forecaster = await run.ask(FORECASTER)
-    packer = await run.ask(PACKER, forecaster)
+    forecaster = await run.agent(FORECASTER)
+    packer = await run.agent(PACKER, forecaster)
     return f"{forecaster} {packer}"
 
 

@@ -16,7 +16,7 @@ from flowc_runtime.core.errors import (
     StepFailed,
     Waiting,
 )
-from flowc_runtime.definitions.interface import built_for
+from flowc_runtime.definitions.interface import IMPORTED_ONLY_BY, built_for
 from flowc_runtime.definitions.settings import Budget, Limits, McpServer, Provider
 from flowc_runtime.definitions.steps import (
     Agent,
@@ -33,6 +33,7 @@ from flowc_runtime.definitions.values import (
     defined,
     field_of,
     has_field,
+    inputs_as_json,
     plain,
     same,
     text,
@@ -58,6 +59,9 @@ else:
             "Store": "durable.store",
             "StoreError": "durable.store",
         }
+        if name in IMPORTED_ONLY_BY:
+            # An old module's imports come before its own call of `built_for`.
+            built_for(IMPORTED_ONLY_BY[name])
         if name not in homes:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{homes[name]}"), name)
@@ -100,6 +104,7 @@ __all__ = [
     "defined",
     "field_of",
     "has_field",
+    "inputs_as_json",
     "merge",
     "plain",
     "same",

@@ -15,7 +15,7 @@ def test_a_value_is_assigned_only_if_the_code_reads_it():
 
 def test_a_condition_that_changes_nothing_is_not_read():
     code = chain("{{ A | default('x') if B == 'y' else A }}")
-    assert "run.ask(C, a)" in code and "b = await" not in code
+    assert "run.agent(C, a)" in code and "b = await" not in code
 
 
 def test_a_later_pass_of_a_loop_can_undo_a_guard_before_it():

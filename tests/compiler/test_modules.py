@@ -93,3 +93,16 @@ def test_a_module_for_another_interface_says_what_to_do():
     )
     with pytest.raises(ImportError, match="flowc build"):
         imported(code)
+
+
+NAMES_OF_INTERFACE_1 = """
+    Agent Budget Function Graph Hook Limits McpServer Provider Question Record Run Step
+    Subworkflow TypedDict Workflow at defined field_of has_field keyword_match merge
+    plain same text to_json vote
+"""
+
+
+@pytest.mark.parametrize("name", NAMES_OF_INTERFACE_1.split())
+def test_a_module_of_the_first_release_says_what_to_do(name):
+    with pytest.raises(ImportError, match="flowc build"):
+        imported(f"from flowc_runtime import {name}, built_for\nbuilt_for(1)")

@@ -37,7 +37,7 @@ def server(monkeypatch):
 
 
 def alone(agent, **settings):
-    return workflow_of(lambda run: run.ask(agent), agent, **settings)
+    return workflow_of(lambda run: run.agent(agent), agent, **settings)
 
 
 def answer(events=None, deltas=False, **settings):

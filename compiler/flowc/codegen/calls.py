@@ -8,10 +8,12 @@ from typing import assert_never
 from flowc.codegen.code import Code, call, dict_of
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
+from flowc.codegen.functions import extract, names_read
 from flowc.ir.expressions import Const, Expr, Item, Previous, StepValue, Task
 from flowc.ir.operations import can_raise
 from flowc.ir.scalars import STRING
 from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow, expressions_of
+from flowc.ir.types import item_type
 
 
 def implicit_argument(step: Step) -> Expr | None:
@@ -53,12 +55,30 @@ def upstream(previous: Previous) -> Code:
 
 
 def awaitable(step: Step, frame: Frame) -> Code:
-    code = _one_call(step, frame)
     if step.for_each:
         items = ExpressionWriter(frame).items(step.for_each.expr)
-        each = Code(f"lambda item: {code.source}")
+        each = _for_one_item(step, frame)
         code = call("run.for_each", frame.unit.step(step.ref), items, each)
-    return call("run.optional", code) if step.ref.may_fail else code
+    else:
+        code = _one_call(step, frame)
+    return call("run.continue_on_error", code) if step.ref.may_fail else code
+
+
+def _for_one_item(step: Step, frame: Frame) -> Code:
+    *own, items = expressions_of(step)
+    names = names_read(own, frame)
+    if not any(map(frame.rebound, names)):
+        return Code(f"lambda item: {_one_call(step, frame).source}")
+    item, module = Item(item_type(items.type) or STRING), frame.unit.module
+    name, (*given, _) = extract(
+        frame,
+        f"{step.ref.name} item",
+        [*(name for name in names if name != item), item],
+        module.classes.annotation(step.ref.yields),
+        lambda inner: _one_call(step, inner),
+        is_async=True,
+    )
+    return module.library.call("partial", Code(name), *given)
 
 
 def _one_call(step: Step, frame: Frame) -> Code:
@@ -71,24 +91,26 @@ def _one_call(step: Step, frame: Frame) -> Code:
     match step:
         case Agent():
             if step.prompt:
-                return call("run.ask", target, write.text(step.prompt.expr))
+                return call("run.agent", target, write.text(step.prompt.expr))
             item = {"item": Code("item")} if step.for_each else {}
-            return call("run.ask", target, keywords=item)
+            return call("run.agent", target, keywords=item)
         case Question():
-            return call("run.ask_person", target, write.text(step.question.expr))
+            return call("run.ask", target, write.text(step.question.expr))
         case Function():
             if step.arguments is None:
-                return call("run.call", target, pass_on())
-            return call("run.call", target, keywords=arguments(step.arguments, frame))
+                return call("run.function", target, pass_on())
+            return call(
+                "run.function", target, keywords=arguments(step.arguments, frame)
+            )
         case Subworkflow():
             if step.arguments is not None:
                 inputs = dict_of(arguments(step.arguments, frame))
-                return call("run.include", target, inputs)
+                return call("run.workflow", target, inputs)
             if isinstance(passed, StepValue | Task):
                 task = write.text(passed)
             else:
                 task = frame.unit.module.library.call("text", pass_on())
-            return call("run.include", target, keywords={"task": task})
+            return call("run.workflow", target, keywords={"task": task})
         case _:
             assert_never(step)
 

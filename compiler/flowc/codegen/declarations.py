@@ -92,7 +92,7 @@ class Declarations:
     def _agent(self, agent: Agent) -> dict[str, Code]:
         keywords = {}
         if is_templated(agent):
-            keywords["templated"] = literal(True)
+            keywords["dynamic_instructions"] = literal(True)
         elif agent.instructions and isinstance(fixed := agent.instructions.expr, Const):
             keywords["instructions"] = literal(fixed.value)
         keywords |= where_set(model=agent.model)

@@ -27,6 +27,7 @@ class GraphFlow:
         self._library = unit.module.library
         self._plan = Plan(unit.spec, graph)
         self.live = liveness(self._plan)
+        self._frame.rebound = self.live.is_rebound
         self._statements = Statements(
             self._frame, self._plan, self.live, self._leave, self._returns_call
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import assert_never
@@ -34,6 +34,8 @@ class Frame:
     narrowing: Narrowing = field(default_factory=Narrowing)
     holder: str = ""
     """`values.` under the graph executor, whose steps share an object."""
+    rebound: Callable[[Name], bool] = lambda name: False
+    """Whether a lambda cannot rely on the variable: its value or its type changes."""
 
     def name(self, name: Name) -> str:
         match name:
@@ -52,7 +54,7 @@ class Frame:
             case _:
                 assert_never(name)
 
-    def annotation(self, variable: Variable, optional: bool) -> str:
+    def annotation(self, variable: Variable | Item, optional: bool) -> str:
         return self.unit.module.classes.annotation(variable.type) + " | None" * optional
 
     def assign(self, variable: Variable) -> None:

@@ -12,12 +12,13 @@ from flowc.ir.scalars import SCALARS
 _NAMES = {
     "builtins": "dict enumerate list map max min tuple",
     "dataclasses": "dataclass",
+    "functools": "partial",
     "typing": "Annotated Literal NotRequired cast",
     "pydantic": "Field JsonValue",
     RUNTIME: """
         Agent Budget Function Graph Hook Limits McpServer Plugin Provider Question
         Record Run Step Subworkflow TypedDict Workflow at built_for defined field_of
-        has_field merge plain same text
+        has_field inputs_as_json merge plain same text
     """,
     f"{RUNTIME}.teams": "deep_research handoff magentic",
 }

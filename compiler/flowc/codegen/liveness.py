@@ -26,7 +26,7 @@ from flowc.codegen.structure.blocks import (
     ParallelBranch,
     steps_in,
 )
-from flowc.ir.expressions import Expr, Previous, StepValue, Variable
+from flowc.ir.expressions import Expr, Name, Previous, StepValue, Variable
 from flowc.ir.operations import value_of
 from flowc.ir.step_ref import StepRef
 from flowc.ir.steps import expressions_of
@@ -44,7 +44,13 @@ class Liveness:
     read_in: dict[ParallelBranch, dict[Variable, None]] = field(default_factory=dict)
     defined_at: dict[Block | ParallelBranch, Defined] = field(default_factory=dict)
     defined_after: dict[ParallelBranch, Defined] = field(default_factory=dict)
+    looped: set[Variable] = field(default_factory=set)
+    """Those that a loop assigns."""
     uses_task: bool = False
+
+    def is_rebound(self, name: Name) -> bool:
+        """Whether it is assigned in more than one place, or more than once."""
+        return isinstance(name, Previous) or name in self.looped or name in self.unsure
 
 
 def liveness(plan: Plan) -> Liveness:
@@ -157,6 +163,7 @@ class _Pass:
         # A later pass can undo what the first knew.
         for step in steps_in(loop.body):
             for variable in self._plan.assigned_by(step):
+                self.found.looped.add(variable)
                 if step.may_fail or variable in self._optional:
                     defined = defined.assigned(variable, surely=False)
         outer, self._breaks = self._breaks, []

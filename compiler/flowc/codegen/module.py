@@ -144,9 +144,8 @@ def _task(unit: Unit, inputs: str) -> Code | None:
     """Without a `task`, the inputs as JSON are the task."""
     task = unit.spec.task
     if task is None:
-        return (
-            Code(unit.module.library.name("text")) if unit.spec.inputs.fields else None
-        )
+        has_inputs = bool(unit.spec.inputs.fields)
+        return Code(unit.module.library.name("inputs_as_json")) if has_inputs else None
     if isinstance(task, Const):
         return literal(task.value)
     name, code = unit.function_name("task"), ExpressionWriter(Frame(unit)).text(task)

@@ -31,7 +31,7 @@ def write_parallel(block: Parallel, outer: Statements) -> list[str]:
     frame = outer.frame
     branches = [_guarded(branch, outer) for branch in block.branches]
     write = ExpressionWriter(frame)
-    direct = {"direct": write.value(block.direct)} if block.direct else {}
+    direct = {"direct_edge": write.value(block.direct)} if block.direct else {}
     code = call(
         "await run.parallel", *(one.awaitable for one in branches), keywords=direct
     )
@@ -61,7 +61,8 @@ def _guarded(branch: ParallelBranch, outer: Statements) -> _Written:
     with frame.scope():
         frame.assume(branch.guard, True)
         awaitable, returned = _branch(branch, outer)
-    skip = call("run.skip", Code(_packed(returned, frame) or "None"))
+    kept = {"keep": Code(_packed(returned, frame))} if returned else {}
+    skip = call("run.skipped", keywords=kept)
     return _Written(ternary(awaitable, guard, skip), returned)
 
 

@@ -71,7 +71,7 @@ class WorkflowAgent(Generic[In, Out]):
         member = members[name]
         if isinstance(member, Subworkflow):
             return WorkflowAgent(member.workflow.under(self.workflow.budget))
-        if instructions is None and member.templated:
+        if instructions is None and member.dynamic_instructions:
             raise SetupError(
                 f"the instructions of {name} are a template, which only the whole "
                 f"workflow can fill: use member({name!r}, instructions=...)"

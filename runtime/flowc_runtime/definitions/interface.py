@@ -2,6 +2,8 @@
 
 VERSION = "0.2.0"
 INTERFACE = 2
+IMPORTED_ONLY_BY = {"keyword_match": 1, "vote": 1}
+"""The names that are gone, and the last interface that had each."""
 
 
 def built_for(interface: int) -> None:

@@ -60,7 +60,7 @@ class Step:
 class Agent(Step, Generic[T]):
     kind = "agent"
     instructions: str = ""
-    templated: bool = False
+    dynamic_instructions: bool = False
     """Its instructions are not here: the flow writes them from the run's values."""
     model: str | None = None
     """None is its workflow's `default_model`."""
@@ -102,7 +102,9 @@ class Agent(Step, Generic[T]):
     def with_instructions(self, instructions: str) -> Agent[T]:
         """For instructions that are a template, and so differ from run to run."""
         filled = sha256(ascii((self.digest, instructions)).encode()).hexdigest()
-        return replace(self, instructions=instructions, templated=False, digest=filled)
+        return replace(
+            self, instructions=instructions, dynamic_instructions=False, digest=filled
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,6 +47,11 @@ def text(value: object) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
+def inputs_as_json(inputs: Record) -> str:
+    """The task of a workflow whose spec has none."""
+    return to_json(inputs)
+
+
 def same(left: object, right: object) -> bool:
     """Whether two values hold the same data, whatever their classes."""
     return bool(plain(left) == plain(right))

@@ -38,7 +38,7 @@ class Run:
         self._excused: list[StepKey] = []
         self._latest_turns: dict[str, tuple[Agent[Any], str]] = {}
 
-    async def ask(
+    async def agent(
         self, agent: Agent[T], prompt: str | None = None, *, item: object = None
     ) -> T:
         """Without a prompt, the agent sees the task, all that is upstream, and `item`."""
@@ -62,7 +62,9 @@ class Run:
         shown = with_closing(task, closing)
         return await self.runner.step(agent, body, prompt=shown, given=given)
 
-    async def call(self, step: Function[T], /, *args: object, **kwargs: object) -> T:
+    async def function(
+        self, step: Function[T], /, *args: object, **kwargs: object
+    ) -> T:
         async def body(context: StepContext) -> T:
             value = await self.runner.call(context, step, step.output, *args, **kwargs)
             return cast(T, value)
@@ -70,7 +72,7 @@ class Run:
         shown = text(args[0] if args else kwargs)
         return await self.runner.step(step, body, prompt=shown, given=[args, kwargs])
 
-    async def ask_person(self, step: Question[Choice], question: str) -> Choice:
+    async def ask(self, step: Question[Choice], question: str) -> Choice:
         choices = tuple(step.choices)
 
         async def body(context: StepContext) -> Choice:
@@ -87,7 +89,7 @@ class Run:
         given = [question, choices]
         return await self.runner.step(step, body, prompt=question, given=given)
 
-    async def include(
+    async def workflow(
         self,
         step: Subworkflow[In, T],
         inputs: Mapping[str, object] | None = None,
@@ -136,9 +138,9 @@ class Run:
                 blamed = [key for failure in failures for key in failure.blamed]
                 raise StepFailed(error.step, error.reason, blamed=blamed) from None
 
-        return await self.optional(self.runner.for_each(step, items, attempt))
+        return await self.continue_on_error(self.runner.for_each(step, items, attempt))
 
-    async def optional(self, step: Awaitable[T]) -> T | None:
+    async def continue_on_error(self, step: Awaitable[T]) -> T | None:
         """The step's value, or None if it fails."""
         try:
             return await step
@@ -151,10 +153,12 @@ class Run:
         self.runner.state.warn(str(error))
 
     @overload
-    async def parallel(self, a: Awaitable[A], /, *, direct: bool = ...) -> tuple[A]: ...
+    async def parallel(
+        self, a: Awaitable[A], /, *, direct_edge: bool = ...
+    ) -> tuple[A]: ...
     @overload
     async def parallel(
-        self, a: Awaitable[A], b: Awaitable[B], /, *, direct: bool = ...
+        self, a: Awaitable[A], b: Awaitable[B], /, *, direct_edge: bool = ...
     ) -> tuple[A, B]: ...
     @overload
     async def parallel(
@@ -164,7 +168,7 @@ class Run:
         c: Awaitable[C],
         /,
         *,
-        direct: bool = ...,
+        direct_edge: bool = ...,
     ) -> tuple[A, B, C]: ...
     @overload
     async def parallel(
@@ -175,26 +179,30 @@ class Run:
         d: Awaitable[D],
         /,
         *,
-        direct: bool = ...,
+        direct_edge: bool = ...,
     ) -> tuple[A, B, C, D]: ...
     @overload
     async def parallel(
-        self, *branches: Awaitable[object], direct: bool = ...
+        self, *branches: Awaitable[object], direct_edge: bool = ...
     ) -> tuple[Any, ...]: ...
     async def parallel(
-        self, *branches: Awaitable[object], direct: bool = False
+        self, *branches: Awaitable[object], direct_edge: bool = False
     ) -> tuple[Any, ...]:
-        """Runs the branches at once. `direct`: an edge also leads straight to the join."""
+        """Runs the branches at once. `direct_edge`: an edge also leads straight to the join."""
         fork = branch.current.get()
 
         ends = await branch.branch_out(branches, repeat(fork))
-        trails = [fork] * direct + [end for _, end in ends if end is not fork]
+        trails = [fork] * direct_edge + [end for _, end in ends if end is not fork]
         branch.current.set(branch.join(trails or [fork]))
         return tuple(value for value, _ in ends)
 
-    async def skip(self, last_value: T) -> T:
-        """Stands for a parallel branch whose guard is false."""
-        return last_value
+    @overload
+    async def skipped(self) -> None: ...
+    @overload
+    async def skipped(self, *, keep: T) -> T: ...
+    async def skipped(self, *, keep: object = None) -> object:
+        """Stands for a parallel branch that is not taken, whose variables keep their values."""
+        return keep
 
     def visits(self, step: Step) -> int:
         return self.runner.visits[step.name]

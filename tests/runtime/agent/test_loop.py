@@ -35,7 +35,7 @@ def world_of(*replies, person="approve"):
 def ask(world, **settings):
     agent = Agent("A", **settings)
     try:
-        return world.run(workflow_of(lambda run: run.ask(agent), agent)).output
+        return world.run(workflow_of(lambda run: run.agent(agent), agent)).output
     finally:
         assert_distinct_keys(world)
         for call in world.calls:

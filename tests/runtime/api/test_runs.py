@@ -19,7 +19,7 @@ from support.flows import workflow_of
 from support.project import API_KEY
 
 A, GATE = Agent("A"), Question("Gate")
-HELLO = workflow_of(lambda run: run.ask(A), A)
+HELLO = workflow_of(lambda run: run.agent(A), A)
 
 
 def test_nothing_is_written_without_a_store_or_in_a_demo(project):
@@ -91,7 +91,7 @@ def test_a_secret_is_in_no_raised_error(project):
     assert "***" in printed and API_KEY not in printed
 
     with pytest.raises(Waiting) as raised:
-        workflow_of(lambda run: run.ask_person(GATE, API_KEY), GATE).run_sync(Record())
+        workflow_of(lambda run: run.ask(GATE, API_KEY), GATE).run_sync(Record())
     assert API_KEY not in repr(raised.value.questions)
 
 
@@ -105,8 +105,8 @@ def test_a_functions_own_events_are_replayed(project):
     step = Function("Announce", announce)
 
     async def flow(run):
-        await run.call(step, "x")
-        return await run.ask_person(GATE, "more?")
+        await run.function(step, "x")
+        return await run.ask(GATE, "more?")
 
     workflow = workflow_of(flow, step, GATE)
     with pytest.raises(Waiting):

@@ -15,9 +15,9 @@ SECRET = "sk-world-0123456789"
 
 
 async def gated(run):
-    said = await run.ask(A)
-    await run.ask_person(GATE, said)
-    return said + await run.ask(B)
+    said = await run.agent(A)
+    await run.ask(GATE, said)
+    return said + await run.agent(B)
 
 
 WORKFLOW = workflow_of(gated, A, GATE, B)

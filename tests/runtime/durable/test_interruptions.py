@@ -37,11 +37,11 @@ class Case:
 def parallel_branches():
     async def flow(run):
         async def left():
-            await run.ask(A)
-            return await run.ask(B)
+            await run.agent(A)
+            return await run.agent(B)
 
-        await run.parallel(left(), run.ask(C))
-        return await run.ask(D)
+        await run.parallel(left(), run.agent(C))
+        return await run.agent(D)
 
     return Case(workflow_of(flow, A, B, C, D, limits=Limits(max_parallel=2)))
 
@@ -49,9 +49,9 @@ def parallel_branches():
 def loop_with_summaries():
     async def flow(run):
         for _ in range(3):
-            await run.ask(A)
-            await run.parallel(run.ask(B), run.ask(C))
-        return await run.ask(D)
+            await run.agent(A)
+            await run.parallel(run.agent(B), run.agent(C))
+        return await run.agent(D)
 
     return Case(workflow_of(flow, A, B, C, D, budget=Budget(history_window_messages=4)))
 
@@ -61,9 +61,9 @@ def items_functions_and_questions():
     gate = Question("Gate")
 
     async def flow(run):
-        found = await run.for_each(mapper, "xyz", lambda item: run.ask(mapper, item))
-        worked = await run.for_each(step, found, lambda item: run.call(step, item))
-        return await run.ask(A, await run.ask_person(gate, f"{worked}?"))
+        found = await run.for_each(mapper, "xyz", lambda item: run.agent(mapper, item))
+        worked = await run.for_each(step, found, lambda item: run.function(step, item))
+        return await run.agent(A, await run.ask(gate, f"{worked}?"))
 
     return Case(workflow_of(flow, mapper, step, gate, A))
 
@@ -75,7 +75,7 @@ def tool_rounds():
         done = len(results_in(call))
         return calling("pay", "pay", amount=done) if done < 4 else echo(call)
 
-    return Case(workflow_of(lambda run: run.ask(payer), payer), script)
+    return Case(workflow_of(lambda run: run.agent(payer), payer), script)
 
 
 def handled_failures():
@@ -83,8 +83,10 @@ def handled_failures():
     slow = Agent("Slow", plugins=[pay], timeout_seconds=10, retries=1)
 
     async def flow(run):
-        await run.parallel(run.ask(flaky), run.ask(slow), run.optional(run.ask(B)))
-        return await run.ask(D)
+        await run.parallel(
+            run.agent(flaky), run.agent(slow), run.continue_on_error(run.agent(B))
+        )
+        return await run.agent(D)
 
     def script(call):
         if call.key.text.startswith(("Flaky#1:", "B#")):
@@ -102,17 +104,17 @@ def a_failure_that_cuts_its_siblings_short():
 
     async def inner_flow(run):
         async def long_way():
-            await run.ask(A)
-            await run.ask(B)
-            return await run.call(step, "x")
+            await run.agent(A)
+            await run.agent(B)
+            return await run.function(step, "x")
 
-        return (await run.parallel(run.ask(C), long_way()))[0]
+        return (await run.parallel(run.agent(C), long_way()))[0]
 
     inner = Subworkflow("Inner", workflow_of(inner_flow, A, B, C, step))
 
     async def flow(run):
-        await run.optional(run.include(inner, Record()))
-        return await run.ask(D)
+        await run.continue_on_error(run.workflow(inner, Record()))
+        return await run.agent(D)
 
     def script(call):
         return EffectFailed("as scripted") if call.path[-1] == "C" else echo(call)

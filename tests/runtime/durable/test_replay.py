@@ -24,8 +24,8 @@ PAYER = Agent("Payer", plugins=[pay])
 
 def chain(prompt="old"):
     async def flow(run):
-        await run.ask(A)
-        return await run.ask(C, await run.ask(B, prompt))
+        await run.agent(A)
+        return await run.agent(C, await run.agent(B, prompt))
 
     return workflow_of(flow, A, B, C)
 
@@ -81,7 +81,7 @@ def test_replayed_steps_keep_their_times_and_redone_ones_do_not(world):
 
 def test_the_last_attempt_alone_is_made_afresh(world):
     stubborn = Agent("A", retries=2)
-    workflow = workflow_of(lambda run: run.ask(stubborn), stubborn)
+    workflow = workflow_of(lambda run: run.agent(stubborn), stubborn)
     world.script = repeating(failing="A")
     fail(world, workflow)
     world.script = repeating()
@@ -90,7 +90,9 @@ def test_the_last_attempt_alone_is_made_afresh(world):
 
 
 def test_a_run_that_timed_out_gets_its_time_again(world):
-    workflow = workflow_of(lambda run: run.ask(A), A, limits=Limits(timeout_seconds=5))
+    workflow = workflow_of(
+        lambda run: run.agent(A), A, limits=Limits(timeout_seconds=5)
+    )
     world.delay = lambda effect: 10
     fail(world, workflow)
     world.delay = lambda effect: 1
@@ -99,7 +101,9 @@ def test_a_run_that_timed_out_gets_its_time_again(world):
 
 def test_participants_that_all_failed_are_asked_again(world):
     async def flow(run):
-        await run.parallel(run.optional(run.ask(A)), run.optional(run.ask(B)))
+        await run.parallel(
+            run.continue_on_error(run.agent(A)), run.continue_on_error(run.agent(B))
+        )
         return run.answers()
 
     world.script = repeating(failing="AB")
@@ -109,7 +113,7 @@ def test_participants_that_all_failed_are_asked_again(world):
 
 
 def test_tools_are_listed_again_if_the_first_call_failed(world):
-    workflow = workflow_of(lambda run: run.ask(PAYER), PAYER)
+    workflow = workflow_of(lambda run: run.agent(PAYER), PAYER)
     world.script = repeating(failing="Payer")
     fail(world, workflow)
     world.script = repeating()
@@ -133,7 +137,7 @@ def test_a_file_that_stopped_the_run_is_read_again(world):
 
 def test_the_model_is_told_that_a_tools_outcome_is_unknown(world):
     world.script = lambda call: "".join(results_in(call)) or calling("pay", amount=5)
-    workflow = workflow_of(lambda run: run.ask(PAYER), PAYER)
+    workflow = workflow_of(lambda run: run.agent(PAYER), PAYER)
     interrupt(world, workflow, moment=5)
     said = world.resume(workflow).output
     assert said.startswith("Error") and "outcome is unknown" in said
@@ -142,7 +146,9 @@ def test_the_model_is_told_that_a_tools_outcome_is_unknown(world):
 
 def test_an_interrupted_function_needs_redo_even_under_continue_on_error(world):
     step = Function("Work", work)
-    workflow = workflow_of(lambda run: run.optional(run.call(step, "x")), step)
+    workflow = workflow_of(
+        lambda run: run.continue_on_error(run.function(step, "x")), step
+    )
     interrupt(world, workflow, moment=1)
     for _ in range(2):
         with pytest.raises(OutcomeUnknown, match="Work was interrupted") as raised:
@@ -156,7 +162,7 @@ def test_an_interrupted_function_needs_redo_even_under_continue_on_error(world):
 
 def test_an_interrupted_function_with_retries_runs_again(world):
     step = Function("Work", work, retries=1)
-    workflow = workflow_of(lambda run: run.call(step, "x"), step)
+    workflow = workflow_of(lambda run: run.function(step, "x"), step)
     interrupt(world, workflow, moment=1)
     assert world.resume(workflow).output == "worked on x"
 
@@ -167,7 +173,7 @@ def test_a_completed_run_gives_its_typed_result_whatever_was_edited(world):
 
     def judging(instructions):
         judge = Agent("Judge", output=Verdict, instructions=instructions)
-        return workflow_of(lambda run: run.ask(judge), judge, output=Verdict)
+        return workflow_of(lambda run: run.agent(judge), judge, output=Verdict)
 
     world.script = lambda call: {"fine": True}
     first = world.run(judging("old"))
@@ -203,7 +209,7 @@ def test_the_store_grows_with_what_was_said(world):
             if call.key.text.endswith(f"turn{rounds}")
             else calling("pay", said="word " * 200)
         )
-        world.run(workflow_of(lambda run: run.ask(talker), talker), f"n{rounds}")
+        world.run(workflow_of(lambda run: run.agent(talker), talker), f"n{rounds}")
         files = (world.store.folder / "runs" / f"n{rounds}").iterdir()
         return sum(file.stat().st_size for file in files)
 
@@ -214,13 +220,13 @@ def test_a_function_that_a_handled_failure_cancelled_is_not_in_doubt(world):
     step = Function("Work", work)
 
     async def inner_flow(run):
-        return (await run.parallel(run.call(step, "x"), run.ask(A)))[0]
+        return (await run.parallel(run.function(step, "x"), run.agent(A)))[0]
 
     inner = Subworkflow("Inner", workflow_of(inner_flow, step, A))
 
     async def flow(run):
-        await run.optional(run.include(inner, Record()))
-        return await run.ask(B)
+        await run.continue_on_error(run.workflow(inner, Record()))
+        return await run.agent(B)
 
     world.delay = lambda effect: 60 if isinstance(effect, FunctionCall) else 1
     world.script = repeating(failing="AB")
@@ -234,7 +240,9 @@ def test_interrupted_functions_are_named_together_and_nothing_starts(world):
     one, two = Function("One", work), Function("Two", work)
 
     def flow(run):
-        return run.parallel(run.ask(A), run.call(one, "x"), run.call(two, "y"))
+        return run.parallel(
+            run.agent(A), run.function(one, "x"), run.function(two, "y")
+        )
 
     workflow = workflow_of(flow, A, one, two)
     interrupt(world, workflow, moment=3)

@@ -27,7 +27,7 @@ GATE = Question("Gate", choices=["send", "drop"])
 
 def asking(*texts, **settings):
     async def flow(run):
-        return [await run.ask_person(GATE, text) for text in texts]
+        return [await run.ask(GATE, text) for text in texts]
 
     return workflow_of(flow, GATE, **settings)
 
@@ -47,7 +47,7 @@ def paying(world, amounts):
 
     world.script = script
     return workflow_of(
-        lambda run: run.for_each(payer, amounts, lambda n: run.ask(payer, str(n))),
+        lambda run: run.for_each(payer, amounts, lambda n: run.agent(payer, str(n))),
         payer,
     )
 
@@ -113,7 +113,7 @@ def test_an_answer_is_not_taken_for_a_question_that_has_changed(world, answer):
 def test_an_answer_to_a_question_left_behind_never_goes_to_its_successor(world):
     def flow_with(prompt):
         async def flow(run):
-            return await run.ask_person(GATE, await run.ask(A, prompt))
+            return await run.ask(GATE, await run.agent(A, prompt))
 
         return workflow_of(flow, A, GATE)
 
@@ -140,7 +140,7 @@ def test_a_plain_callback_blocks_no_other_branch():
     other_branch_ran = threading.Event()
 
     async def flow(run):
-        return await run.parallel(run.ask_person(GATE, "one?"), run.ask(A))
+        return await run.parallel(run.ask(GATE, "one?"), run.agent(A))
 
     def person(question):
         return "send" if other_branch_ran.wait(30) else "drop"
@@ -196,13 +196,13 @@ def test_the_clarifier_runs_only_with_somebody_to_answer(world, answers, topic):
 
 def test_a_question_whose_branch_has_failed_no_longer_waits(world):
     async def inner_flow(run):
-        return await run.parallel(run.ask_person(GATE, "moot?"), run.ask(A))
+        return await run.parallel(run.ask(GATE, "moot?"), run.agent(A))
 
     inner = Subworkflow("Inner", workflow_of(inner_flow, GATE, A))
 
     async def flow(run):
-        await run.optional(run.include(inner, Record()))
-        return await run.ask_person(GATE, "real?")
+        await run.continue_on_error(run.workflow(inner, Record()))
+        return await run.ask(GATE, "real?")
 
     world.script = lambda call: EffectFailed("down")
     workflow = workflow_of(flow, inner, GATE)

@@ -24,7 +24,7 @@ class Order(BaseModel):
 def call(function, *args, on_event=None, timeout_seconds=None, **kwargs):
     keywords = list(kwargs) if kwargs else None
     step = Function("F", function, keywords=keywords, timeout_seconds=timeout_seconds)
-    workflow = workflow_of(lambda run: run.call(step, *args, **kwargs), step)
+    workflow = workflow_of(lambda run: run.function(step, *args, **kwargs), step)
     return workflow.run_sync(Record(), on_event=on_event, run_id="r1").output
 
 

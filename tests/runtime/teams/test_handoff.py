@@ -98,7 +98,7 @@ def test_a_typed_agent_may_transfer_or_answer():
 
 
 def test_a_workflow_always_answers():
-    sub = Subworkflow("Refunds", workflow_of(lambda run: run.ask(SALES), SALES))
+    sub = Subworkflow("Refunds", workflow_of(lambda run: run.agent(SALES), SALES))
     world = world_of(calling("transfer_to_Refunds", said="Paid twice."), "refunded")
     assert world.run(desk(sub)).output == "refunded"
     assert "Paid twice." in seen(world.calls[1]) and not world.calls[1].tools

@@ -195,7 +195,7 @@ def inner_workflow(budget):
     writer = Agent("Writer", instructions="word " * 200)
 
     async def flow(run, inputs):
-        return f"{await run.ask(writer)} about {inputs.topic[:8]}"
+        return f"{await run.agent(writer)} about {inputs.topic[:8]}"
 
     return Workflow("inner", flow, inputs=Topic, steps=[writer], budget=budget)
 

@@ -290,7 +290,9 @@ def test_fresh_research_overwrites_nothing():
 def test_two_research_steps_in_one_run_get_different_ids():
     a, b = Subworkflow("A", research()), Subworkflow("B", research())
     world = World()
-    both = lambda run: run.parallel(run.include(a, Record()), run.include(b, Record()))
+    both = lambda run: run.parallel(
+        run.workflow(a, Record()), run.workflow(b, Record())
+    )
     world.run(workflow_of(both, a, b))
     assert len(world.files) == 4
     assert_distinct_keys(world)

@@ -21,8 +21,8 @@ CHAT = [
 
 
 async def both(run):
-    await run.ask(FIRST)
-    return await run.ask(ADDER)
+    await run.agent(FIRST)
+    return await run.agent(ADDER)
 
 
 def agent(**budget):
@@ -86,9 +86,9 @@ def test_a_member_streams_alone_with_its_tools(project):
 
 def test_a_member_that_is_a_workflow_keeps_to_the_outer_budget(project):
     project.model.script = in_turn("one")
-    inner = Subworkflow("Inner", workflow_of(lambda run: run.ask(FIRST), FIRST))
+    inner = Subworkflow("Inner", workflow_of(lambda run: run.agent(FIRST), FIRST))
     budget = Budget(history_window_messages=1, strategy="truncate")
-    outer = workflow_of(lambda run: run.include(inner), inner, budget=budget)
+    outer = workflow_of(lambda run: run.workflow(inner), inner, budget=budget)
     asyncio.run(outer.as_agent().member("Inner").run("Who am I?", CHAT))
     assert sent(project.model.requests[0]) == [("user", "Who am I?")]
 

@@ -123,9 +123,11 @@ class Case:
         async def walk(run, shape):
             for part in shape:
                 if isinstance(part, str):
-                    await run.ask(self.agents[part])
+                    await run.agent(self.agents[part])
                 else:
-                    await run.parallel(*(walk(run, b) for b in part[1]), direct=part[0])
+                    await run.parallel(
+                        *(walk(run, b) for b in part[1]), direct_edge=part[0]
+                    )
             return ""
 
         flow = workflow_of(

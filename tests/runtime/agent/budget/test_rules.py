@@ -21,14 +21,14 @@ USER = Agent("User", plugins=[len], max_tool_rounds=1000)
 def chain(length, **budget):
     async def flow(run):
         for agent in AGENTS[:length]:
-            answer = await run.ask(agent)
+            answer = await run.agent(agent)
         return answer
 
     return workflow_of(flow, *AGENTS[:length], budget=Budget(**budget))
 
 
 def alone(**budget):
-    return workflow_of(lambda run: run.ask(USER), USER, budget=Budget(**budget))
+    return workflow_of(lambda run: run.agent(USER), USER, budget=Budget(**budget))
 
 
 def numbered(summariser, words=3):
@@ -65,13 +65,13 @@ def test_a_long_chain_summarises_each_answer_once(tokenizer, words):
 
 def test_branches_share_a_summary_and_their_join_repeats_none():
     async def two(run, first):
-        await run.ask(AGENTS[first])
-        await run.ask(AGENTS[first + 1])
+        await run.agent(AGENTS[first])
+        await run.agent(AGENTS[first + 1])
 
     async def flow(run):
         for first in (0, 2, 4):
             await two(run, first)
-        await run.parallel(two(run, 6), two(run, 8), direct=True)
+        await run.parallel(two(run, 6), two(run, 8), direct_edge=True)
         await two(run, 10)
         await two(run, 12)
         return ""
@@ -87,9 +87,9 @@ def test_branches_share_a_summary_and_their_join_repeats_none():
 def test_the_items_of_a_step_pass_their_summary_on():
     async def flow(run):
         for agent in AGENTS[:4]:
-            await run.ask(agent)
-        await run.for_each(AGENTS[4], "abc", lambda n: run.ask(AGENTS[4], item=n))
-        return await run.ask(AGENTS[5])
+            await run.agent(agent)
+        await run.for_each(AGENTS[4], "abc", lambda n: run.agent(AGENTS[4], item=n))
+        return await run.agent(AGENTS[5])
 
     summariser = Summariser()
     world = numbered(summariser)
@@ -101,7 +101,7 @@ def test_the_items_of_a_step_pass_their_summary_on():
 def test_a_step_that_fails_passes_its_summary_on():
     async def flow(run):
         for agent in AGENTS[:6]:
-            await run.optional(run.ask(agent))
+            await run.continue_on_error(run.agent(agent))
         return ""
 
     summariser = Summariser()
