@@ -5,16 +5,14 @@ Only commands and documented names are used, so that these tests outlive the int
 
 import json
 import os
-import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
 from flowc_runtime import Store
-from support.project import speaker, wait_for
+from support.project import speaker
 
 FIXTURES = Path(__file__).parent / "fixtures" / "v0.1"
 PAID = "paid 250 to acme"
@@ -218,19 +216,6 @@ def test_new_research_goes_on_from_a_findings_file(project):
     assert project.speakers == ["Critic", "Writer"]
 
 
-def start_worker(project, address):
-    """Returns once it polls: only then may a resume move a run to its task queue."""
-    command = ("flowc", "worker", "payout.yaml", "--temporal", address)
-    with (project.folder / "worker.log").open("w") as log:
-        worker = project.start(*command, stderr=log)
-    wait_for(lambda: "Working on" in project.read("worker.log") or worker.poll())
-    assert worker.poll() is None, project.read("worker.log")
-    queue = re.search(r"flowc-[\w-]+", project.read("worker.log"))[0]
-    describe = ["temporal", "task-queue", "describe", "--address", address, "-t", queue]
-    describe += ["--legacy-mode", "--task-queue-type-legacy", "workflow", "-o", "json"]
-    wait_for(lambda: json.loads(subprocess.check_output(describe))["pollers"])
-
-
 @pytest.mark.parametrize("name", ["waiting", "resumed"])
 def test_a_run_that_waits_on_temporal(project, address, name):
     from support.temporal_history import reenact
@@ -238,7 +223,7 @@ def test_a_run_that_waits_on_temporal(project, address, name):
     run_id, on = f"{name}-{os.urandom(4).hex()}", ("--temporal", address)
     reenact(address, run_id, sorted(FIXTURES.glob(f"histories/{name}-*.json")))
     script(project, Receipt="Thank you.")
-    start_worker(project, address)
+    project.start("flowc", "worker", "payout.yaml", *on)
     done = project.call("flowc", "resume", run_id, *on, "--answer", "Gate=approve")
     assert done.stdout == "Thank you.\n"
     (request,) = project.model.requests

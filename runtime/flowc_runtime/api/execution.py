@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from flowc_runtime import demo, events, tracing
+from flowc_runtime.api.host import Host
 from flowc_runtime.api.options import Options
 from flowc_runtime.core.effects import Effects
 from flowc_runtime.core.errors import FlowError, StepFailed, Waiting, no_task
@@ -77,14 +78,22 @@ class Execution(Generic[In, Out]):
         self._last: events.RunCompleted | None = None
         listener = options.get("on_event")
         self._listeners = [listener] if listener else []
-        if tracing.is_on():
-            from flowc_runtime.tracing.spans import Spans
-
-            self._listeners.append(Spans(setup))
+        self._host: Host | None = None
         self._masked = setup.secrets.masking(self._tell)
 
-    async def record(self, storage: RunStorage, info: RunInfo) -> Result[Out]:
+    @property
+    def setup(self) -> Setup:
+        return self._setup
+
+    @property
+    def preset(self) -> PresetAnswers:
+        return self._start.preset
+
+    async def record(
+        self, storage: RunStorage, info: RunInfo, host: Host | None = None
+    ) -> Result[Out]:
         """As `run`, saving all that happens."""
+        self._host = host
         self._recorder = recorder = Recorder(storage, info, self._setup.secrets)
         with closing(recorder.events):
             recorder.update(
@@ -103,6 +112,10 @@ class Execution(Generic[In, Out]):
             return await self.run()
 
     async def run(self) -> Result[Out]:
+        if tracing.is_on() and not self._host:
+            from flowc_runtime.tracing.spans import Spans
+
+            self._listeners.append(Spans(self._setup))
         async with AsyncExitStack() as stack:
             connections = self._options.get("connections")
             connections = connections or await stack.enter_async_context(Connections())
@@ -136,7 +149,9 @@ class Execution(Generic[In, Out]):
             plugins=plugins,
         )
         asker = demo.answer if options.get("demo") else options.get("ask")
-        effects = HumanInput(effects, start.preset, self._scheduler, asker)
+        late = self._host.late_answer if self._host else None
+        effects = HumanInput(effects, start.preset, self._scheduler, asker, late)
+        effects = self._host.around(effects) if self._host else effects
         replayer = Replayer(self._records, self._scheduler, self._emit, start.redo)
         if not start.only_replays:
             steps = (located.step for located in self._workflow.walk())
@@ -152,6 +167,7 @@ class Execution(Generic[In, Out]):
                 ),
                 mask=setup.secrets.mask,
                 plugin_fields=plugins.save,
+                slots=self._host,
             )
             if self._recorder:
                 self._listeners.insert(0, replayer.hear)

@@ -51,7 +51,7 @@ class Resumption(Generic[In, Out]):
         self._secrets = Setup.offline(workflow).secrets
 
     async def run(self) -> Result[Out]:
-        if self._is_finished:
+        if self.is_finished:
             return self._finished()
         return await (await self.prepare()).record(self._storage, self._info)
 
@@ -73,14 +73,14 @@ class Resumption(Generic[In, Out]):
 
     async def describe(self) -> str:
         """What `run` would replay, redo and leave behind."""
-        if self._is_finished:
+        if self.is_finished:
             return f"Run {self._info.id} is completed, so resuming it only prints its result."
         request = self._request()
         setup = Setup.offline(self._workflow, request.model)
         return (await self._plan(request, setup)).describe()
 
     @property
-    def _is_finished(self) -> bool:
+    def is_finished(self) -> bool:
         again = self._given.get("redo") or self._given.get("rerun")
         return self._info.status == "completed" and not again
 

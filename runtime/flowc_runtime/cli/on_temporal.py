@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TextIO
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO, cast
 
-from flowc_runtime.api import runs
-from flowc_runtime.api.options import ResumeOptions
+from flowc_runtime.api.options import CommonOptions, ResumeOptions
+from flowc_runtime.api.resumption import finished
+from flowc_runtime.cli.commands import resume_options
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.follow import follow
 from flowc_runtime.cli.inputs import read_inputs
+from flowc_runtime.cli.streams import print_result
 from flowc_runtime.core.errors import SetupError
+from flowc_runtime.environment.secrets import Secrets, variables_in
 from flowc_runtime.flow.execute import Result
-from flowc_runtime.live import Secrets, Setup
 from flowc_runtime.temporal.connecting import connect, explained
-from flowc_runtime.temporal.submitting import Earlier, Submitter, find
-from flowc_runtime.temporal.wire import Ending
+from flowc_runtime.temporal.executions import find
+from flowc_runtime.temporal.submitting import Submitter
 
 if TYPE_CHECKING:
     from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -36,10 +39,10 @@ def start(
     run_id = flags.run_id or os.urandom(8).hex()
     path = Path(os.path.relpath(origin or workflow.flow.__code__.co_filename))
 
-    async def driver(options: ResumeOptions) -> Result[Any]:
+    async def driver(options: CommonOptions) -> Result[Any]:
         client = await connect(flags.temporal or "")
         with explained():
-            submitter = Submitter(client, workflow, path, options)
+            submitter = Submitter(client, workflow, path, cast(ResumeOptions, options))
             return await submitter.start(run_id, inputs)
 
     follow(driver, flags, stdout, _option(flags))
@@ -53,41 +56,27 @@ def resume(
 ) -> NoReturn:
     """Temporal keeps the whole run, so any checkout of the project can resume it."""
 
-    async def driver(options: ResumeOptions) -> Result[Any]:
+    async def driver(options: CommonOptions) -> Result[Any]:
         client = await connect(flags.temporal or "")
         with explained():
-            earlier = await find(client, run_id)
-            origin, ending = earlier.origin, earlier.ending
-            if ending and ending.status == "completed":
-                needed = origin.is_file() and "${secret:" in str(ending.output)
-                workflow = load(origin) if needed else None
-                return _reprint(earlier, ending, workflow, flags, options)
+            found = await find(client, run_id)
+            info, origin = found.info, found.origin
+            is_plain = not (variables_in(info.output) and origin.is_file())
+            if info.status == "completed" and flags.only_resumes and is_plain:
+                return finished(info, options.get("on_event"), Secrets())
             if not origin.is_file():
                 raise SetupError(
                     f"run {run_id} needs {origin}; resume it in the folder that holds that"
                 )
             workflow = load(origin)
-            changed = read_inputs(workflow.inputs, flags, spare=earlier.start.inputs)
-            options = options | {"redo": flags.redo}
-            submitter = Submitter(client, workflow, origin, options)
-            return await submitter.resume(earlier, changed)
+            own = resume_options(workflow, flags, info)
+            submitter = Submitter(client, workflow, origin, {**own, **options})
+            if flags.dry_run:
+                print_result(stdout, await submitter.describe(found))
+                sys.exit(0)
+            return await submitter.resume(found)
 
     follow(driver, flags, stdout, _option(flags))
-
-
-def _reprint(
-    earlier: Earlier,
-    ending: Ending,
-    workflow: WorkflowDefinition[Any, Any] | None,
-    flags: Flags,
-    options: ResumeOptions,
-) -> Result[Any]:
-    run_id = earlier.execution.id
-    flags.refuse_changes(run_id)
-    name = workflow.name if workflow else earlier.origin.stem
-    runs.retell(options, run_id, name, ending.output, ending.usage)
-    secrets = Setup.offline(workflow).secrets if workflow else Secrets()
-    return Result("completed", secrets.reveal(ending.output), ending.usage, run_id)
 
 
 def _option(flags: Flags) -> str:

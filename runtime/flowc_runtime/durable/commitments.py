@@ -116,7 +116,12 @@ class DryRun(Replayer):
             identity = self.records.resolved(effect.identity)
             located = request.workflow.locate(effect.path) if effect.path else None
             if format1.holds(record, effect, identity, located, not request.changes):
-                self.records.put(replace(record, identity=identity))
+                question = record.question
+                if question and isinstance(
+                    effect, Ask
+                ):  # Temporal kept only its start.
+                    question = question._replace(text=effect.text)
+                self.records.put(replace(record, identity=identity, question=question))
         return super()._find(effect)
 
     def _is_commitment(self, record: Record) -> bool:

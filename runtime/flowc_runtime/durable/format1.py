@@ -103,7 +103,7 @@ def _particulars(key: StepKey, outcome: Outcome | None, replies: Json) -> Json:
             particulars["identity"] = [name, given]
     if found[3]:
         return particulars | question(f"{key.path[-1]}.{name}")
-    if outcome and (said := outcome["value"]).startswith("Error: "):
+    if outcome and (said := outcome.get("value", "")).startswith("Error: "):
         kind = "unknown" if "may or may not have taken effect" in said else "failure"
         particulars["outcome"] = {kind: said.removeprefix("Error: ")}
     if not _is_built_in(name):
@@ -134,7 +134,9 @@ def holds(
             return is_stand_in or is_call(record, effect)
         case effects.Ask() if effect.key.part == "ask" and not effect.optional:
             fields = [effect.name, effect.text, effect.choices, False]
-            return _has_hash(record, "Ask", fields)
+            # On Temporal too, one that waited was hashed as the store did it.
+            as_stored = digest(json.dumps(["Ask", fields])) == record.identity.given
+            return as_stored or _has_hash(record, "Ask", fields)
         case effects.ModelCall() if effect.basis and located:
             model = (
                 identity.model if record.identity.spec == "0.1 store" else effect.model

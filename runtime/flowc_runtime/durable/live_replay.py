@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from flowc_runtime import events
 from flowc_runtime.core.effects import (
@@ -46,6 +46,14 @@ _SILENT_SECONDS = 0.5
 _ABOUT_CHARACTERS = 200
 
 
+class CallSlots(Protocol):
+    """Held for each new call. One that waits for its turn is not yet recorded as begun."""
+
+    async def acquire(self) -> object: ...
+
+    def release(self) -> None: ...
+
+
 class LiveReplayer(Replayer):
     """Passes each effect that has no record to `inner`, and records its outcome."""
 
@@ -61,10 +69,11 @@ class LiveReplayer(Replayer):
         has_retries: bool,
         mask: Callable[[str], str],
         plugin_fields: Callable[[str], dict[str, Any] | None],
+        slots: CallSlots | None = None,
     ) -> None:
         """Without a `recorder`, records last as long as this object."""
         super().__init__(records, scheduler, emit, redo)
-        self._inner, self._recorder = inner, recorder
+        self._inner, self._recorder, self._slots = inner, recorder, slots
         self._mask, self._plugin_fields = mask, plugin_fields
         self._is_resumed = any(records)
         self._keeps_all = has_retries or recorder is not None
@@ -160,12 +169,23 @@ class LiveReplayer(Replayer):
         if begun and begun.acts == "tool":
             record = self._end(begun, {"unknown": UNKNOWN_OUTCOME})
         else:
-            record = await self._call(effect, begun or await self._begin(effect))
+            record = await self._call_in_turn(effect, begun)
         if self._recorder:
             await self._save()
             await self._scheduler.turn(record.ended)
         assert record.outcome is not None
         return result_of(record.outcome)
+
+    async def _call_in_turn(self, effect: Effect[Any], begun: Record | None) -> Record:
+        slots = None if isinstance(effect, Ask | Timer) else self._slots
+        if slots:
+            with self._scheduler.outside():
+                await slots.acquire()
+        try:
+            return await self._call(effect, begun or await self._begin(effect))
+        finally:
+            if slots:
+                slots.release()
 
     def _replay(self, record: Record) -> Any:
         if self._recorder:

@@ -38,14 +38,14 @@ class Recorder:
         """Saves how the run stands."""
         self.info = replace(self.info, updated=time.time(), **changes)
         self._add(records)
-        self._write(_hidden_info(self.info, self._secrets).as_json())
+        self._write(hidden_info(self.info, self._secrets).as_json())
 
     async def flush(self) -> None:
         await self._storage.flush()
 
     def _add(self, records: Sequence[Record]) -> None:
         for record in records:
-            self._unwritten[record.id] = _stored(record, self._secrets)
+            self._unwritten[record.id] = stored(record, self._secrets)
 
     def _write(self, info: Json | None = None, durable: bool = False) -> None:
         records, rows = list(self._unwritten.values()), self.events.unwritten
@@ -77,7 +77,7 @@ def revealed(
     return value, is_same
 
 
-def _stored(record: Record, secrets: Secrets) -> Json:
+def stored(record: Record, secrets: Secrets) -> Json:
     data = {
         name: value
         for name, default in _DEFAULTS.items()
@@ -95,7 +95,7 @@ def _stored(record: Record, secrets: Secrets) -> Json:
     return data | {"check": digest_of(texts)} if variables_in(hidden) else data
 
 
-def _hidden_info(info: RunInfo, secrets: Secrets) -> RunInfo:
+def hidden_info(info: RunInfo, secrets: Secrets) -> RunInfo:
     checks: dict[str, str] = {}
 
     def hide(name: str, value: Any) -> Any:

@@ -89,6 +89,19 @@ class PresetAnswers:
             kind = AlreadyAnswered if contradicts else SetupError
             raise kind("\n".join(map(str, faults)))
 
+    def held(self) -> dict[str, Any]:
+        """The answers that are not yet used, as JSON data."""
+        pinned = {key: answer for key, (_, answer) in self._pinned.items()}
+        ahead = {name: [*answers] for name, answers in self._ahead.items() if answers}
+        return {"pinned": pinned, "ahead": ahead}
+
+    def hold(self, held: Mapping[str, Any]) -> None:
+        """Takes over what `held` gave in a process that could not finish."""
+        for question, answer, is_left_behind in self._asked:
+            if answer is None and not is_left_behind and question.key in held["pinned"]:
+                self._pinned[question.key] = question, held["pinned"][question.key]
+        self._ahead |= {name: deque(given) for name, given in held["ahead"].items()}
+
     def is_pinned(self, key: StepKey) -> bool:
         return key.text in self._pinned
 

@@ -13,6 +13,7 @@ from flowc_runtime.core.effects import Ask, CanAsk, Effect, Effects, Timer
 from flowc_runtime.core.errors import RunFailed, Waiting
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.scheduler import AT_REST, Scheduler
+from flowc_runtime.core.tasks import Group
 from flowc_runtime.human.answers import PresetAnswers, chosen
 from flowc_runtime.human.timers import Timers
 from flowc_runtime.user_code.calls import Raised, in_thread
@@ -30,7 +31,10 @@ class HumanInput:
         preset: PresetAnswers,
         scheduler: Scheduler,
         asker: Asker | None = None,
+        late_answer: Callable[[Ask], Awaitable[str | None]] | None = None,
     ) -> None:
+        """Without an `asker`, `late_answer` is awaited until the run comes to rest."""
+        self._late_answer = late_answer
         self._inner, self._preset = inner, preset
         self._scheduler, self._asker = scheduler, asker
         self._open: dict[StepKey, Ask] = {}
@@ -74,6 +78,12 @@ class HumanInput:
         if answer is None and self._asker:
             with self._scheduler.outside():
                 return await self._put(self._asker, ask)
+        if answer is None and self._late_answer and not ask.optional:
+            async with Group[str | None]() as group:
+                group.start(self._late_answer(ask))
+                group.start(self._scheduler.turn(AT_REST + 1))
+                first = await group.next()
+            return first.result() if first else None
         return answer
 
     async def _claim(self, ask: Ask) -> str | None:

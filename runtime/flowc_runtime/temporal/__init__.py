@@ -1,4 +1,4 @@
-"""Runs workflows on Temporal: the flow replays on any worker, and effects are activities."""
+"""Keeps runs in Temporal's histories, and has Temporal see that a worker drives them."""
 
 from flowc_runtime.environment.extras import require_extra
 

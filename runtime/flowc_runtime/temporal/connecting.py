@@ -3,20 +3,37 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
+import re
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client
-from temporalio.converter import DataConverter
+from temporalio.client import Client, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.temporal.wire import Converter
+from flowc_runtime.definitions.workflow import WorkflowDefinition
+
+T = TypeVar("T")
 
 _CONNECT_SECONDS = 15
+_LASTING = (
+    RPCStatusCode.FAILED_PRECONDITION,
+    RPCStatusCode.INVALID_ARGUMENT,
+    RPCStatusCode.NOT_FOUND,
+    RPCStatusCode.PERMISSION_DENIED,
+    RPCStatusCode.UNAUTHENTICATED,
+    RPCStatusCode.UNIMPLEMENTED,
+)
+
+
+def task_queue(workflow: WorkflowDefinition[Any, Any]) -> str:
+    """Named for the spec, so an edit gives another queue and an upgrade of flowc does not."""
+    name = re.sub(r"[^\w.-]", "_", workflow.name, flags=re.ASCII)[:100]
+    return f"flowc-{name}-{workflow.digest[:16]}"
 
 
 async def connect(address: str, *, quiet: bool = True) -> Client:
@@ -32,12 +49,9 @@ async def connect(address: str, *, quiet: bool = True) -> Client:
     config["target_host"] = address
     logging = None if quiet else LoggingConfig("error,temporalio_client=warn")
     runtime = Runtime(telemetry=TelemetryConfig(logging=logging))
-    converter = DataConverter(payload_converter_class=Converter)
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            client = await Client.connect(
-                **config, data_converter=converter, runtime=runtime
-            )
+            client = await Client.connect(**config, runtime=runtime)
             await _check_namespace(client)
     except (RuntimeError, ValueError, TimeoutError, RPCError) as error:
         raise SetupError(
@@ -53,6 +67,30 @@ def explained() -> Iterator[None]:
         yield
     except RPCError as error:
         raise SetupError(f"Temporal refused the request: {error}") from None
+
+
+@contextmanager
+def unless_closed() -> Iterator[None]:
+    """Around a request to an execution that may just have ended."""
+    try:
+        yield
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+
+
+async def retrying(request: Callable[[], Awaitable[T]]) -> T:
+    """Outlasts a restart of Temporal, which the SDK's own retries do not."""
+    while True:
+        try:
+            return await request()
+        except RPCError as error:
+            if error.status in _LASTING:
+                raise
+        except WorkflowUpdateRPCTimeoutOrCancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from None
+        await asyncio.sleep(1)
 
 
 async def _check_namespace(client: Client) -> None:

@@ -218,9 +218,8 @@ def test_a_missing_extra_names_its_install_command(project, monkeypatch):
 
 
 def test_a_spec_and_its_built_module_share_a_queue_until_it_is_edited(project):
-    from flowc_runtime.temporal.hosting import task_queue
-
     from flowc.project.loading import load
+    from flowc_runtime.temporal.connecting import task_queue
 
     spec = graph([agent("A", prompt="{{ task }} and some more words. " * 9)])
     built = task_queue(project.module(spec).workflow)

@@ -58,10 +58,9 @@ def command(
         return stop.exit_code
 
     with console_session():
-        from flowc_runtime.temporal.hosting import task_queue
-        from flowc_runtime.temporal.worker import GRACE_SECONDS, work
-
-        from flowc_runtime.temporal.connecting import connect
+        from flowc_runtime.durable.live_replay import GRACE_SECONDS
+        from flowc_runtime.temporal.connecting import connect, task_queue
+        from flowc_runtime.temporal.worker import work
 
         setups = [Setup.check_spec(*pair) for pair in load_together(specs).items()]
         log_runs()
