@@ -2,6 +2,7 @@ import asyncio
 import os
 import signal
 import threading
+import zlib
 
 import pytest
 
@@ -48,29 +49,41 @@ class Cluster:
         named = ("--run-id", self.run_id, "--json", *self.flags)
         return self.project.start("flowc", "run", "job.yaml", *named, *args)
 
-    def history(self):
-        """Of the latest run: its size in bytes, its length, and all its text."""
-        import zlib
-
+    def on_handle(self, use):
+        """Awaits `use` with the handle of the latest run's workflow."""
         from flowc_runtime.temporal.connecting import connect
+
+        async def connected():
+            return await use(
+                (await connect(self.address)).get_workflow_handle(self.run_id)
+            )
+
+        return asyncio.run(connected())
+
+    def describe(self):
+        return self.on_handle(lambda run: run.describe()).raw_info
+
+    def questions(self):
+        return self.on_handle(lambda run: run.query("progress", 0))["questions"]
+
+    def signal(self, answer):
+        self.on_handle(lambda run: run.signal("answer", answer))
+
+    def history_text(self):
+        """All that the latest execution holds, with what is compressed in the clear."""
 
         def texts(message):
             for field, value in message.ListFields():
                 if field.name == "data" and value[:1] == b"x":
-                    yield zlib.decompress(value).decode()
+                    yield zlib.decompress(value).decode(errors="replace")
                 elif field.message_type:
                     parts = value if field.is_repeated else [value]
                     parts = value.values() if hasattr(value, "items") else parts
                     for part in parts:
                         yield from texts(part) if hasattr(part, "ListFields") else ()
 
-        async def fetch():
-            run = (await connect(self.address)).get_workflow_handle(self.run_id)
-            return (await run.fetch_history()).events
-
-        events = asyncio.run(fetch())
-        text = "".join(f"{event}{''.join(texts(event))}" for event in events)
-        return sum(event.ByteSize() for event in events), len(events), text
+        events = self.on_handle(lambda run: run.fetch_history()).events
+        return "".join(f"{event}{''.join(texts(event))}" for event in events)
 
     def _flowc(self, *args, **how):
         keyless = {"OPENAI_BASE_URL": None, "OPENAI_API_KEY": None}

@@ -6,7 +6,7 @@ from support.model_server import Say
 from support.project import agent, graph, speaker, wait_for
 
 EFFECTS = '''
-    import pathlib, time
+    import asyncio, pathlib, time
 
     def _mark(name):
         with open("marks", "a") as marks:
@@ -21,6 +21,9 @@ EFFECTS = '''
 
     def once(previous):
         return _mark("once")
+
+    async def awaited(previous):
+        return await asyncio.to_thread(_mark, "once")
 
     def again(previous):
         return _mark("again")
@@ -57,8 +60,10 @@ def test_another_worker_repeats_only_what_is_safe_to_repeat(
     first.wait()
     project.write("go", "")
     second = cluster.worker(env=tracing)
-    output = project.finish(run).json["output"]
+    done = project.finish(run, 4)
+    output, (warning,) = done.json["output"], done.json["warnings"]
     assert output.startswith("said again Error") and "outcome is unknown" in output
+    assert "pay()" in warning and done.stderr.count("S: done") == 1
     assert marks(project) == ["again", "again", "pay"]
     assert sorted(project.speakers) == ["Model", "Model", "Payer", "Payer", "S"]
 
@@ -76,7 +81,7 @@ def test_another_worker_repeats_only_what_is_safe_to_repeat(
 
 def test_ctrl_c_cancels_and_interrupted_functions_need_redo(project, cluster):
     project.write("effects.py", EFFECTS)
-    steps = [{"name": name, "function": "effects:once"} for name in "FG"]
+    steps = [{"name": name, "function": "effects:awaited"} for name in "FG"]
     project.write(
         "job.yaml", graph("A", "A>F A>G", steps=steps, output="{{ F }} {{ G }}")
     )
@@ -87,7 +92,7 @@ def test_ctrl_c_cancels_and_interrupted_functions_need_redo(project, cluster):
     assert project.finish(run, 130).json["status"] == "cancelled"
     project.write("go", "")
     assert "--redo F --redo G" in cluster.resume(code=1).stderr
-    assert "--redo F --redo G" in cluster.resume("--redo", "F", code=1).stderr
+    assert "--redo G" in cluster.resume("--redo", "F", code=1).stderr
     assert len(marks(project)) == 2
     assert cluster.resume("--redo", "F", "--redo", "G").json["output"] == "once once"
     assert (len(marks(project)), project.speakers) == (4, ["A"])

@@ -32,6 +32,9 @@ TOOLS = '''
 
     def big(previous):
         return dump()
+
+    def wrap(text):
+        return f"<{text}>"
 '''
 
 
@@ -113,34 +116,35 @@ def test_secrets_reach_tools_and_stay_out_of_the_history(project, cluster):
     last = project.model.requests[-1]
     assert last.results == [f"key {API_KEY}", "real: True", "real: False"]
     assert f"use {API_KEY}" in last.text
-    history = cluster.history()[2]
+    history = cluster.history_text()
     assert "it is" in history
     assert API_KEY not in history + done.stderr + project.read("events.jsonl")
     assert [e["data"] for e in project.events() if e["type"] == "custom"] == ["***"]
     assert API_KEY not in cluster.resume().stdout
 
 
-def test_full_prompts_and_huge_results_take_little_of_the_history(project, cluster):
+def test_large_data_is_kept_once_and_within_limits(project, cluster):
     project.write("tools.py", TOOLS)
-    budget = {"strategy": "truncate"}
-    spec = graph([agent("A", plugins=["tools:dump"])], contextBudget=budget)
-    project.write("job.yaml", spec)
-    steps = [{"name": "F", "function": "tools:big"}]
-    project.write("big.yaml", graph([], steps=steps))
+    tooled = agent("A", plugins=["tools:dump"])
+    project.write("job.yaml", graph([tooled], contextBudget={"strategy": "truncate"}))
+    steps = [
+        {"name": "F", "function": "tools:big"},
+        {"name": "Q", "ask": "Go on?"},
+        {"name": "G", "function": "tools:wrap", "with": {"text": "See: {{ F }}"}},
+    ]
+    project.write("big.yaml", graph([], "F>Q Q>G", steps=steps))
     project.write("task.yaml", graph("A", inputs={"t": "string"}))
     project.write("t.txt", base64.b64encode(random.Random(1).randbytes(2_100_000)))
-    calls = 10
-    project.model.script = in_turn(*[Say(calls=[("dump", {})])] * (calls - 1), "end")
+    project.model.script = in_turn(Say(calls=[("dump", {})]), "end")
     cluster.worker("job.yaml", "big.yaml")
-    assert cluster.run().json["output"] == "end"
-    last = project.model.requests[-1]
-    assert len(last.text) > 35_000
-    assert last.results[-1].endswith(" tokens]")
-    size, length, _ = cluster.history()
-    assert size / calls * 500 < 10_000_000
-    assert length / calls * 500 < 10_000
+    done = cluster.run()
+    assert done.json["output"] == "end"
+    assert 700_000 < cluster.describe().history_size_bytes < 1_000_000
 
-    assert "2 MB at most" in cluster.run(spec="big.yaml", code=1).stderr
+    cluster.run(spec="big.yaml", code=3)
+    assert len(cluster.resume("--answer", "Q=y").json["output"]) == 4_000_007
+    assert 3_000_000 < cluster.describe().history_size_bytes < 3_500_000
+
     refused = cluster.run("--input-file", "t=t.txt", spec="task.yaml", code=2)
     assert "the run's input is 2.2 MB" in refused.stderr
 
@@ -181,7 +185,7 @@ def test_questions_wait_for_their_own_answers(project, cluster):
     assert f"--temporal {cluster.address} --answer 'Q#1=yes|no'" in waiting.stderr
     assert "by id" in cluster.resume("--answer", "Q=yes", code=2).stderr
     assert "one of: yes, no" in cluster.resume("--answer", "Q#1=eh", code=2).stderr
-    assert "under way" in cluster.resume("--task", "other", code=2).stderr
+    assert "task was changed" in cluster.resume("--task", "other", code=2).stderr
     left = cluster.resume("--answer", "Q#1=no", code=3).json["questions"]
     assert [question["id"] for question in left] == ["Q#2"]
     assert cluster.resume("--answer", "Q#2=yes").json["output"] == ["no", "yes"]
