@@ -16,6 +16,11 @@ INNER = """
     agents: [{name: Writer}]
     output: {reply: "{{ Writer }}"}
 """
+TASKED = """
+    inputs: {topic: {type: string, default: snow}}
+    task: Write a poem on {{ inputs.topic }}.
+    agents: [{name: Poet}]
+"""
 
 
 def cases(folder):
@@ -27,7 +32,7 @@ def cases(folder):
 
 @cases("mistakes")
 def test_mistake(spec, snapshot):
-    _, problems = checked(spec, inner=INNER)
+    _, problems = checked(spec, inner=INNER, tasked=TASKED)
     assert problems
     assert as_text(problems, colour=False) == snapshot
 

@@ -17,7 +17,7 @@ from flowc_runtime import plugins
 from flowc_runtime.definitions import interface
 from flowc_runtime.demo import sample
 from flowc_runtime.environment import variables
-from support.compiling import code_of, imported
+from support.compiling import code_of, imported, workflow_of
 
 FOLDER = Path(__file__).with_name("modules")
 SPECS = sorted(FOLDER.glob("*.yaml"))
@@ -106,3 +106,21 @@ NAMES_OF_INTERFACE_1 = """
 def test_a_module_of_the_first_release_says_what_to_do(name):
     with pytest.raises(ImportError, match="flowc build"):
         imported(f"from flowc_runtime import {name}, built_for\nbuilt_for(1)")
+
+
+def test_a_demo_that_stops_early_has_a_sample_of_a_union():
+    spec = """
+        workflowType: Conditional
+        task: Go.
+        agents:
+          - {name: Loop, output: {again: boolean, n: integer}}
+          - {name: A, output: {a: string}}
+          - {name: B, output: {b: integer}}
+        orchestration:
+          startAgent: Loop
+          conditionalEdges:
+            - from: Loop
+              routes: [{when: Loop.again, to: Loop}, {when: Loop.n > 1, to: A}, {to: B}]
+    """
+    workflow = workflow_of(spec)
+    assert workflow.run_sync(workflow.inputs(), demo=True).output.a == "[demo] a"

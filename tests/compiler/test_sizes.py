@@ -38,10 +38,10 @@ def test_an_expression_that_doubles_at_each_level():
 def test_sub_workflows_that_double_at_each_level():
     def twice(name):
         steps = [{"name": step, "workflow": f"{name}.yaml"} for step in "AB"]
-        return {"workflowType": "Sequential", "task": "t", "steps": steps}
+        return {"workflowType": "Sequential", "steps": steps}
 
     files = {f"f{n}": twice(f"f{n + 1}") for n in range(18)} | {
-        "f18": chain({"name": "A"})
+        "f18": chain({"name": "A"}, task=None)
     }
     assert codes(twice("f0"), **files) == ["too-large"]
 

@@ -120,6 +120,14 @@ def proved(condition: Expr, holds: bool) -> frozenset[Expr]:
     return frozenset()
 
 
+def conjuncts(condition: Expr, holds: bool) -> frozenset[Expr]:
+    """The conditions that hold once this one is known to, or not to."""
+    whole = frozenset([condition if holds else negation(condition)])
+    if isinstance(condition, Logical) and holds == (condition.op == "and"):
+        return whole.union(*(conjuncts(term, holds) for term in condition.terms))
+    return whole
+
+
 def can_raise(expr: Expr) -> bool:
     """Whether any part of it fails on some values of the right type."""
     return any(

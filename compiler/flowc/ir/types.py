@@ -15,6 +15,10 @@ class Enum:
     values: tuple[str, ...] | tuple[int, ...]
     facets: Facets = field(default=Facets(), compare=False)
 
+    def holds(self, value: object) -> bool:
+        """To Python alone, `false` is 0 and `true` is 1."""
+        return value in self.values and not isinstance(value, bool)
+
 
 @dataclass(frozen=True)
 class ListOf:
@@ -39,6 +43,11 @@ class Record:
     facets: Facets = field(default=Facets())
     partial: bool = False
     """Some of its fields were wrong, so an unknown one is no news."""
+
+    @property
+    def required(self) -> list[str]:
+        """The fields that may not be left out."""
+        return [name for name, one in self.fields.items() if one.default is None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ _ROLES = {
     "step": rf"orchestration/startagent|{_EDGE}/from(?:/#)?|outputfrom(?:/#)?"
     r"|orchestration/concurrent/participantagents(?:/#)?",
     "target": rf"{_EDGE}/(?:to|tooptions|routes/#/to)(?:/#)?",
-    "option": rf"{_EDGE}/parameters/keywords/.+",
+    "option": rf"{_EDGE}/parameters/(?:keywords/.+|default)",
     "declaration": rf"(?:{_AGENT}|{_STEP})/name",
     "server": rf"{_AGENT}/mcpservers(?:/#)?",
     "provider": rf"{_AGENT}/provider",

@@ -15,6 +15,7 @@ from flowc.syntax.yaml_reader import YamlReader
 _SECTIONS = ("agents", "steps", "deepresearch")
 _SECTION = rf"(?:{'|'.join(_SECTIONS)})"
 _YAML_SECTION = rf"""(?im)^\ufeff?["']?{_SECTION}["']?[ \t]*:"""
+_FENCE = re.compile(r"(?m)\A\s*+(?:```|~~~).*|^(?:```|~~~)[`~]*+ *+\w*+ *+$")
 _JSON_TOKEN = r'//.*|"(?:[^"\\\n]|\\.)*+"?|\w+|[][{}]'
 
 
@@ -38,7 +39,13 @@ def parse(source: Source, problems: Problems) -> Node | None:
     try:
         return _read(source, problems)
     except Unreadable as refusal:
-        problems.append(refusal.diagnostic)
+        is_syntax = refusal.diagnostic.code == "syntax"
+        if is_syntax and (fence := _FENCE.search(source.text)):
+            span = Span(source, fence.end() - len(fence[0].lstrip()), fence.end())
+            hint = "Keep only what stands between this line and its twin."
+            problems.error(span, "syntax", "this is a Markdown code fence", hint)
+        else:
+            problems.append(refusal.diagnostic)
         return None
 
 

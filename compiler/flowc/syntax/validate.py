@@ -8,6 +8,7 @@ from dataclasses import replace
 from flowc.diagnostics import Diagnostic, Problems, closest
 from flowc.source import Source, Span
 from flowc.syntax import schema_errors
+from flowc.syntax.comments import cut_templates
 from flowc.syntax.files import parse
 from flowc.syntax.nodes import Node
 from flowc.syntax.reader import duplicate, number, quoted
@@ -24,6 +25,7 @@ _TYPES = {
 }
 """The schema types that each kind of value can stand for, best first."""
 _NUMERIC = re.compile(r"\s*+0{0,20}([0-9]++(?:\.[0-9]++)?)\s*+")
+_TEMPLATED = ("task", "instructions", "prompt", "ask", "with")
 _MAX_GUESSES = 500
 """Looking for a likely key is slow, and nobody reads more errors than this."""
 
@@ -103,6 +105,9 @@ class _Validator:
         broken: set[str] = set()
         for key, child in self._entries(node, subschema, subject, broken).items():
             place = subschema.properties.get(key, subschema.each)
+            if _holds_templates(key, subschema):
+                for problem in cut_templates(child):
+                    self.report(problem)
             if place is None:
                 fields[key] = child
             elif _is_absent(key, child, place, subschema):
@@ -170,6 +175,11 @@ def _canonical(node: Node, subschema: Subschema) -> str | int | float | bool | N
     if subschema.type == "integer" and isinstance(value, float) and value.is_integer():
         return int(value)
     return value
+
+
+def _holds_templates(key: str, parent: Subschema) -> bool:
+    is_result = key == "output" and parent is root_schema()
+    return is_result or (key in _TEMPLATED and key in parent.properties)
 
 
 def _is_absent(key: str, node: Node, place: Subschema, parent: Subschema) -> bool:

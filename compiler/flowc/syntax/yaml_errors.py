@@ -87,13 +87,6 @@ def explain(error: yaml.MarkedYAMLError, source: Source) -> Unreadable:
             f"U+{ord(space[1]):04X} looks like a space, but YAML takes it for text"
         )
         return refusal(space.start(1), message, "Replace it with a plain space.")
-    if text.startswith("```", line_start):
-        return refusal(
-            line_start,
-            "this is a Markdown code fence",
-            "Remove this line and its twin.",
-            width=3,
-        )
     if not before.strip() and (text.startswith("\t", at) or "tab char" in said):
         return refusal(at, "a tab cannot indent YAML", "Indent with spaces.")
     if "quoted scalar" not in said:

@@ -34,6 +34,8 @@ def strict_schema(shape: Any) -> dict[str, Any]:
             result["enum"] = [result.pop("const")]
         if "items" in result:
             result["items"] = strict(result["items"])
+        if "anyOf" in result:
+            result["anyOf"] = [strict(option) for option in result["anyOf"]]
         if "properties" in result:
             fields = {k: strict(v) for k, v in result["properties"].items()}
             result |= {"properties": fields, "required": list(fields)}

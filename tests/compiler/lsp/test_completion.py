@@ -143,6 +143,11 @@ def test_with_other_lines_broken_too(desk, spec):
             "toOptions: [Editor]\n      parameters: {keywords: {a: ‸}}\n      routes:",
             ["Editor"],
         ),
+        (
+            "routes:",
+            "toOptions: [Editor]\n      parameters: {default: ‸}\n      routes:",
+            ["Editor"],
+        ),
         ("  edges:", "  concurrent: {participantAgents: [‸]}\n  edges:", STEPS),
         ("agents:", "outputFrom: [‸\nagents:", STEPS),
         ("provider: local", "provider: ‸", ["local"]),

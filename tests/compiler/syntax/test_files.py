@@ -112,3 +112,15 @@ def test_aliases_count_as_what_they_stand_for():
 )
 def test_which_files_of_a_folder_are_specs(name, text, expected):
     assert is_spec(Source(name, text)) is expected
+
+
+@pytest.mark.parametrize("name, text", [("a.json", JSON), ("a.yml", YAML)])
+@pytest.mark.parametrize("before", ["", "\n", "Here is your spec:\n\n"])
+@pytest.mark.parametrize("fence", ["```", "~~~"])
+def test_a_markdown_fence_is_named(name, text, before, fence):
+    problems, opening = Problems(), f"{fence}{name[2:]}"
+    source = Source(name, f"{before}{opening}\n{text}\n{fence}\n")
+    assert parse(source, problems) is None
+    (problem,) = problems
+    assert problem.message == "this is a Markdown code fence"
+    assert source.text[problem.span.start : problem.span.end] == opening

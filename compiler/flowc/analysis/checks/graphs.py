@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from flowc.analysis.checked import Checked, StepTemplates
 from flowc.analysis.checks.loops import check_loops
+from flowc.analysis.checks.max_visits import check_max_visits
 from flowc.analysis.checks.reads import check_reads, check_take_part
 from flowc.analysis.checks.result import aggregated, check_last_step, check_outputs
 from flowc.analysis.checks.routes import check_routes, type_conditions
+from flowc.analysis.checks.stale_reads import check_stale_reads
 from flowc.analysis.checks.steps import check_step, scope_before
 from flowc.analysis.expressions.scope import Read
 from flowc.analysis.expressions.templates import TemplateChecker
@@ -44,6 +46,8 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
             )
             _check_reads(spec, scope.reads, step, paths, problems)
             check_reads(edge_scopes[step].reads, step, paths, problems, after=True)
+            reads = [*scope.reads, *edge_scopes[step].reads]
+            check_stale_reads(reads, step, paths, problems)
     _check_end(checked, checker)
 
 
@@ -138,7 +142,11 @@ def _follow(
                 exits[step].assume_sound(bdd, end)
     arcs = [(step, target) for step, own in exits.items() for target in own.leads]
     paths = Paths(_topology(spec, arcs), exits, bdd)
-    return paths if check_loops(paths, problems if sound else Problems()) else None
+    if not check_loops(paths, problems if sound else Problems()):
+        return None
+    if sound:
+        check_max_visits(spec, paths, problems)
+    return paths
 
 
 def _check_end(checked: Checked, checker: TemplateChecker) -> None:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from flowc.analysis.checked import Checked
 from flowc.analysis.checks.connections import check_connections
 from flowc.analysis.checks.graphs import check_graph
+from flowc.analysis.checks.models import check_models
 from flowc.analysis.checks.result import check_root_output
 from flowc.analysis.checks.steps import check_step
 from flowc.analysis.checks.teams import check_team
+from flowc.analysis.checks.unused import check_unused
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
 from flowc.analysis.resolve.declarations import GRAPHS
@@ -20,6 +22,7 @@ def apply_rules(checked: Checked, problems: Problems) -> None:
     spec, checker = checked.spec, TemplateChecker(problems)
     checked.sites = checker.sites
     check_connections(spec, problems)
+    check_models(spec, problems)
     check_root_output(spec, problems)
     if task := spec.root.get("task"):
         checked.task = checker.text(
@@ -43,3 +46,5 @@ def apply_rules(checked: Checked, problems: Problems) -> None:
             check_step(
                 step, Scope(spec.symbols, previous=INVALID), checker, in_team=False
             )
+    if not problems.has_errors:
+        check_unused(checked, problems)

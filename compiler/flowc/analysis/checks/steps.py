@@ -76,7 +76,19 @@ def check_step(
         arguments or templates.for_each or in_team or "with" in step.broken
     ):
         _read_previous(step.ref, scope, checker.problems)
+    if not (arguments or in_team or step.broken):
+        _check_own_task(step, checker.problems)
     return templates
+
+
+def _check_own_task(step: StepDecl, problems: Problems) -> None:
+    inner = step.inner
+    if inner and inner.task and not inner.spec.inputs.required:
+        path = step.settings["workflow"]
+        given = "the item" if step.ref.has_items else "`previous`"
+        message = f"without `with`, {given} replaces the `task` of `{path.text}`"
+        hint = "If that is meant, remove its `task`. If not, pass it one of its `inputs` under `with`."
+        problems.warning(path.span, "task-replaced", message, hint)
 
 
 def _read_previous(step: StepRef, scope: Scope, problems: Problems) -> None:
@@ -99,8 +111,8 @@ def _type_inputs(
     in_team: bool,
 ) -> None:
     arguments = step.settings.get("with")
-    required = [field for field in inputs.fields.values() if field.default is None]
-    if arguments is None and in_team and [field.type for field in required] == [STRING]:
+    required = [inputs.fields[name].type for name in inputs.required]
+    if arguments is None and in_team and required == [STRING]:
         return
     node = arguments or Node({}, step.ref.span, broken={"?"} if step.broken else set())
     found = _arguments(
@@ -127,11 +139,7 @@ def _arguments(
             found[key] = _argument(
                 value, wanted.fields[key].type, f"`{key}`", scope, checker
             )
-    missing = [
-        k
-        for k, f in wanted.fields.items()
-        if f.default is None and k not in found and k not in meant
-    ]
+    missing = [k for k in wanted.required if k not in found and k not in meant]
     if missing and "?" not in meant:
         message = f"{owner} needs {listed(missing)}"
         checker.problems.error(

@@ -26,7 +26,7 @@ from flowc.ir.expressions import (
     StepValue,
     Visits,
 )
-from flowc.ir.operations import const, value_of
+from flowc.ir.operations import conjuncts, const, proved, value_of
 from flowc.ir.printing import spell
 from flowc.ir.scalars import INTEGER
 from flowc.ir.step_ref import StepRef
@@ -68,6 +68,15 @@ class Lookup:
         self._loops: list[tuple[LoopVariable, Expr]] = []
         self.defined = defined
         """What the enclosing conditions have shown to be defined."""
+        self._assumed = frozenset[Expr]()
+
+    @contextmanager
+    def assuming(self, condition: Expr, holds: bool) -> Iterator[None]:
+        before = self.defined, self._assumed
+        self.defined |= proved(condition, holds)
+        self._assumed |= conjuncts(condition, holds)
+        yield
+        self.defined, self._assumed = before
 
     @contextmanager
     def loop(self, name: str, item: Type, items: Expr) -> Iterator[LoopVariable]:
@@ -88,7 +97,7 @@ class Lookup:
             return self._unknown(name, span)
         guarded = guarded or found in self.defined
         if isinstance(found, StepValue):
-            scope.reads.append(Read(found.step, span, guarded))
+            scope.reads.append(Read(found.step, span, guarded, True, self._assumed))
         elif isinstance(found, Previous) and scope.previous_may_fail and not guarded:
             message = (
                 f"`previous` is undefined if `{scope.previous_may_fail.name}` fails"
@@ -135,7 +144,7 @@ class Lookup:
         if step is None:
             return self._unknown(name, span, only_steps=True)
         guarded = guarded or value_of(step) in self.defined
-        self._scope.reads.append(Read(step, span, guarded, of_value))
+        self._scope.reads.append(Read(step, span, guarded, of_value, self._assumed))
         return value_of(step) if of_value else Visits(step)
 
     def _loop_field(self, name: str, span: Span) -> Expr:

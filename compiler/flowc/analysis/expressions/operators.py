@@ -58,7 +58,7 @@ def check_member(value: Expr, type_: Type, operand: int) -> None:
     if (
         isinstance(value, Const)
         and isinstance(type_, Enum)
-        and value.value not in type_.values
+        and not type_.holds(value.value)
     ):
         hint = suggest(str(value.value), map(str, type_.values))
         raise Mismatch(

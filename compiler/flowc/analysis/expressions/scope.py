@@ -23,6 +23,8 @@ class Read:
     """It may be undefined here."""
     of_value: bool = True
     """False for `visits.Step`."""
+    assumed: frozenset[Expr] = frozenset()
+    """The conditions that hold wherever it is worked out."""
 
 
 @dataclass

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import cast
 
@@ -19,7 +18,7 @@ from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
 from flowc.ir.expressions import INVALID, Compare, Comparison, Expr, For, Operator
 from flowc.ir.filters import FILTERS
-from flowc.ir.operations import const, list_literal, negation, proved, text
+from flowc.ir.operations import const, list_literal, negation, text
 from flowc.ir.scalars import BOOLEAN
 from flowc.syntax.jinja_parser import Parsed
 
@@ -197,9 +196,9 @@ class Typer:
         self, test: nodes.Node, then: Callable[[], Expr], otherwise: Callable[[], Expr]
     ) -> Expr:
         condition = self.expression(test)
-        with self._assuming(condition, True):
+        with self._lookup.assuming(condition, True):
             first = then()
-        with self._assuming(condition, False):
+        with self._lookup.assuming(condition, False):
             second = otherwise()
         return operators.conditional(first, condition, second)
 
@@ -208,16 +207,9 @@ class Typer:
     ) -> Expr:
         left = typed(node.left)
         is_and = isinstance(node, nodes.And)
-        with self._assuming(left, is_and):
+        with self._lookup.assuming(left, is_and):
             right = typed(node.right)
         return operators.logical("and" if is_and else "or", left, right)
-
-    @contextmanager
-    def _assuming(self, condition: Expr, holds: bool) -> Iterator[None]:
-        before = self._lookup.defined
-        self._lookup.defined = before | proved(condition, holds)
-        yield
-        self._lookup.defined = before
 
     def _compare(self, node: nodes.Compare) -> Expr:
         result: Expr = const(True)

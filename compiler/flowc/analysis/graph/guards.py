@@ -79,6 +79,18 @@ class Guards:
         # Any other is taken to be unrelated to the rest.
         return self._cases_of(condition, lambda: [True, False])[True]
 
+    def at_most(self, count: Expr, most: int) -> int:
+        """The cases in which an integer can be this small."""
+        marks = self._constants.get(count, [])
+
+        def least(sample: int) -> float:
+            """Of the integers that the sample stands for."""
+            below = [math.floor(mark) + 1 for mark in marks if mark < sample]
+            return sample if sample in marks else max(below, default=-math.inf)
+
+        cases = self._cases.get(count, {})
+        return -self._bdd.any(c for sample, c in cases.items() if least(sample) > most)
+
     def example(self, situation: int) -> str:
         """Values under which the situation arises, in words; empty if none can be named."""
         found: list[str] = []

@@ -24,6 +24,7 @@ class Paths:
         self.runs: dict[StepRef, int] = {}
         self.taken: dict[Arc, int] = {}
         self._last_passes: dict[Cycle | None, int] = {}
+        self._repeats: dict[Cycle, int] = {}
         for step in topology.order:
             cycle = topology.innermost.get(step)
             if step is topology.start:
@@ -49,6 +50,12 @@ class Paths:
             for entry in cycle.entries
             for s in self.topology.forward_sources(entry)
         ]
+
+    def repeats(self, cycle: Cycle) -> int:
+        """When a pass is followed by another."""
+        if cycle not in self._repeats:
+            self._repeats[cycle] = self.bdd.any(self.taken[arc] for arc in cycle.back)
+        return self._repeats[cycle]
 
     def joined_together(self, step: StepRef) -> tuple[StepRef, StepRef] | None:
         """Two steps that can both lead to this one in a pass."""

@@ -145,7 +145,7 @@ def read_value(node: Node, wanted: Type, problems: Problems) -> Any:
                 return value
         case Enum(values):
             if isinstance(value, str | int):
-                if value not in values or value is True:
+                if not wanted.holds(value):
                     message = f"`{node.text}` is not {types.describe(wanted)}"
                     hint = suggest(node.text, map(str, values))
                     problems.error(node.span, "not-in-enum", message, hint)
@@ -154,7 +154,7 @@ def read_value(node: Node, wanted: Type, problems: Problems) -> Any:
             if isinstance(value, list) and _within(len(value), facets):
                 return [read_value(one, item, problems) for one in value]
         case Record(fields=fields):
-            required = {name for name, one in fields.items() if one.default is None}
+            required = set(wanted.required)
             if isinstance(value, dict) and required <= value.keys() <= fields.keys():
                 return {
                     k: read_value(v, fields[k].type, problems) for k, v in value.items()
