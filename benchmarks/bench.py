@@ -60,7 +60,10 @@ class Bench:
 
     @contextmanager
     def worker(self, contender, module=None):
-        """Gives a function that has the contender make one run."""
+        """Gives a function that has the contender make one run.
+
+        It checks the result, unless None is expected.
+        """
         script = [CONTENDERS / "worker.py", module or f"with_{contender}"]
         with self._started([self.pythons[contender], *script]) as process:
 
@@ -71,7 +74,7 @@ class Bench:
                 expect(line, f"{contender} failed at {workload}\n{self._errors()}")
                 cost = json.loads(line)
                 wrong = f"{contender} gave {cost['result'][:200]!r} for {workload}"
-                expect(cost["result"] == expected, wrong)
+                expect(expected in (None, cost["result"]), wrong)
                 return cost | {"calls": self.calls()}
 
             yield run

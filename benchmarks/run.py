@@ -14,6 +14,7 @@ from pathlib import Path
 import against_peers
 import environments
 import growth
+import rate_limits
 from bench import open_bench
 from table import heading
 
@@ -27,6 +28,7 @@ MEASURES = {
         against_peers.uneven,
         against_peers.process,
         against_peers.commands,
+        rate_limits.limits,
         growth.compiler,
         growth.runtime,
         growth.leaks,

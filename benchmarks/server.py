@@ -1,18 +1,21 @@
 """A Chat Completions server on loopback that costs as little as it can.
 
 The model's name says what to do: `now`, `wait-200` (milliseconds), `tools-40` (rounds),
-`burst-1000` or `paced-1000` (chunks). Every text that it writes carries a tag, such as
+`burst-1000` or `paced-1000` (chunks); or to limit calls: `atonce-5`, or `told-10` and
+`bare-10` (a second, with and without `retry-after-ms`). Every text that it writes carries a tag, such as
 `<A7>`, and it logs the tags in each request. `GET /log` gives the log and clears it.
 It prints its port, and ends with its stdin or at a limit.
 """
 
 import asyncio
 import json
+import math
 import re
 import sys
+import time
 from contextlib import suppress
 
-from contenders.workloads import WORD, answer_of
+from contenders.workloads import LIMITED_CALL_SECONDS, WORD, answer_of
 
 MAX_REQUESTS = 2_000_000
 MAX_SECONDS = 3600
@@ -33,6 +36,16 @@ def whole(data):
     return head % len(body) + b"\r\n\r\n" + body
 
 
+def too_many(wait):
+    body = (
+        b'{"error": {"message": "Too many requests.", "code": "rate_limit_exceeded"}}'
+    )
+    head = b"HTTP/1.1 429 Too Many Requests\r\nContent-Type: application/json\r\n"
+    if wait:
+        head += b"retry-after-ms: %d\r\n" % math.ceil(1000 * wait)
+    return head + b"Content-Length: %d\r\n\r\n" % len(body) + body
+
+
 def event(data):
     line = f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
     return b"%x\r\n%s\r\n" % (len(line), line)
@@ -43,9 +56,27 @@ def tool_call(number):
     return {"id": f"call_{number}", "type": "function", "function": function}
 
 
+class Limit:
+    """A rate is a token bucket that holds one second's calls."""
+
+    def __init__(self):
+        self.in_flight, self._tokens, self._counted_at = 0, 0, -math.inf
+
+    def refusal(self, kind, most):
+        if kind == "atonce":
+            return too_many(None) if self.in_flight >= most else None
+        now = time.monotonic()
+        self._tokens = min(most, self._tokens + (now - self._counted_at) * most)
+        self._counted_at = now
+        if self._tokens < 1:
+            return too_many((1 - self._tokens) / most if kind == "told" else None)
+        self._tokens -= 1
+        return None
+
+
 class Server:
     def __init__(self):
-        self.log, self.requests = [], 0
+        self.log, self.requests, self.limit = [], 0, Limit()
         self.stopped = asyncio.Event()
 
     async def serve(self, reader, writer):
@@ -55,7 +86,7 @@ class Server:
                 self.requests += 1
                 if head.startswith(b"GET /log"):
                     writer.write(whole(self.log))
-                    self.log = []
+                    self.log, self.limit = [], Limit()
                 else:
                     length = int(_LENGTH.search(head)[1])
                     await self.reply(await reader.readexactly(length), writer)
@@ -75,6 +106,14 @@ class Server:
         if streams:
             await self.stream(about, int(amount), kind == "paced", writer)
             return
+        if kind in ("atonce", "told", "bare"):
+            if refusal := (limit := self.limit).refusal(kind, int(amount)):
+                self.log[-1][0] = "429"
+                writer.write(refusal)
+                return
+            limit.in_flight += 1
+            await asyncio.sleep(LIMITED_CALL_SECONDS)
+            limit.in_flight -= 1
         if kind == "wait":
             await asyncio.sleep(int(amount) / 1000)
         message = {"role": "assistant", "content": answer_of(speaker or "Summary")}

@@ -76,6 +76,12 @@ def items(_):
     return {"inputs": {"pages": ["string"]}, "agents": [agent]}
 
 
+def limited(model):
+    spec = items(0)
+    spec["agents"][0]["modelId"] = model
+    return spec
+
+
 def service(_):
     """A tool round, parallel branches and a timer: all that starts a task."""
     agents = [_agent("A0", "tools-1", plugins=["workloads:look_up"]), _agent("A1")]

@@ -16,7 +16,15 @@ from agent_framework import (
     tool,
 )
 from agent_framework.openai import OpenAIChatCompletionClient
-from workloads import PARALLEL_MODEL, TASK, UNEVEN, instructions, look_up, names
+from workloads import (
+    PARALLEL_MODEL,
+    TASK,
+    UNEVEN,
+    each_item,
+    instructions,
+    look_up,
+    names,
+)
 
 client = OpenAIChatCompletionClient(
     "now", function_invocation_configuration={"max_iterations": 100}
@@ -98,6 +106,10 @@ def uneven(_):
     builder.add_fan_out_edges(start, [a1, b1]).add_edge(a1, a2).add_edge(b1, b2)
     builder.add_fan_in_edges([a2, b2], both).add_edge(both, join)
     return runner(builder.build())
+
+
+def limited(model):
+    return each_item(lambda: runner(in_a_row([agent("A0", model)]))())
 
 
 if __name__ == "__main__":

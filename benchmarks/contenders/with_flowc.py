@@ -6,7 +6,7 @@ from importlib import import_module
 from subprocess import run as execute
 
 import specs
-from workloads import answer_of
+from workloads import LIMITED_CALLS, TASK, answer_of
 
 from flowc_runtime import Connections, Store, events
 
@@ -63,6 +63,10 @@ def uneven(size):
 def items(size):
     pages = [answer_of(f"Page{page}") for page in range(size)]
     return runner(built("items", 0), {"pages": pages}, "".join)
+
+
+def limited(model):
+    return runner(built("limited", model), {"pages": [TASK] * LIMITED_CALLS}, "".join)
 
 
 def stream(model):

@@ -8,7 +8,15 @@ from typing import Annotated, TypedDict
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
-from workloads import PARALLEL_MODEL, TASK, UNEVEN, instructions, look_up, names
+from workloads import (
+    PARALLEL_MODEL,
+    TASK,
+    UNEVEN,
+    each_item,
+    instructions,
+    look_up,
+    names,
+)
 
 CONFIG = {"recursion_limit": 1000}
 
@@ -116,6 +124,10 @@ def uneven(_):
     sources = [[START], ["Start"], ["A1"], ["Start"], ["B1"], ["A2", "B2"]]
     nodes = [(*agent, *before) for agent, before in zip(UNEVEN.items(), sources)]
     return answers_of(nodes, ["Join"])
+
+
+def limited(model):
+    return each_item(answers_of([("A0", model, START)], ["A0"]))
 
 
 if __name__ == "__main__":

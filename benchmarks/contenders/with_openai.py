@@ -4,7 +4,15 @@ import asyncio
 import json
 
 from openai import AsyncOpenAI
-from workloads import PARALLEL_MODEL, TASK, UNEVEN, instructions, look_up, names
+from workloads import (
+    PARALLEL_MODEL,
+    TASK,
+    UNEVEN,
+    each_item,
+    instructions,
+    look_up,
+    names,
+)
 
 client = AsyncOpenAI()
 
@@ -103,6 +111,10 @@ def uneven(_):
         return await branch("\n".join(ends), "Join")
 
     return run
+
+
+def limited(model):
+    return each_item(lambda: ask("A0", model, TASK))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ A contender has one function for each workload. It takes the workload's size and
 the set-up, which is not timed. It returns an async function that makes one run.
 """
 
+import asyncio
+
 TASK = "<Task> Review the quarterly report, and say what the board should do next."
 WORD = "word "
 _FILLER = "Revenue rose in every region, while the cost of support stayed level. " * 3
@@ -19,6 +21,8 @@ UNEVEN = {
 """The model of each agent. Start leads to A1 and B1; A2 and B2 lead to Join."""
 CRITICAL_PATH_SECONDS = 1.1
 PARALLEL_MODEL = "wait-200"
+LIMITED_CALLS, LIMITED_AT_ONCE, LIMITED_CALL_SECONDS = 200, 8, 0.5
+LIMITED_IDEAL_SECONDS = 20
 
 
 def names(count):
@@ -31,6 +35,23 @@ def instructions(name):
 
 def answer_of(name):
     return f"<{name}> {_FILLER}"
+
+
+def each_item(run_one):
+    """A peer's fan-out under a limit, in which an item that fails stops no other."""
+
+    async def run():
+        slots = asyncio.Semaphore(LIMITED_AT_ONCE)
+
+        async def item():
+            async with slots:
+                return await run_one()
+
+        items = (item() for _ in range(LIMITED_CALLS))
+        answers = await asyncio.gather(*items, return_exceptions=True)
+        return "".join(answer for answer in answers if isinstance(answer, str))
+
+    return run
 
 
 async def look_up(page: int) -> str:
