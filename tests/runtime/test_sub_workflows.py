@@ -7,7 +7,7 @@ import pytest
 from support.model_server import Fail
 from support.project import NO_PROVIDER, agent, graph, speaker
 
-SMALL = {"maxInputTokens": 500, "tokenizer": "chars"}
+SMALL = {"maxInputTokens": 500, "tokenizer": "chars", "strategy": "summarize"}
 DEAD_ENDS = {
     "every participant fails": {
         "workflowType": "Concurrent",
@@ -52,6 +52,13 @@ def test_the_outer_budget_holds_unless_it_has_its_own(project, own):
     project.run(including(project, inner, contextBudget=SMALL))
     longest = max(len(request.text) for request in project.model.requests)
     assert (longest > 2000) == bool(own)
+
+
+def test_an_inherited_limit_is_still_one_that_the_spec_set(project):
+    project.model.script = lambda request: "word " * 600
+    spec = including(project, graph("AB", "A>B"), contextBudget={"maxInputTokens": 500})
+    assert "maxInputTokens (500)" in project.run(spec, code=1).stderr
+    assert project.speakers == ["A"]
 
 
 def test_a_handoff_that_starts_at_a_workflow_summarises_with_its_model(

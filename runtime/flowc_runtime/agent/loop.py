@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
 from typing import Any, Generic, Literal, TypeVar, cast
 
 from flowc_runtime import events
+from flowc_runtime.agent.budget.pages import Pages, read_more_tool
 from flowc_runtime.agent.budget.summaries import NoRoom
 from flowc_runtime.agent.budget.window import Window
-from flowc_runtime.agent.model_calls import Caller, SummaryNotRecorded
+from flowc_runtime.agent.model_calls import Caller, Layout, SummaryNotRecorded
 from flowc_runtime.agent.tool_calls import Toolbox, for_history, list_tools
 from flowc_runtime.agent.verdicts import Accepted, Called, Judge, Reader, Verdict
 from flowc_runtime.core.digests import digest_of
@@ -46,6 +46,12 @@ class Turn(Generic[T]):
     closing: str = ""
     """Follows the history, and is always kept whole."""
     _: KW_ONLY
+    notes: Sequence[str] = ()
+    """Follow the task, and are kept as the answers directly before are."""
+    pages: Pages | None = None
+    """Those of the tool results in its history, if any. After a transfer, its own too."""
+    cuts: Sequence[str] | None = None
+    """What the caller left out to fit the budget, if it is one that may."""
     reader: Reader[T] | None = None
     exits: tuple[Tool, ...] = ()
     sample: str | None = None
@@ -63,7 +69,10 @@ class Turn(Generic[T]):
         self.identity = self.context.identity
         """That of its next call: it takes in each reply and result so far."""
         self._caller = Caller(self.context, self.agent)
-        self._calls = 0
+        self._calls, self._rounds_left = 0, self.agent.max_tool_rounds
+        self._may_call = False
+        """Whether it is still free to call tools, which no limit may change."""
+        self._offer(())
         self._schema: dict[str, Any] | None = None
         if self.agent.output is not str:
             self._schema = strict_schema(cast(Any, self.agent.output))
@@ -85,106 +94,143 @@ class Turn(Generic[T]):
         decision = Decision(self.context.key.at("task"), self.identity)
         recorded: str | None = journal.recall(decision)
         self._open_window("")
-        messages = await self._fit(Entry(), replaying=recorded is not None)
+        self._schema = None
+        layout = await self._lay_out(replaying=recorded is not None)
+        self._warn_of_losses(self._window.losses)
         if recorded is not None:
             return recorded
-        task = "\n\n".join(Entry(message).transcript() for message in messages)
+        task = "\n\n".join(Entry(message).transcript() for message in layout.messages)
         journal.remember(decision, task)
         return task
 
     async def take(self) -> T:
-        reserved = {tool.name for tool in self.exits}
         own = await list_tools(self.context, self.agent)
-        tools = (*(tool for tool in own if tool.name not in reserved), *self.exits)
+        self._offer(own)
+        self._may_call = bool(own or self.exits or self.pages)
         instructions = self.agent.instructions
-        if tools and self._schema:
+        if self._may_call and self._schema:
             # Local servers never call a tool once a response format is set.
             asked = f"When you need no more tools: {_fitting(self._schema)}"
             instructions = f"{instructions}\n\n{asked}".lstrip()
         self._open_window(instructions)
         try:
-            return await self._until_answered(tools)
+            return await self._until_answered()
         except StepFailed as error:
             if own and self._calls == 1:  # The tools that it offered may be at fault.
                 error.blamed += (self.context.key.at("tools"),)
             raise
 
-    async def _until_answered(self, tools: tuple[Tool, ...]) -> T:
-        context, schema = self.context, self._schema
+    async def _until_answered(self) -> T:
+        schema, repairs_left = self._schema, MAX_REPAIRS
         judge = Judge(
             self.agent.output, self.reader, frozenset(t.name for t in self.exits)
         )
-        toolbox = Toolbox(context, self.agent, tools)
-        tool_sizes = _sized([tool.as_function() for tool in tools] or None)
-        rounds_left, repairs_left = self.agent.max_tool_rounds, MAX_REPAIRS
         while True:
-            reply = await self._ask(tools, tool_sizes if tools else _sized(schema))
-            verdict = self._verdict(judge, reply, tools)
+            reply = await self._ask()
+            verdict = self._verdict(judge, reply)
             if isinstance(verdict, Accepted):
                 self._note_if_cut(reply)
+                window = self._window
+                self._warn_of_losses([*window.losses, *window.pages.unread()])
                 return cast(T, verdict.value)
             if isinstance(verdict, Called):
-                await self._use_tools(toolbox, reply, verdict.calls, rounds_left)
-                rounds_left -= 1
-            elif tools and schema and not verdict.is_call:
+                await self._use_tools(reply, verdict.calls)
+            elif self._may_call and schema and not verdict.is_call:
                 said = "Now give your answer as JSON"
                 self._say(reply, f"{said} ({verdict.reason}). {_fitting(schema)}")
-                tools = ()
+                self._may_call = False
             else:
                 self._send_back(reply, verdict.reason, repairs_left, verdict.is_call)
                 repairs_left -= 1
-                tools = tools if verdict.is_call else ()
+                self._may_call &= verdict.is_call
 
-    async def _ask(self, tools: tuple[Tool, ...], sizes: Entry) -> Reply:
+    def _offer(self, own: tuple[Tool, ...]) -> None:
+        reserved = {tool.name for tool in self.exits}
+        self._own = tuple(tool for tool in own if tool.name not in reserved)
+        self._read_more = read_more_tool({tool.name for tool in own})
+        self._sizes: dict[int, Entry] = {}
+
+    @property
+    def _tools(self) -> tuple[Tool, ...]:
+        if not self._may_call:
+            return ()
+        can_read_on = self._window.pages.has_cuts and self._rounds_left > 0
+        return (*self._own, *[self._read_more] * can_read_on, *self.exits)
+
+    async def _ask(self) -> Reply:
         self._calls += 1
+        basis = self.basis if self._calls == 1 else None
         reply = await self._caller.answer(
             f"{self.name}{self._calls}",
             self.identity,
-            partial(self._fit, sizes),
-            tools=tools,
-            schema=None if tools else self._schema,
+            self._lay_out,
+            # An agent with tools is asked for its typed answer afterwards.
+            may_be_empty=self._may_call and self._schema is not None,
             sample=self.sample,
-            basis=(
-                self.basis and {**self.basis, "tools": tools}
-                if self._calls == 1
-                else None
-            ),
+            basis=basis and {**basis, "tools": self._tools},
         )
         self._take_in(reply.text, [(c.name, c.arguments) for c in reply.calls])
         return reply
 
-    def _verdict(self, judge: Judge, reply: Reply, tools: tuple[Tool, ...]) -> Verdict:
-        if reply.calls and tools:
+    def _verdict(self, judge: Judge, reply: Reply) -> Verdict:
+        if reply.calls and self._may_call:
             return Called(reply.calls)
         key = self._caller.last_key
         basis = {"reply": reply, "judge": judge}
         decision = Decision(key.at(f"{key.part}.verdict"), self.identity, basis)
-        return judge.verdict(reply, tools, self.context.state.journal, decision)
+        return judge.verdict(reply, self._tools, self.context.state.journal, decision)
 
-    async def _use_tools(
-        self, toolbox: Toolbox, reply: Reply, wanted: tuple[Call, ...], rounds_left: int
-    ) -> None:
+    async def _use_tools(self, reply: Reply, wanted: tuple[Call, ...]) -> None:
         exits = {tool.name for tool in self.exits}
         calls = tuple(call for call in wanted if call.name not in exits)
-        if calls and not rounds_left:
+        if calls and not self._rounds_left:
             most = self.agent.max_tool_rounds
             reason = f"it still calls tools after maxToolRounds ({most})"
             raise self.context.failure(reason, self._caller.last_key)
-        results = await toolbox.call_all(self._caller.last_key, calls)
+        # What `read_more` gives depends on the budget, so it is no effect, and no part
+        # of an identity. A recorded reply may call it where it is not offered today.
+        paging = self._read_more.name
+        real = tuple(call for call in calls if call.name != paging)
+        toolbox = Toolbox(self.context, self.agent, self._tools)
+        results = await toolbox.call_all(self._caller.last_key, real)
         self._take_in([result.text if result.is_own else None for result in results])
-        self.results += zip(calls, (result.text for result in results))
+        self.results += zip(real, (result.text for result in results))
         said = reply.text if reply.calls else ""  # Else the text was the calls.
         if said.strip():
             self.remarks.append(said)
-        if leaving := [call for call in wanted if call.name in exits]:
-            raise Transferred(leaving[0])
-        self._window.add(
+        texts = (result.text for result in results)
+        shown = self._window.add_tool_round(
             Message("assistant", said, tuple(map(for_history, calls)), "", reply.carry),
-            *(
-                Message("tool", self._window.cut_result(result.text), (), call.id)
-                for call, result in zip(calls, results)
-            ),
+            [(call, None if call.name == paging else next(texts)) for call in calls],
         )
+        self._rounds_left -= 1
+        for number, (call, page) in enumerate(zip(calls, shown)):
+            if call.name == paging:
+                self._report_page(number, call, page)
+        if leaving := [call for call in wanted if call.name in exits]:
+            if self.results or self.pages:
+                self.pages = self._window.pages
+            self._warn_of_losses(self._window.losses)
+            raise Transferred(leaving[0])
+
+    def _report_page(self, number: int, call: Call, page: str) -> None:
+        key, emit = self._caller.last_key, self.context.state.emit
+        names = self.context.label, key.at(f"{key.part}.page{number}").text
+        emit(events.ToolCalled(*names, call.name, call.arguments))
+        emit(events.ToolReturned(*names, call.name, page))
+
+    def _warn_of_losses(self, losses: Sequence[str]) -> None:
+        """A recorded answer lacks what it lacked then, whatever the budget is now."""
+        context, journal = self.context, self.context.state.journal
+        decision = Decision(context.key.at(f"{self.name}.losses"), self.identity)
+        if (found := journal.recall(decision)) is None:
+            found = [[loss, False] for loss in dict.fromkeys(losses)]
+            found += [[cut, True] for cut in self.cuts or ()]
+            if found or self.results or self.pages or self.cuts is not None:
+                journal.remember(decision, found)
+        for loss, incomplete in found:
+            warning = f"{context.key.describe()}: {loss}"
+            context.state.warn(warning, incomplete=incomplete)
 
     def _send_back(
         self, reply: Reply, reason: str, repairs_left: int, is_call: bool
@@ -214,8 +260,8 @@ class Turn(Generic[T]):
 
     def _say(self, reply: Reply, response: str) -> None:
         said = reply.text if reply.text.strip() else "(no answer)"
-        self._window.add(
-            Message("assistant", said, carry=reply.carry), Message("user", response)
+        self._window.add_exchange(
+            Message("assistant", said, carry=reply.carry), response
         )
 
     def _take_in(self, *data: object) -> None:
@@ -227,27 +273,38 @@ class Turn(Generic[T]):
             self.context.budget,
             instructions=instructions,
             task=self.task,
+            notes=self.notes,
             history=self.history,
             closing=self.closing,
+            pages=self.pages,
             summarise=self._caller.summarise,
             trimmed=self._trimmed,
         )
 
-    async def _fit(self, schemas: Entry, replaying: bool) -> tuple[Message, ...]:
+    async def _lay_out(self, replaying: bool) -> Layout:
         """A recorded reply needs no request, so nothing is paid or failed to make one."""
         untrimmed = self._window.copy() if replaying else None
         self._caller.replaying = replaying
         try:
-            return await self._window.fit(schemas)
+            tools, messages = self._tools, await self._fit()
+            if len(self._tools) > len(tools):  # A result was cut to fit.
+                messages = await self._fit()
         except (NoRoom, SummaryNotRecorded) as error:
-            if untrimmed:
-                self._window = untrimmed
-                return ()
-            most = self.context.budget.max_input_tokens
-            reason = f"{error}; raise contextBudget.maxInputTokens ({most})"
-            raise self.context.failure(reason) from None
+            if not untrimmed:
+                most = self.context.budget.tokens
+                reason = f"{error}; raise contextBudget.maxInputTokens ({most})"
+                raise self.context.failure(reason) from None
+            self._window, messages = untrimmed, ()
         finally:
             self.history = self._window.history
+        return Layout(messages, self._tools, None if self._tools else self._schema)
+
+    async def _fit(self) -> tuple[Message, ...]:
+        tools = self._tools
+        if len(tools) not in self._sizes:
+            schemas = [tool.as_function() for tool in tools] or self._schema
+            self._sizes[len(tools)] = _sized(schemas)
+        return await self._window.fit(self._sizes[len(tools)])
 
     def _trimmed(
         self, action: Literal["dropped", "summarised", "cut"], count: int

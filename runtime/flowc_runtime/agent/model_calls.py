@@ -4,18 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from flowc_runtime import events
+from flowc_runtime.agent.budget.summaries import SummaryRequest
 from flowc_runtime.core.digests import Identity, digest_of
-from flowc_runtime.core.effects import Message, ModelCall, Reply
+from flowc_runtime.core.effects import Message, ModelCall, Reply, Tool
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.state import SharedSummary, StepContext
 from flowc_runtime.definitions.steps import Agent
 
-Messages = Callable[[bool], Awaitable[tuple[Message, ...]]]
-"""Lays a request out. It is told whether the reply will come from a record."""
+SUMMARY_ATTEMPTS = 3
+
+
+class Layout(NamedTuple):
+    """The parts of a request that depend on the budget."""
+
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...]
+    schema: dict[str, Any] | None
+
+
+LayOut = Callable[[bool], Awaitable[Layout]]
+"""It is told whether the reply will come from a record."""
 
 
 class SummaryNotRecorded(Exception):
@@ -33,7 +45,12 @@ class Caller:
         """While it is set, only a summary that is recorded can be had."""
 
     async def answer(
-        self, part: str, identity: Identity, messages: Messages, **request: Any
+        self,
+        part: str,
+        identity: Identity,
+        lay_out: LayOut,
+        may_be_empty: bool,
+        **request: Any,
     ) -> Reply:
         """`request` holds further fields of the `ModelCall`."""
         agent = self._agent
@@ -50,15 +67,14 @@ class Caller:
             identity=identity,
             **request,
         )
-        # An agent with tools is asked for its typed answer afterwards.
-        may_be_empty = bool(call.tools) and agent.output is not str
-        return await self._first_good(call, may_be_empty, messages)
+        return await self._first_good(call, may_be_empty, lay_out)
 
-    async def summarise(self, messages: tuple[Message, ...], tokens: int) -> str:
+    async def summarise(self, request: SummaryRequest) -> str:
         """Keyed by its text, as any of several parallel steps may come to it first."""
         state, own = self._context.state, self._context.identity
         model = "" if own.is_default_model else own.model
-        name = digest_of(model, self._provider, messages[-1].content, tokens)[:24]
+        size = request.tokens, request.counter.chars
+        name = digest_of(model, self._provider, request.text, size)[:24]
         shared = state.summaries.setdefault(name, SharedSummary())
 
         async with shared.lock:
@@ -67,27 +83,47 @@ class Caller:
                     StepKey(part=f"summary-{name}~{shared.attempts}"),
                     self._context.path,
                     own.model,
-                    messages,
+                    request.messages(),
                     self._provider,
-                    max_output_tokens=tokens,
+                    max_output_tokens=request.tokens,
                     thinking=None if self._agent.enable_thinking is None else False,
                     purpose="summary",
                     identity=own._replace(spec="", given=name),
                 )
-                if self.replaying and state.journal.standing(call) == "new":
-                    raise SummaryNotRecorded
+                self._require_record(call)
                 shared.attempts += 1
-                reply = await self._first_good(call, may_be_empty=True)
-                if not reply.text.strip():
-                    # A reasoning model can spend the whole allowance on thought.
-                    key = call.key.at(f"{call.key.part}.free")
-                    call = replace(call, key=key, max_output_tokens=None)
-                    reply = await self._first_good(call, may_be_empty=False)
-                shared.text = reply.text
+                shared.text = await self._whole_summary(call, request)
         return shared.text
 
+    async def _whole_summary(self, first: ModelCall, request: SummaryRequest) -> str:
+        call, blamed = first, []
+        for attempt in range(1, SUMMARY_ATTEMPTS + 1):
+            self._require_record(call)
+            reply = await self._first_good(call, may_be_empty=call is first)
+            whole = "" if reply.finish == "length" else reply.text
+            if request.is_met_by(whole):
+                return whole
+            blamed.append(self.last_key)
+            # With no limit, since a reasoning model can spend all of one on thought.
+            call = replace(
+                first,
+                key=first.key.at(f"{first.key.part}.again{attempt}"),
+                messages=request.messages(attempt, too_long=whole),
+                max_output_tokens=None,
+            )
+        raise self._context.failure(
+            f"its history could not be summarised: {SUMMARY_ATTEMPTS} summaries were "
+            f"cut or ran over {request.tokens} tokens; raise "
+            "contextBudget.summaryMaxTokens, and maxInputTokens if it is set",
+            *blamed,
+        )
+
+    def _require_record(self, call: ModelCall) -> None:
+        if self.replaying and self._context.state.journal.standing(call) == "new":
+            raise SummaryNotRecorded
+
     async def _first_good(
-        self, call: ModelCall, may_be_empty: bool, messages: Messages | None = None
+        self, call: ModelCall, may_be_empty: bool, lay_out: LayOut | None = None
     ) -> Reply:
         journal, faults = self._context.state.journal, dict[StepKey, str]()
         for index, model in list(enumerate(self._models))[self._first :]:
@@ -98,9 +134,9 @@ class Caller:
                 identity = call.identity._replace(model=model, is_default_model=False)
                 key = call.key.at(f"{call.key.part}.fallback{index}")
                 tried = replace(tried, key=key, model=model, identity=identity)
-            if messages:
-                laid_out = await messages(journal.standing(tried) != "new")
-                tried = replace(tried, messages=laid_out)
+            if lay_out:
+                layout = await lay_out(journal.standing(tried) != "new")
+                tried = replace(tried, **layout._asdict())
             try:
                 reply = await self._call(tried)
             except EffectFailed as error:

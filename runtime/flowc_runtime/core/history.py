@@ -96,7 +96,7 @@ class History:
     newest: tuple[Entry, ...] = ()
     """The answers directly before the turn, which are never dropped."""
     summary: Entry | None = None
-    """Stands for the entries that have left the window."""
+    """Stands for the entries that have left the window. Under `truncate` it is empty."""
 
     def after(self, entry: Entry) -> History:
         return History((*self.entries, entry), (entry,), self.summary)

@@ -7,17 +7,24 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
 ApiName = Literal["chat", "responses", "anthropic"]
+HISTORY_TOKENS = 32000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    max_input_tokens: int = 32000
+    max_input_tokens: int | None = None
+    """None bounds only the history, by `HISTORY_TOKENS`."""
     max_tool_result_tokens: int = 4000
     history_window_messages: int = 40
     tokenizer: Literal["tiktoken", "chars"] = "tiktoken"
     chars_per_token: float = 4.0
-    strategy: Literal["summarize", "truncate"] = "summarize"
+    strategy: Literal["summarize", "truncate"] | None = None
+    """None summarises history, but never the answers directly before a step."""
     summary_max_tokens: int = 1024
+
+    @property
+    def tokens(self) -> int:
+        return self.max_input_tokens or HISTORY_TOKENS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -206,7 +206,7 @@ def _first_request(
         dict(provider.extra_body) or None if provider else None,
     ]
     size = len(json.dumps(request)) + 8 * (len(upstream) + len(tools))
-    fits = size <= budget.max_input_tokens * min(1, budget.chars_per_token)
+    fits = size <= (budget.max_input_tokens or 32000) * min(1, budget.chars_per_token)
     is_whole = fits and len(upstream) <= budget.history_window_messages
     return request if is_whole or not upstream else None
 

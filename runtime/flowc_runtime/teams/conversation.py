@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from flowc_runtime.agent.budget.pages import Pages
 from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.agent.loop import Transferred, Turn
 from flowc_runtime.agent.verdicts import Reader
@@ -12,6 +14,7 @@ from flowc_runtime.core.effects import Call, Tool
 from flowc_runtime.core.errors import StepFailed
 from flowc_runtime.core.history import History
 from flowc_runtime.core.state import StepContext
+from flowc_runtime.definitions.settings import Budget
 from flowc_runtime.definitions.steps import Agent
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import Record, json_fields, text
@@ -49,6 +52,8 @@ class Conversation:
     """The tool calls of the latest turn, with their results."""
     remarks: list[str] = field(default_factory=list, init=False)
     """What was said along with those calls."""
+    pages: Pages | None = field(default=None, init=False)
+    """Those of the tool results that were handed over, if any were."""
 
     def add(self, author: str, words: str) -> None:
         self.history = self.history.plus(author, words)
@@ -60,6 +65,8 @@ class Conversation:
         closing: str = "",
         *,
         given: object,
+        notes: Sequence[str] = (),
+        cuts: Sequence[str] | None = None,
         reader: Reader[Any] | None = None,
         sample: str | None = None,
     ) -> Any:
@@ -70,10 +77,17 @@ class Conversation:
 
         async def body(context: StepContext) -> Any:
             return await self.turn(
-                context, agent, task, closing, reader=reader, sample=sample
+                context,
+                agent,
+                task,
+                closing,
+                notes=notes,
+                cuts=cuts,
+                reader=reader,
+                sample=sample,
             )
 
-        shown = with_closing(task, closing)
+        shown = with_closing("\n\n".join([task, *notes]), closing)
         return await self.run.runner.step(
             agent, body, prompt=shown, given=given, bounded=False
         )
@@ -85,6 +99,8 @@ class Conversation:
         task: str,
         closing: str = "",
         *,
+        notes: Sequence[str] = (),
+        cuts: Sequence[str] | None = None,
         reader: Reader[Any] | None = None,
         sample: str | None = None,
         exits: tuple[Tool, ...] = (),
@@ -92,7 +108,9 @@ class Conversation:
         """Raises `Transferred` if the agent takes one of the exits."""
         self.results, self.remarks = [], []
         if self.run.runner.is_bound(agent):
-            seen = as_text(task, self.history, closing)
+            for cut in cuts or ():
+                context.state.warn(f"{context.label}: {cut}", incomplete=True)
+            seen = as_text("\n\n".join([task, *notes]), self.history, closing)
             return await self._stand_in(context, agent, seen, reader, exits)
         if self.window is not None:
             context.budget = replace(
@@ -104,6 +122,9 @@ class Conversation:
             task,
             self.history,
             closing,
+            notes=notes,
+            pages=self.pages,
+            cuts=cuts,
             reader=reader,
             exits=exits,
             sample=sample,
@@ -114,6 +135,7 @@ class Conversation:
             value = await turn.take()
         except (StepFailed, Transferred):
             self.history, context.result_digest = turn.history, turn.identity.given
+            self.pages = turn.pages
             raise
         self.history, context.result_digest = turn.history, None
         return value
@@ -154,19 +176,11 @@ class Conversation:
         closing: str,
         sender: Agent[Any] | None,
     ) -> str:
-        """A task is never trimmed, so the history leaves half the room to the steps."""
         runner, inner = self.run.runner, step.workflow.under(context.budget).budget
         if not (found := self._summariser(step, sender)):
             return as_text(runner.task, self.history, closing)
         path, summariser = found
-        most = min(context.budget.max_input_tokens, inner.max_input_tokens)
-        counter, whole = Counter(inner), runner.task + closing
-        if not counter.fits(whole, most // 4):
-            most += counter.count(whole)
-        budget = replace(
-            context.budget,
-            max_input_tokens=min(most // 2, context.budget.max_input_tokens),
-        )
+        budget = self._budget_for_task(context.budget, inner, closing)
         model = context.state.model or summariser.model
         default = runner.workflow.default_model
         identity = context.identity._replace(
@@ -178,6 +192,20 @@ class Conversation:
         task = await turn.as_text()
         self.history = turn.history
         return task
+
+    def _budget_for_task(self, outer: Budget, inner: Budget, closing: str) -> Budget:
+        """A task is never trimmed, so the history leaves half the room to the steps."""
+        if not (limits := [n for b in (outer, inner) if (n := b.max_input_tokens)]):
+            return outer
+        if outer.strategy is None and inner.strategy == "summarize":
+            outer = replace(outer, strategy="summarize")
+        whole = [self.run.runner.task, closing]
+        if outer.strategy != "summarize":
+            whole += (entry.transcript() for entry in self.history.newest)
+        most, counter = min(limits), Counter(inner)
+        words = "\n\n".join(whole)
+        needed = 0 if counter.fits(words, most // 4) else counter.count(words)
+        return replace(outer, max_input_tokens=min((most + needed) // 2, most))
 
     def _summariser(
         self, step: Subworkflow[Any, Any], sender: Agent[Any] | None

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.agent.loop import Transferred
 from flowc_runtime.agent.structured_output import only_value
 from flowc_runtime.core import branch
@@ -85,14 +84,24 @@ async def _visit(
     given = [run.runner.seen_so_far(), [(t.name, t.description) for t in targets]]
     value = await run.runner.step(agent, body, prompt=run.task, given=given)
     if chosen:
-        budget = run.runner.workflow.budget
-        for call, result in conversation.results:
-            shown = Counter(budget).cut(result, budget.max_tool_result_tokens)
-            conversation.add(
-                f"{agent.name} called {call.name}({call.arguments})", shown
-            )
+        _hand_over_results(conversation, agent, chosen)
         conversation.add(agent.name, value)
     return value, chosen
+
+
+def _hand_over_results(
+    conversation: Conversation, sender: Agent[Any], target: Member
+) -> None:
+    """Only a model can call `read_more`, so any other target gets them whole."""
+    if not (pages := conversation.pages):
+        return
+    runner = conversation.run.runner
+    whole = not isinstance(target, Agent) or runner.is_bound(target)
+    for call, result in conversation.results:
+        author = f"{sender.name} called {call.name}({call.arguments})"
+        conversation.add(author, pages.hand_over(call, result, whole=whole))
+    for loss in pages.unread() if whole else ():
+        runner.state.warn(f"{runner.next_key(target).describe()}: {loss}")
 
 
 def _by_tool_name(targets: Sequence[Member]) -> dict[str, Member]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from flowc_runtime import events
-from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.core import branch
 from flowc_runtime.core.digests import Identity
 from flowc_runtime.core.effects import Ask
@@ -19,9 +18,6 @@ from flowc_runtime.flow.run import Run
 from flowc_runtime.teams import magentic_prompts as prompts
 from flowc_runtime.teams.conversation import Conversation, Member
 from flowc_runtime.teams.magentic_prompts import Ledger
-
-_NOTES_SHARE = 6
-"""The facts and the plan are never trimmed, so each may fill one such part of a call."""
 
 
 async def magentic(
@@ -87,13 +83,13 @@ class _Team:
         self.label = "/".join((*run.runner.key.path, manager.name))
 
     async def plan(self, for_facts: str, for_plan: str) -> None:
-        self._note("FACTS", await self.write("facts", for_facts))
-        self._note("PLAN", await self.write("plan", for_plan))
+        self._notes["FACTS"] = await self.write("facts", for_facts)
+        self._notes["PLAN"] = await self.write("plan", for_plan)
         wishes: list[str] = []
         while self._review and (feedback := await self._feedback()) is not None:
             wishes.append(feedback)
             request = prompts.REVISE.format(feedback="\n".join(wishes))
-            self._note("PLAN", await self.write(wishes, request))
+            self._notes["PLAN"] = await self.write(wishes, request)
 
     async def start_afresh(self) -> None:
         notice = f"{self.label} finds the team stuck, and makes a new plan."
@@ -102,9 +98,7 @@ class _Team:
         self._conversation.history, self._heard = self._start, False
 
     async def write(self, purpose: object, request: str) -> str:
-        answer: str = await self._conversation.ask(
-            self._manager, self._brief, request, given=self._given(purpose)
-        )
+        answer: str = await self._ask(self._manager, purpose, request)
         return answer
 
     async def ledger(self, number: int) -> Ledger:
@@ -114,13 +108,8 @@ class _Team:
         request = prompts.LEDGER.format(names=to_json(list(self._members)))
         if not self._heard:
             request = f"{request}\n\n{prompts.NOBODY_HEARD}"
-        ledger: Ledger = await self._conversation.ask(
-            self._judge,
-            self._brief,
-            request,
-            given=self._given("ledger"),
-            sample=self._sample_ledger(number),
-        )
+        sample = self._sample_ledger(number)
+        ledger: Ledger = await self._ask(self._judge, "ledger", request, sample)
         return ledger
 
     async def delegate(self, ledger: Ledger) -> None:
@@ -146,27 +135,25 @@ class _Team:
         conversation.add(member.name, text(value))
         self._heard = True
 
-    def _given(self, purpose: object) -> object:
+    async def _ask(
+        self,
+        agent: Agent[Any],
+        purpose: object,
+        request: str,
+        sample: str | None = None,
+    ) -> Any:
         team = [(name, _about(member)) for name, member in self._members.items()]
-        return [self._runner.seen_so_far(), team, purpose]
-
-    @property
-    def _brief(self) -> str:
-        team = "\n".join(
-            f"- {name}: {about}" if (about := _about(member)) else f"- {name}"
-            for name, member in self._members.items()
+        listed = "\n".join(
+            f"- {name}: {about}" if about else f"- {name}" for name, about in team
         )
-        sections = {"TASK": self._run.task, "TEAM": team, **self._notes}
-        return "\n\n".join(f"{label}:\n{words}" for label, words in sections.items())
-
-    def _note(self, label: str, words: str) -> None:
-        budget = self._runner.workflow.budget
-        most = budget.max_input_tokens // _NOTES_SHARE
-        self._notes[label] = Counter(budget).cut(words, most)
-        if self._notes[label] != words:
-            key = self._runner.latest[self._manager.name]
-            trimmed = events.ContextTrimmed(key.label, key.text, "cut", 1)
-            self._runner.state.emit(trimmed)
+        return await self._conversation.ask(
+            agent,
+            f"TASK:\n{self._run.task}\n\nTEAM:\n{listed}",
+            request,
+            given=[self._runner.seen_so_far(), team, purpose],
+            notes=[f"{label}:\n{words}" for label, words in self._notes.items()],
+            sample=sample,
+        )
 
     async def _feedback(self) -> str | None:
         """What a person wants changed in the plan, or None once they approve it."""

@@ -197,7 +197,9 @@ def test_no_server_variable_or_tool_is_needed(check):
 def test_the_limits_and_the_budget_still_apply(check):
     spec = graph("AB", "A>B", limits={"maxModelCalls": 1})
     check(spec, {"answers": {"A": "a"}, "expect": {"error": "maxModelCalls"}})
-    spec = graph("AB", "A>B", contextBudget={"maxInputTokens": 600})
+    spec = graph(
+        "AB", "A>B", contextBudget={"maxInputTokens": 600, "strategy": "summarize"}
+    )
     check(spec, {"answers": {"A": "word " * 2000, "B": "b"}})
 
 

@@ -215,10 +215,11 @@ def test_a_workflow_is_a_member(topic):
 def test_a_long_conversation_keeps_to_the_budget(tokenizer, strategy):
     budget = Budget(max_input_tokens=1500, tokenizer=tokenizer, strategy=strategy)
     summariser, numbers = Summariser(), count()
+    longest = 2000 if strategy == "summarize" else 700
 
     def member(call):
         number = next(numbers)
-        return f"F{number}; " + "long " * [20, 300, 2000, 90][number % 4]
+        return f"F{number}; " + "long " * [20, 300, longest, 90][number % 4]
 
     turns = [ledger("Coder"), ledger("Tester"), ledger("Sub")] * 10
     world = managed(*turns, DONE, member=member, summary=summariser)
@@ -232,10 +233,45 @@ def test_a_long_conversation_keeps_to_the_budget(tokenizer, strategy):
     assert "F29;" in known and (len(known) == 30 or strategy == "truncate")
 
 
-def test_a_rambling_plan_does_not_overflow_the_budget():
-    world = FakeEffects(in_turn("fact " * 5000, "plan " * 5000, DONE, "answer"))
-    assert world.run(team(budget=Budget(max_input_tokens=1500))).output == "answer"
-    assert text_of(world.calls[-1]).count("…[truncated") == 2
+def rambling():
+    answers = in_turn("fact " * 9000, "plan " * 9000, DONE, "answer")
+    script = lambda call: "short" if call.purpose == "summary" else answers(call)
+    return FakeEffects(script, lambda review: "approve")
+
+
+@pytest.mark.parametrize("most", [None, 19_000])
+def test_facts_and_a_plan_go_whole(most):
+    world = rambling()
+    result = world.run(team(budget=Budget(max_input_tokens=most)))
+    assert "fact " * 9000 in text_of(world.calls[-1]) and not result.warnings
+    assert "plan " * 9000 in text_of(world.calls[-1])
+
+
+def test_facts_that_do_not_fit_fail_the_manager():
+    with pytest.raises(StepFailed, match=r"Manager failed.*maxInputTokens \(1500\)"):
+        rambling().run(team(budget=Budget(max_input_tokens=1500)))
+
+
+def test_a_plan_is_summarised_if_the_spec_says_so_but_reviewed_whole():
+    world, budget = rambling(), Budget(max_input_tokens=1500, strategy="summarize")
+    result = world.run(team(budget=budget, plan_review=True))
+    assert max(size(call, budget) for call in world.calls) <= 1500
+    assert "Manager: it was shown only a summary of PLAN" in str(result.warnings)
+    (review,) = (effect for effect in world.performed if effect not in world.calls)
+    assert "plan " * 9000 in review.text
+
+
+@pytest.mark.parametrize(("most", "words"), [(None, 40_000), (2000, 1400)])
+def test_a_workflow_is_given_the_last_answer_whole(most, words):
+    budget, said = Budget(max_input_tokens=most), "long " * words
+    member = lambda call: said if call.path == ("Coder",) else "fine"
+    world = managed(
+        ledger("Coder"), ledger("Sub"), DONE, member=member, summary=Summariser()
+    )
+    result = world.run(
+        team(CODER, Subworkflow("Sub", inner_workflow(budget)), budget=budget)
+    )
+    assert said in seen(world.to("Writer")[0]) and not result.warnings
 
 
 def test_a_demo_hears_every_member_once():

@@ -181,13 +181,26 @@ def test_a_cut_answer_leaves_the_research_incomplete(role, said):
     assert result.status == "incomplete" and "maxOutputTokens" in str(result.warnings)
 
 
-def test_the_synthesizer_gets_the_newest_within_its_share():
-    budget = Budget(max_input_tokens=2000)
+@pytest.mark.parametrize("role", ["critic", "synthesizer"])
+@pytest.mark.parametrize(("most", "words"), [(None, 20_000), (7000, 2000)])
+def test_findings_go_whole_unless_a_limit_forbids(role, most, words):
+    world = World(
+        planner=in_turn(questions("a", "b", "c")),
+        researcher=in_turn({"summary": "detail " * words + "END"}),
+        critic=in_turn("OK"),
+    )
+    result = world.run(research(Budget(max_input_tokens=most)))
+    assert seen(world.to(role)[0]).count("detail " * words + "END") == 3
+    assert result.status == "completed" and not world.of_type("context_trimmed")
+
+
+def test_a_limit_leaves_the_newest_findings_whole_and_the_run_incomplete():
+    budget = Budget(max_input_tokens=1500)
     world = World(planner=in_turn(questions(*(f"q{n}" for n in range(20)))))
     result = world.run(research(budget))
     brief = seen(world.to("synthesizer")[0])
-    in_full = brief.partition("\nFINDINGS:\n")[2].partition("\n\nCRITIC_REPORT")[0]
-    assert 1100 < tokens(in_full, budget) <= 1200
+    assert tokens(brief, budget) <= 1500
+    assert "critic: it was shown only the start of" in str(result.warnings)
     whole = [f"TAIL-q{n}." in brief for n in range(20)]
     assert whole == sorted(whole) and not whole[0]
     assert result.status == "incomplete"
@@ -210,7 +223,7 @@ def test_the_window_is_each_roles():
 
     world = World(planner=in_turn(questions("q")), researcher=researcher)
     world.run(research(window=4))
-    assert len(results_in(world.to("researcher")[-1])) == 2
+    assert max(len(results_in(call)) for call in world.to("researcher")) == 2
 
 
 def test_the_clarifier_asks_until_it_is_ready():

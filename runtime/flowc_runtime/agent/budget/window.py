@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Literal
 
 from flowc_runtime.agent.budget.layout import fair_share, merged
+from flowc_runtime.agent.budget.pages import Pages
 from flowc_runtime.agent.budget.summaries import LEAST_TOKENS, NoRoom, Summarise, fold
 from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.budget.tool_round import Results, ToolRound
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import MESSAGE_OVERHEAD, Entry, History
 from flowc_runtime.definitions.settings import Budget
@@ -22,7 +24,7 @@ _NOTHING = Entry()
 
 
 class Window:
-    """In order: instructions, any earlier conversation, task, summary, upstream
+    """In order: instructions, any earlier conversation, task, notes, summary, upstream
     answers, closing, and the turn's own rounds."""
 
     def __init__(
@@ -31,8 +33,10 @@ class Window:
         *,
         instructions: str,
         task: str,
+        notes: Sequence[str],
         history: History,
-        closing: str = "",
+        closing: str,
+        pages: Pages | None,
         summarise: Summarise,
         trimmed: Trimmed,
     ) -> None:
@@ -40,14 +44,18 @@ class Window:
         self._summarise, self._trimmed = summarise, trimmed
         self.history = history
         """With what has been summarised, so that later turns need not do so again."""
+        self.pages = pages or Pages(self._counter)
+        self.losses: tuple[str, ...] = ()
+        """What should have gone whole, and did not."""
         system = [Message("system", instructions)] if instructions else []
         self._system, self._task = Entry(*system), Entry(Message("user", task))
+        self._notes = [Entry(Message("user", note)) for note in notes]
         self._closing = Entry(Message("user", closing)) if closing else _NOTHING
         self._summary = history.summary or _NOTHING
         self._answers: Sequence[Entry] = history.entries
-        self._newest = history.newest
+        self._whole = dict.fromkeys([*self._notes, *history.newest])
         self._rounds: list[Entry] = []
-        self._tool_round: Entry | None = None
+        self._tool_round: tuple[Entry, ToolRound] | None = None
         self._shortened: dict[Entry, Entry] = {}
 
     def copy(self) -> Window:
@@ -55,29 +63,32 @@ class Window:
         twin._rounds, twin._shortened = [*self._rounds], {**self._shortened}
         return twin
 
-    def add(self, *messages: Message) -> None:
-        """Adds the agent's own message, with the tool results or the reply to it."""
-        entry = Entry(*messages)
-        self._rounds.append(entry)
-        if messages[0].calls:
-            self._tool_round = entry
+    def add_exchange(self, said: Message, response: str) -> None:
+        self._rounds.append(Entry(said, Message("user", response)))
 
-    def cut_result(self, result: str) -> str:
-        kept = self._counter.cut(result, self._budget.max_tool_result_tokens)
-        if kept is not result:
-            self._trimmed("cut", 1)
-        return kept
+    def add_tool_round(self, said: Message, results: Results) -> list[str]:
+        """Gives what the agent will be shown for each of its calls."""
+        most = self._budget.max_tool_result_tokens
+        latest = ToolRound(said, results, self.pages, most)
+        entry, self.pages = latest.lay_out()
+        self._rounds.append(entry)
+        self._tool_round = entry, latest
+        shown = [message.content for message in entry.messages[1:]]
+        if count := sum(r not in (None, s) for (_, r), s in zip(results, shown)):
+            self._trimmed("cut", count)
+        return shown
 
     async def fit(self, schemas: Entry = _NOTHING) -> tuple[Message, ...]:
         """The next request. `schemas` holds what its tools or answer type add."""
         fixed = (self._system, self._task, self._closing, schemas)
-        count = sum(len(e.messages) for e in (*self._answers, *self._rounds))
-        if count > self._budget.history_window_messages or not self._all_fit(fixed):
+        counted = self._counted(fixed)
+        if self._is_too_many() or not self._fits(counted, self._budget.tokens):
             await self._trim(fixed)
         entries = (
             self._system,
             *(entry for entry in self._answers if entry.precedes_task),
             self._task,
+            *self._notes,
             self._summary,
             *(entry for entry in self._answers if not entry.precedes_task),
             self._closing,
@@ -85,68 +96,142 @@ class Window:
         )
         return merged([self._shortened.get(entry, entry) for entry in entries])
 
-    def _all_fit(self, fixed: Sequence[Entry]) -> bool:
-        entries = (*fixed, self._summary, *self._answers, *self._rounds)
-        return self._fits(entries, self._budget.max_input_tokens)
+    def _counted(self, fixed: Sequence[Entry]) -> list[Entry]:
+        """A limit of the spec's own bounds the request. The default bounds history."""
+        older = (entry for entry in self._answers if entry not in self._whole)
+        history = [self._summary, *older, *self._rounds]
+        is_limited = self._budget.max_input_tokens is not None
+        return [*fixed, *self._whole, *history] if is_limited else history
+
+    def _is_too_many(self) -> bool:
+        """However many answers come directly before, its rounds get half of the places."""
+        places = self._budget.history_window_messages
+        own, answers = _messages(self._rounds), _messages(self._answers)
+        has_older = answers > _messages(self.history.newest)
+        return own + answers > places and (has_older or own > places // 2)
 
     def _fits(self, entries: Sequence[Entry], room: int) -> bool:
         return self._size(entries, False) <= room or self._size(entries) <= room
 
-    def _size(self, entries: Sequence[Entry], exact: bool = True) -> int:
+    def _size(self, entries: Iterable[Entry], exact: bool = True) -> int:
         shortened, counter = self._shortened, self._counter
         return sum(shortened.get(e, e).size(counter, exact) for e in entries)
 
     async def _trim(self, fixed: Sequence[Entry]) -> None:
-        budget = self._budget
-        pinned = dict.fromkeys([*self._newest, *self._rounds[-1:]])
-        if self._tool_round:
-            pinned[self._tool_round] = None
-        kept = self._newest_in_window(pinned)
-        leaving = len(self._answers) + len(self._rounds) - len(pinned) - len(kept)
-        summarises = budget.strategy == "summarize"
-        reserve = min(budget.summary_max_tokens, budget.max_input_tokens // 4)
-        reserve = reserve + self._framing(_SUMMARY) if summarises else 0
-        if not leaving and self._all_fit(fixed):
+        budget, counted = self._budget, self._counted(fixed)
+        calls = self._tool_round[:1] if self._tool_round else ()
+        latest = list(dict.fromkeys([*calls, *self._rounds[-1:]]))
+        pinned = {*self._whole, *latest}
+        older = [e for e in (*self._answers, *self._rounds) if e not in pinned]
+        if not older and self._fits(counted, budget.tokens):
             return
-        if not self._fits([*fixed, *pinned, *kept], budget.max_input_tokens - reserve):
-            room = budget.max_input_tokens - self._size(fixed)
-            if room < 0:
-                raise NoRoom(
-                    "the instructions, the task and the tool or answer schemas "
-                    f"alone take {self._size(fixed)} tokens"
-                )
-            if leaving or kept or self._summary is not _NOTHING:
-                spare = room - self._size([*pinned])
-                reserve = min(reserve, spare if spare >= _USEFUL_SUMMARY else room // 3)
-            else:
-                reserve = 0
-            await self._shorten([*pinned], room - reserve)
-            room -= reserve + self._size([*pinned])
-            kept = [
-                entry for entry in kept if (room := room - self._size([entry])) >= 0
-            ]
-        await self._let_go({*pinned, *kept}, reserve)
+        reserve = 0
+        if budget.strategy != "truncate" and (older or self._summary.messages):
+            reserve = min(budget.summary_max_tokens, budget.tokens // 4)
+            reserve += self._framing(_SUMMARY)
+        exact = self._size(counted, False) + reserve > budget.tokens
+        if budget.max_input_tokens is None:
+            room = budget.tokens - reserve
+            if self._size(latest, exact) > room:
+                self._cut_results(latest, room)
+        else:
+            if exact:
+                reserve = await self._make_room(fixed, latest, reserve)
+            room = budget.tokens - reserve - self._size([*fixed, *self._whole], exact)
+        # Much leaves at once, so that the requests which follow share a prefix, which
+        # providers cache. Less leaves where it is lost.
+        part = 2 if budget.strategy == "truncate" else 4
+        room = room // part - self._size(latest, exact)
+        places = budget.history_window_messages // part
+        places -= _messages([*self.history.newest, *latest])
+        for entry in reversed(older):
+            room -= self._size([entry], exact)
+            places -= len(entry.messages)
+            if room < 0 or places < 0:
+                break
+            pinned.add(entry)
+        await self._let_go(pinned, reserve)
 
-    def _newest_in_window(self, pinned: dict[Entry, None]) -> list[Entry]:
-        """The entries that the window has places for beside the pinned, newest first."""
-        places = self._budget.history_window_messages
-        places -= sum(len(entry.messages) for entry in pinned)
-        kept: list[Entry] = []
-        for entries in (self._rounds, self._answers):
-            for entry in reversed(entries):
-                if entry not in pinned:
-                    if (places := places - len(entry.messages)) < 0:
-                        return kept
-                    kept.append(entry)
-        return kept
+    async def _make_room(
+        self, fixed: Sequence[Entry], latest: list[Entry], reserve: int
+    ) -> int:
+        """Fits in what may not leave, and gives what the summary keeps of its reserve."""
+        room, whole = self._budget.tokens - self._size(fixed), self._size(self._whole)
+        may_summarise = self._budget.strategy == "summarize"
+        if room < 0:
+            raise NoRoom(
+                "the instructions, the task and the tool or answer schemas "
+                f"alone take {self._size(fixed)} tokens"
+            )
+        if whole > room and not may_summarise:
+            raise NoRoom(
+                f"it needs {self._size(fixed) + whole} tokens to see the answers before "
+                "it whole (`strategy: summarize` would let it see a summary)"
+            )
+        spare = room - whole - self._size(latest)
+        if latest or (may_summarise and spare < _USEFUL_SUMMARY):
+            spare = max(spare, (room if may_summarise else room - whole) // 3)
+        reserve = min(reserve, spare)
+        room -= reserve
+        # Tool results give way before answers, as the rest of one can still be read.
+        for_rounds = max(room - whole, room // 2 if may_summarise else 0)
+        if self._size(latest) > for_rounds:
+            self._cut_own_words(latest, for_rounds)
+            self._cut_results(latest, for_rounds)
+        if may_summarise:
+            sizes = [self._size([entry]) for entry in self._whole]
+            share = fair_share(sizes, room - self._size(latest))
+            for entry, size in zip(self._whole, sizes):
+                if size > share:
+                    await self._summarise_answer(entry, share)
+        if self._size([*self._whole, *latest]) > room:
+            raise NoRoom(
+                "the newest tool calls do not fit, even with their results cut"
+            )
+        return reserve
+
+    def _cut_own_words(self, latest: list[Entry], room: int) -> None:
+        """An answer that was sent back may take half of the room beside tool results."""
+        entry = latest[-1]
+        said, *response = self._shortened.get(entry, entry).messages
+        room = room // len(latest) - self._size([Entry(*response)]) - MESSAGE_OVERHEAD
+        if not said.calls and not self._counter.fits(said.content, room):
+            said = replace(said, content=self._counter.cut(said.content, room))
+            self._shortened[entry] = Entry(said, *response)
+            self._lose("it was shown only the start of its own earlier answer")
+            self._trimmed("cut", 1)
+
+    def _cut_results(self, latest: list[Entry], room: int) -> None:
+        if not self._tool_round:
+            return
+        entry, calls = self._tool_round
+        sizes = self._result_sizes(entry)
+        room -= self._size(latest) - sum(sizes)
+        if self._budget.max_input_tokens is None:
+            most = self._budget.max_tool_result_tokens
+            room = max(room, self._budget.tokens // 2, most)
+        # Shorter pages can leave something to read for a call that had nothing.
+        while sum(sizes) > room and (share := fair_share(sizes, room)) < calls.tokens:
+            self._trimmed("cut", sum(size > share for size in sizes))
+            calls = calls._replace(tokens=share)
+            self._shortened[entry], self.pages = calls.lay_out()
+            self._tool_round, sizes = (entry, calls), self._result_sizes(entry)
+
+    def _result_sizes(self, entry: Entry) -> list[int]:
+        _, *results = self._shortened.get(entry, entry).messages
+        return [self._counter.count(message.content) for message in results]
 
     async def _let_go(self, staying: set[Entry], reserve: int) -> None:
         answers = [entry for entry in self._answers if entry not in staying]
         rounds = [entry for entry in self._rounds if entry not in staying]
         self._answers = [entry for entry in self._answers if entry in staying]
         self._rounds = [entry for entry in self._rounds if entry in staying]
-        count = sum(len(entry.messages) for entry in (*answers, *rounds))
+        count = _messages([*answers, *rounds])
         if self._budget.strategy == "truncate":
+            # Later steps start from the same place, unless its own rounds took the room.
+            if answers and not self._rounds:
+                self._summary = _standing_for([self._summary, *answers])
+                self._pass_on(answers)
             if count:
                 self._trimmed("dropped", count)
             return
@@ -154,9 +239,7 @@ class Window:
         # see nothing of this turn's tool calls.
         if answers:
             await self._extend_summary(answers, reserve)
-            left = set(answers)
-            entries = (e for e in self.history.entries if e not in left)
-            self.history = History(tuple(entries), self.history.newest, self._summary)
+            self._pass_on(answers)
         if rounds:
             await self._extend_summary(rounds, reserve)
         if not self._fits([self._summary], reserve):
@@ -165,6 +248,11 @@ class Window:
         elif not count:
             return
         self._trimmed("summarised", count)
+
+    def _pass_on(self, gone: list[Entry]) -> None:
+        left = set(gone)
+        entries = (entry for entry in self.history.entries if entry not in left)
+        self.history = History(tuple(entries), self.history.newest, self._summary)
 
     async def _extend_summary(self, gone: list[Entry], reserve: int) -> None:
         before, covered = self._summary, 0
@@ -178,63 +266,25 @@ class Window:
         if texts:
             so_far = before.transcript().removeprefix(_SUMMARY)
             words = await self._fold(so_far, texts, reserve - self._framing(_SUMMARY))
-            self._summary = Entry(Message("user", _SUMMARY + words))
-            self._summary.covers = covered | sum(entry.bit for entry in gone)
-
-    async def _shorten(self, pinned: list[Entry], room: int) -> None:
-        """Makes what may not be dropped fit: tool results give way before answers."""
-        rounds = [entry for entry in pinned if entry not in self._newest]
-        room_for_rounds = max(room - self._size(self._newest), room // 2)
-        if self._size(rounds) > room_for_rounds:
-            self._cut_rounds(rounds, room_for_rounds)
-        sizes = [self._size([entry]) for entry in self._newest]
-        share = fair_share(sizes, room - self._size(rounds))
-        for entry, size in zip(self._newest, sizes):
-            if size > share:
-                await self._summarise_answer(entry, share)
-        if self._size(pinned) > room:
-            raise NoRoom(
-                "the newest tool calls do not fit, even with their results cut"
-            )
-
-    def _cut_rounds(self, rounds: list[Entry], room: int) -> None:
-        def yields(message: Message) -> bool:
-            return message.role != "user"
-
-        counter = self._counter
-        sizes = [
-            counter.count(m.content) for e in rounds for m in e.messages if yields(m)
-        ]
-        frame = sum(entry.size(counter, True) for entry in rounds) - sum(sizes)
-        share = fair_share(sizes, room - frame)
-        for entry in rounds:
-            self._shortened[entry] = Entry(
-                *(
-                    (
-                        replace(m, content=counter.cut(m.content, share))
-                        if yields(m)
-                        else m
-                    )
-                    for m in entry.messages
-                )
-            )
-        self._trimmed("cut", sum(size > share for size in sizes))
+            summary = Message("user", _SUMMARY + words)
+            self._summary = _standing_for([before, *gone], summary)
 
     async def _summarise_answer(self, entry: Entry, share: int) -> None:
+        author = entry.transcript().partition("\n")[0][:80]
         short = self._shortened.get(entry, entry.short or entry)
         if self._size([short]) > share:
-            answer = short.transcript()
-            label = answer.partition("\n")[0][:80].removesuffix(" (summary)")
-            label += " (summary)\n"
+            label = f"{author} (summary)\n"
             size = min(share - self._framing(label), self._budget.summary_max_tokens)
-            short = Entry(Message("user", label + await self._fold("", [answer], size)))
+            words = await self._fold("", [short.transcript()], size)
+            short = Entry(Message("user", label + words))
         if entry not in self._shortened and not entry.short:
             self.history = self.history.replacing(entry, entry.with_short(short))
         self._shortened[entry] = short
+        self._lose(f"it was shown only a summary of {author.rstrip(':')}")
         self._trimmed("summarised", 1)
 
     async def _fold(self, summary: str, texts: list[str], size: int) -> str:
-        limit = self._budget.max_input_tokens
+        limit = self._budget.tokens
         if size < min(LEAST_TOKENS, self._budget.summary_max_tokens):
             raise NoRoom("there is no room for a summary of what does not fit")
         return await fold(
@@ -246,5 +296,19 @@ class Window:
             summarise=self._summarise,
         )
 
+    def _lose(self, what: str) -> None:
+        self.losses += (f"{what}, to keep to contextBudget.maxInputTokens",)
+
     def _framing(self, label: str) -> int:
         return MESSAGE_OVERHEAD + self._counter.bound(label)
+
+
+def _messages(entries: Iterable[Entry]) -> int:
+    return sum(len(entry.messages) for entry in entries)
+
+
+def _standing_for(gone: list[Entry], *summary: Message) -> Entry:
+    entry = Entry(*summary)
+    for each in gone:
+        entry.covers |= each.covers | each.bit
+    return entry

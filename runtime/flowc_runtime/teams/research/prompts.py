@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import Entry, History
@@ -29,7 +31,15 @@ SYNTHESISE = (
 )
 
 _LINE_CHARS, _QUESTION_CHARS = 120, 70
+_FRAMING_TOKENS = 64
 _FINDINGS_SHARE = 0.6
+"""Where they do not all fit: the rest of the room is for a line on each of the others."""
+
+
+class Shown(NamedTuple):
+    history: History
+    cuts: list[str]
+    """What it lacks."""
 
 
 def topic(words: str) -> str:
@@ -42,53 +52,64 @@ def for_researcher(subject: str, question: Question) -> str:
     return f"{brief}\n\nSEARCH_HINTS:{hints}" if hints else brief
 
 
-def for_critic(state: Findings) -> History:
-    """This round's findings in full, and a line for each older one."""
-    numbered, latest = state.numbered_sources(), state.rounds
-    return _sections(
-        EARLIER_FINDINGS="\n".join(
-            _line(f) for f in state.findings if f.round < latest
-        ),
-        FINDINGS="\n\n".join(
-            _in_full(f, numbered) for f in state.findings if f.round == latest
-        ),
-    )
+def for_critic(state: Findings, budget: Budget, instructions: str) -> Shown:
+    """This round's findings in full, and a line for each that it has judged before."""
+    judged = sum(finding.round < state.rounds for finding in state.findings)
+    lines = [_line(finding) for finding in state.findings]
+    return _findings(state, judged, lines, "", budget, instructions + CRITICISE)
 
 
-def for_synthesizer(state: Findings, budget: Budget) -> tuple[History, int]:
-    """The newest findings that fit their share in full, and a line for the rest.
-
-    Also how many of them were shortened.
-    """
-    numbered, counter = state.numbered_sources(), Counter(budget)
-    room = int(budget.max_input_tokens * _FINDINGS_SHARE)
-    blocks = [_in_full(finding, numbered) for finding in state.findings]
-    older, newest = 0, blocks[-1:]
-    if not counter.fits("\n\n".join(blocks), room):
-        blocks[-1], older = counter.cut(blocks[-1], room), len(blocks) - 1
-        room -= counter.count(blocks[-1])
-        while older and (room := room - counter.count(f"{blocks[older - 1]}\n\n")) >= 0:
-            older -= 1
-    lines = (
+def for_synthesizer(state: Findings, budget: Budget, instructions: str) -> Shown:
+    numbered = state.numbered_sources()
+    lines = [
         " ".join([_line(f), *(f"[{numbered[s.url][0]}]" for s in f.sources)])
-        for f in state.findings[:older]
-    )
-    shown = _sections(
-        EARLIER_FINDINGS="\n".join(lines),
-        FINDINGS="\n\n".join(blocks[older:]),
-        CRITIC_REPORT=state.critique,
-    )
-    return shown, older + (blocks[-1:] != newest)
+        for f in state.findings
+    ]
+    return _findings(state, 0, lines, state.critique, budget, instructions + SYNTHESISE)
 
 
-def _sections(**sections: str) -> History:
-    """None is ever dropped: one that does not fit is summarised."""
-    entries = tuple(
-        Entry(Message("user", f"{label}:\n{words}"))
-        for label, words in sections.items()
-        if words
+def _findings(
+    state: Findings,
+    first: int,
+    lines: list[str],
+    critique: str,
+    budget: Budget,
+    prompt: str,
+) -> Shown:
+    """In full from the `first` on, or as many of the newest as the spec's limit allows."""
+    numbered, counter = state.numbered_sources(), Counter(budget)
+    whole = [_in_full(finding, numbered) for finding in state.findings[first:]]
+    blocks, beside = whole, "\n\n".join([prompt, topic(state.topic), critique])
+    everything = "\n\n".join([beside, *lines[:first], *whole])
+    most = budget.max_input_tokens
+    if most and whole and not counter.fits(everything, most - _FRAMING_TOKENS):
+        room = most - _FRAMING_TOKENS - counter.count(beside)
+        blocks = _newest_within(whole, int(room * _FINDINGS_SHARE), counter)
+    earlier = _section("EARLIER_FINDINGS", "\n".join(lines[: len(lines) - len(blocks)]))
+    newest = (
+        *_section("FINDINGS", "\n\n".join(blocks)),
+        *_section("CRITIC_REPORT", critique),
     )
-    return History(entries, entries)
+    shortened = len(whole) - len(blocks) + (blocks[-1:] != whole[-1:])
+    cut = (
+        f"it was shown only the start of {shortened} of {len(whole)} findings; "
+        f"raise contextBudget.maxInputTokens ({most})"
+    )
+    return Shown(History((*earlier, *newest), newest), [cut] if shortened else [])
+
+
+def _newest_within(blocks: list[str], room: int, counter: Counter) -> list[str]:
+    kept = [counter.cut(blocks[-1], room)]
+    room -= counter.count(kept[0])
+    for block in reversed(blocks[:-1]):
+        if (room := room - counter.count(f"{block}\n\n")) < 0:
+            break
+        kept.append(block)
+    return kept[::-1]
+
+
+def _section(label: str, words: str) -> tuple[Entry, ...]:
+    return (Entry(Message("user", f"{label}:\n{words}")),) if words else ()
 
 
 def _in_full(finding: Finding, numbered: Numbered) -> str:

@@ -138,14 +138,15 @@ class _Roles:
         state.open_questions, state.critique = [], ""
 
     async def criticise(self, critic: Agent[Any], state: Findings) -> None:
+        budget = self.run.runner.workflow.budget
+        shown = prompts.for_critic(state, budget, critic.instructions)
         try:
-            state.critique, state.open_questions = await self._shown(
-                prompts.for_critic(state)
-            ).ask(
+            state.critique, state.open_questions = await self._shown(shown.history).ask(
                 _plain(critic),
                 prompts.topic(state.topic),
                 prompts.CRITICISE,
                 given=self.run.runner.seen_so_far(),
+                cuts=shown.cuts,
                 reader=Reader(tuple[str, list[Question]], parsing.read_critique),
                 sample="OK",
             )
@@ -156,25 +157,19 @@ class _Roles:
 
     async def synthesise(self, synthesizer: Agent[Any], state: Findings) -> str:
         budget = self.run.runner.workflow.budget
-        shown, shortened = prompts.for_synthesizer(state, budget)
-        draft: str = await self._shown(shown).ask(
+        shown = prompts.for_synthesizer(state, budget, synthesizer.instructions)
+        draft: str = await self._shown(shown.history).ask(
             _plain(synthesizer),
             prompts.topic(state.topic),
             prompts.SYNTHESISE,
             given=self.run.runner.seen_so_far(),
+            cuts=shown.cuts,
             reader=Reader(str, lambda answer: report.read_draft(answer, state)),
         )
         result, unverified = report.finish(draft, state)
         if unverified:
             self._warn(
                 f"The report cited what no tool returned: {', '.join(unverified)}"
-            )
-        if shortened:
-            self._warn(
-                f"{synthesizer.name} saw only the start of {shortened} of "
-                f"{len(state.findings)} findings; raise contextBudget.maxInputTokens "
-                f"({budget.max_input_tokens})",
-                incomplete=True,
             )
         for question in state.gaps():
             self._warn(

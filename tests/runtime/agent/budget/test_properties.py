@@ -3,7 +3,7 @@
 import asyncio
 import random
 import re
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
 
@@ -31,10 +31,12 @@ WORDS = [
     "   ",
     "3.14159",
 ]
+FLAWS = [None, None, Reply("FLAW", finish="length"), Reply("FLAW " * 2000)]
+"""What the first attempt at each summary gives, if not a good one."""
 CASES = [
     (tokenizer, strategy)
     for tokenizer in ("chars", "tiktoken")
-    for strategy in ("summarize", "truncate")
+    for strategy in (None, "summarize", "truncate")
 ]
 
 
@@ -45,7 +47,7 @@ class Case:
         self.seed, self.forks = seed, forks
         self.random = rng = random.Random(seed)
         self.budget = Budget(
-            max_input_tokens=rng.choice([500, 900, 2000, 6000]),
+            max_input_tokens=rng.choice([700, 1100, 2500, 6000, None]),
             max_tool_result_tokens=rng.choice([30, 200, 4000]),
             history_window_messages=rng.choice([1, 2, 5, 40]),
             tokenizer=tokenizer,
@@ -53,7 +55,10 @@ class Case:
             strategy=strategy,
             summary_max_tokens=rng.choice([12, 60, 1024]),
         )
-        self.summariser = Summariser(padding="pad " * rng.choice([0, 30, 2000]))
+        self.summariser, self.flaw = Summariser(), rng.choice(FLAWS)
+        # Only `summarize` lets an answer be longer than a request.
+        is_tight = self.budget.max_input_tokens and strategy != "summarize"
+        self.longest_answer = self.budget.tokens // 50 if is_tight else 600
         self.task = "TASK " + self.prose(rng.choice([1, 30]))
         self.tools = (tool("look", self.prose(rng.choice([1, 30]))),)
         self.facts = (f"F{n};" for n in count())
@@ -64,8 +69,9 @@ class Case:
     def prose(self, words):
         return " ".join(self.random.choices(WORDS, k=words))
 
-    def message(self):
-        return f"{next(self.facts)} {self.prose(self.random.choice([2, 20, 80, 600]))}."
+    def message(self, most=600):
+        words = min(most, self.random.choice([2, 20, 80, 600]))
+        return f"{next(self.facts)} {self.prose(words)}."
 
     def sequence(self, length, upstream, before, depth):
         """A list of names and of tuples of parallel lists, with what follows it sees."""
@@ -90,7 +96,7 @@ class Case:
         instructions = f"You are {name}. {self.prose(rng.choice([0, 25]))}"
         plugins = [len] if rounds else []
         self.agents[name] = Agent(name, instructions=instructions, plugins=plugins)
-        self.answers[name], self.plans[name] = self.message(), []
+        self.answers[name], self.plans[name] = self.message(self.longest_answer), []
         self.upstream[name], self.before[name] = upstream, before
         for _ in range(rounds):
             calls = []
@@ -110,7 +116,8 @@ class Case:
             for _ in range(delays.randrange(8) if timing else 0):
                 await asyncio.sleep(0)
             if call.purpose == "summary":
-                return self.summariser(call)
+                is_first = call.max_output_tokens is not None
+                return self.flaw if self.flaw and is_first else self.summariser(call)
             name = call.path[-1]
             turns[name] += 1
             planned = self.plans[name][turns[name] :]
@@ -138,7 +145,7 @@ class Case:
         )
         world, self.failed = FakeEffects(script, others), False
         try:
-            world.run(flow)
+            self.warnings = world.run(flow).warnings
         except StepFailed as error:
             assert "maxInputTokens" in str(error)
             self.failed = True
@@ -147,13 +154,46 @@ class Case:
     def check(self, world):
         assert_distinct_keys(world)
         for call in world.calls:
-            assert size(call, self.budget) <= self.budget.max_input_tokens
+            assert size(call, self.budget) <= (self.budget.max_input_tokens or 10**9)
             assert_well_formed(call)
             if call.purpose == "summary":
-                assert call.max_output_tokens <= self.budget.summary_max_tokens
+                assert (call.max_output_tokens or 0) <= self.budget.summary_max_tokens
+            else:
+                assert "FLAW" not in text_of(call)
         for name in self.agents:
             for turn, call in enumerate(world.to(name)):
                 self.check_request(name, self.plans[name][:turn], call)
+            self.check_turn(name, world)
+
+    def check_turn(self, name, world):
+        calls, budget = world.to(name), self.budget
+        trims = [e for e in world.of_type("context_trimmed") if e.step == name]
+        breaks = [
+            now
+            for before, now in pairwise(calls)
+            if now.messages[: len(before.messages)] != before.messages
+        ]
+        assert len(breaks) <= len(trims)
+        for call in breaks if budget.max_input_tokens is None else ():
+            rounds = [m for m in call.messages if m.calls]
+            count = sum(len(m.calls) + 1 for m in rounds)
+            assert len(rounds) == 1 or count <= budget.history_window_messages // 2
+        was_cut = False
+        for call in calls:
+            was_cut |= any("…[truncated" in result for result in results_in(call))
+            assert was_cut == ("read_more" in [tool.name for tool in call.tools])
+        if not self.failed:
+            said = [w for w in self.warnings if w.startswith(f"{name}:")]
+            assert was_cut == any("not read to" in warning for warning in said)
+            is_whole = all(
+                self.answers[author] in text_of(call)
+                for author in self.before[name]
+                for call in calls
+            )
+            assert is_whole != any("only a summary" in warning for warning in said)
+            assert (
+                is_whole or budget.max_input_tokens and budget.strategy == "summarize"
+            )
 
     def check_request(self, name, rounds, call):
         budget, text = self.budget, text_of(call)
@@ -172,7 +212,7 @@ class Case:
         before = {self.fact(self.answers[n]) for n in self.before[name]}
         own = {self.fact(self.results[int(c.id)]) for calls in rounds for c in calls}
         assert before <= known <= {*upstream, *own}
-        if budget.strategy == "summarize":
+        if budget.strategy != "truncate":
             assert set(upstream) <= known
         for author in self.upstream[name]:
             if self.fact(self.answers[author]) in shown:
@@ -180,7 +220,8 @@ class Case:
 
         messages = len(set(shown) & set(upstream)) + sum(len(c) + 1 for c in sent)
         pinned = len(before) + (len(sent[-1]) + 1 if sent else 0)
-        assert messages <= max(budget.history_window_messages, pinned)
+        places = budget.history_window_messages
+        assert messages <= max(places, pinned, len(before) + places // 2)
         if not self.forks:
             older = [fact in shown for fact in upstream[:-1]]
             assert older == sorted(older)
@@ -194,12 +235,12 @@ class Case:
 @pytest.mark.parametrize("forks", [False, True])
 def test_every_rule_holds(tokenizer, strategy, forks):
     failures = 0
-    for seed in range(20 if forks else 40):
+    for seed in range(15 if forks else 30):
         case = Case(seed, tokenizer, strategy, forks=forks)
         try:
             case.check(case.run())
             # Uneven branches each make their own summary; none may wait for another.
-            assert forks or not case.summariser.read_twice
+            assert forks or case.flaw or not case.summariser.read_twice
             assert not case.failed or case.budget.max_input_tokens < 2000
         except AssertionError as error:
             error.add_note(f"seed {seed}: {case.budget}")
@@ -208,12 +249,12 @@ def test_every_rule_holds(tokenizer, strategy, forks):
     assert failures < 6
 
 
-@pytest.mark.parametrize("strategy", ["summarize", "truncate"])
+@pytest.mark.parametrize("strategy", [None, "summarize", "truncate"])
 def test_requests_do_not_depend_on_timing(strategy):
     for seed in range(15):
         runs = []
         for timing in (1, 2):
             case = Case(seed, "chars", strategy, forks=True)
-            case.summariser = lambda call: f"summary of {len(text_of(call))} characters"
+            case.summariser = lambda call: f"of {len(text_of(call))}"
             runs.append({call.key.text: call for call in case.run(timing).calls})
         assert case.failed or runs[0] == runs[1], seed

@@ -1,7 +1,7 @@
 """The budget's rules, one case each, and what keeping them costs."""
 
 import re
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
 
@@ -56,7 +56,7 @@ def facts(numbers):
 def test_a_long_chain_summarises_each_answer_once(tokenizer, words):
     summariser = Summariser()
     world = numbered(summariser, words)
-    flow = chain(100, max_input_tokens=1000, tokenizer=tokenizer)
+    flow = chain(100, max_input_tokens=1000, tokenizer=tokenizer, strategy="summarize")
     world.run(flow)
     assert summariser.known(world.to("A99")[0]) == facts(range(99))
     assert not summariser.read_twice
@@ -121,10 +121,12 @@ def test_all_that_fits_is_kept(strategy):
     assert not world.of_type("context_trimmed")
 
 
-def test_truncate_keeps_the_newest_that_fit_and_calls_no_model():
+def test_truncate_keeps_the_newest_and_calls_no_model():
     world = numbered(Summariser(), words=100)
-    world.run(chain(20, max_input_tokens=500, strategy="truncate"))
-    assert set(facts_in(text_of(world.calls[-1]))) == facts(range(15, 19))
+    result = world.run(chain(20, max_input_tokens=1000, strategy="truncate"))
+    shown = [set(facts_in(text_of(call))) for call in world.calls]
+    assert shown[8:11] == [facts(range(8)), facts(range(5, 9)), facts(range(5, 10))]
+    assert not result.warnings
     assert len(world.calls) == 20
     assert {event.action for event in world.of_type("context_trimmed")} == {"dropped"}
 
@@ -144,6 +146,94 @@ def test_a_summary_that_went_on_thought_is_asked_for_without_a_limit():
     world.run(chain(4, history_window_messages=2))
     limits = [c.max_output_tokens for c in world.calls if c.purpose == "summary"]
     assert limits == [1024, None] and "THE-SUMMARY" in text_of(world.calls[-1])
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [Reply("HALF a", finish="length"), Reply("HALF " * 2000)],
+    ids=["cut", "long"],
+)
+def test_a_summary_that_is_not_whole_is_never_used(bad):
+    world = numbered(in_turn(bad, "THE-SUMMARY"))
+    world.run(chain(4, history_window_messages=2))
+    assert "THE-SUMMARY" in text_of(world.calls[-1])
+    assert "HALF" not in text_of(world.calls[-1])
+
+    world = numbered(in_turn(bad))
+    with pytest.raises(StepFailed, match="could not be summarised") as failure:
+        world.run(chain(4, history_window_messages=2))
+    assert not world.to("A3") and failure.value.blamed
+
+
+def test_a_long_summary_is_itself_shortened():
+    world = numbered(in_turn("LONG " * 300, "THE-SUMMARY"), words=2000)
+    world.run(chain(4, history_window_messages=2, summary_max_tokens=100))
+    first, second = (text_of(c) for c in world.calls if c.purpose == "summary")
+    assert "50 words" in first and "25 words" in second and "F0;" not in second
+
+
+@pytest.mark.parametrize("strategy", [None, "summarize", "truncate"])
+def test_without_a_limit_only_history_is_bounded(strategy):
+    world, task = numbered(Summariser(), words=40_000), "task " * 40_000
+    result = world.run(chain(3, strategy=strategy), task)
+    last = text_of(world.calls[-1])
+    assert task in last and "F1; " + "word " * 40_000 in last and "F0;" not in last
+    assert not result.warnings
+
+
+def test_without_a_limit_the_newest_calls_never_fail_the_step():
+    look = calling("look", text="word " * 40_000)
+    world = with_tool(in_turn(look, "done"), "row " * 50_000)
+    assert world.run(alone(max_tool_result_tokens=60_000)).output == "done"
+    assert results_in(world.calls[1]) == ["row " * 50_000]
+
+
+@pytest.mark.parametrize("strategy", [None, "truncate"])
+def test_an_answer_over_the_specs_limit_fails_the_next_step(strategy):
+    world = numbered(Summariser(), words=1500)
+    with pytest.raises(
+        StepFailed, match=r"A1 failed.*summarize.*maxInputTokens \(1000"
+    ):
+        world.run(chain(2, max_input_tokens=1000, strategy=strategy))
+    assert len(world.calls) == 1
+
+
+def test_an_answer_that_the_spec_lets_be_summarised_is_warned_of():
+    world = numbered(Summariser(), words=1500)
+    result = world.run(chain(2, max_input_tokens=1000, strategy="summarize"))
+    assert result.status == "completed"
+    assert "A1: it was shown only a summary of [A0]" in result.warnings[0]
+
+
+@pytest.mark.parametrize(("strategy", "most"), [("summarize", 4), ("truncate", 5)])
+@pytest.mark.parametrize(
+    "budget", [{}, {"max_input_tokens": 4500, "history_window_messages": 1000}]
+)
+def test_requests_share_a_prefix_between_trims(strategy, most, budget):
+    def breaks(calls):
+        texts = [text_of(call) for call in calls if call.purpose == "answer"]
+        return sum(not now.startswith(before) for before, now in pairwise(texts))
+
+    budget = budget | {"strategy": strategy, "summary_max_tokens": 50}
+    world = numbered(Summariser(), words=100)
+    world.run(chain(130, **budget))
+    assert 0 < breaks(world.calls) <= most
+
+    answers = in_turn(*(calling("look", said=f"{n}") for n in range(65)), "done")
+    world = with_tool(lambda c: answers(c) if c.tools else "summary", "word " * 200)
+    world.run(alone(**budget))
+    assert 0 < breaks(world.calls) <= most
+
+
+def test_a_wide_join_leaves_room_for_tool_rounds():
+    async def flow(run):
+        await run.parallel(*map(run.agent, AGENTS[:50]))
+        return await run.agent(USER)
+
+    answers = in_turn(*[calling("look")] * 10, "done")
+    world = with_tool(lambda call: answers(call) if call.tools else "said", "ok")
+    world.run(workflow_of(flow, *AGENTS[:50], USER))
+    assert len(results_in(world.calls[-1])) == 10 and len(world.calls) == 61
 
 
 @pytest.mark.parametrize(
@@ -181,7 +271,8 @@ def test_short_prompts_need_no_tokenizer(monkeypatch):
     monkeypatch.setattr(counting, "_tokens_in", None)
     monkeypatch.setattr(counting, "_encoding", None)
     assert numbered(Summariser()).run(chain(60)).status == "completed"
-    world = with_tool(in_turn(*[calling("look")] * 30, "done"), "a result")
+    answers = in_turn(*[calling("look")] * 30, "done")
+    world = with_tool(lambda c: answers(c) if c.tools else "summary", "a result")
     assert world.run(alone()).output == "done"
 
 
