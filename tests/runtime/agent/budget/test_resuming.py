@@ -56,7 +56,7 @@ async def handing_over(run):
     return await run.agent(LAST, "Finish.")
 
 
-@pytest.mark.parametrize(("then", "now"), permutations(BUDGETS, 2))
+@pytest.mark.parametrize(("then", "now"), list(permutations(BUDGETS, 2)))
 @pytest.mark.parametrize("reads_on", [True, False])
 @pytest.mark.parametrize("flow", [alone, handing_over])
 def test_recorded_turns_stand(monkeypatch, tmp_path, flow, reads_on, then, now):
