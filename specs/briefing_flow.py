@@ -57,6 +57,12 @@ def _task(inputs: Inputs) -> str:
     return f"Decision: {inputs.decision}"
 
 
+def _synthesiser_prompt(run: Run, analyst: list[AnalystOutput]) -> str:
+    return f"{run.task}\n" + "".join(
+        f"\n- ({finding.confidence} confidence) {finding.answer}" for finding in analyst
+    )
+
+
 async def _flow(run: Run, inputs: Inputs) -> str:
     planner = await run.agent(PLANNER)
     analyst = await run.for_each(
@@ -64,14 +70,7 @@ async def _flow(run: Run, inputs: Inputs) -> str:
         planner.questions,
         lambda item: run.agent(ANALYST, f"{run.task}\nQuestion: {item}"),
     )
-    return await run.agent(
-        SYNTHESISER,
-        f"{run.task}\n"
-        + "".join(
-            f"\n- ({finding.confidence} confidence) {finding.answer}"
-            for finding in analyst
-        ),
-    )
+    return await run.agent(SYNTHESISER, _synthesiser_prompt(run, analyst))
 
 
 workflow = Workflow(

@@ -42,19 +42,21 @@ EDITOR = Agent(
 )
 
 
+def _writer_prompt(
+    inputs: Inputs, writer: str | None, editor: EditorOutput | None
+) -> str:
+    return f"In about {inputs.words} words: {inputs.brief}" + (
+        f"\n\nYour last draft:\n{writer}\n\nMend this: {'; '.join(editor.problems)}"
+        if writer is not None and editor is not None
+        else ""
+    )
+
+
 async def _flow(run: Run, inputs: Inputs) -> Output:
     writer: str | None = None
     editor: EditorOutput | None = None
     while True:
-        writer = await run.agent(
-            WRITER,
-            f"In about {inputs.words} words: {inputs.brief}"
-            + (
-                f"\n\nYour last draft:\n{writer}\n\nMend this: {'; '.join(editor.problems)}"
-                if writer is not None and editor is not None
-                else ""
-            ),
-        )
+        writer = await run.agent(WRITER, _writer_prompt(inputs, writer, editor))
         editor = await run.agent(EDITOR, f"Brief: {inputs.brief}\n\nDraft: {writer}")
         if editor.score >= 8 or run.visits(WRITER) >= 3:
             break

@@ -58,18 +58,17 @@ def _task(inputs: Inputs) -> str:
     return f"Read the last {inputs.commits} commits of the repository at {inputs.repository}"
 
 
+def _writer_prompt(historian: HistorianOutput) -> str:
+    return (
+        "".join(f"{change.kind}: {change.summary}\n" for change in historian.changes)
+        if historian.changes
+        else "Nothing has changed for users.\n"
+    )
+
+
 async def _flow(run: Run, inputs: Inputs) -> str:
     historian = await run.agent(HISTORIAN)
-    return await run.agent(
-        WRITER,
-        (
-            "".join(
-                f"{change.kind}: {change.summary}\n" for change in historian.changes
-            )
-            if historian.changes
-            else "Nothing has changed for users.\n"
-        ),
-    )
+    return await run.agent(WRITER, _writer_prompt(historian))
 
 
 workflow = Workflow(

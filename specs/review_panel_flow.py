@@ -42,8 +42,10 @@ def _task(inputs: Inputs) -> str:
 
 
 async def _flow(run: Run, inputs: Inputs) -> str:
-    await run.parallel(run.agent(CORRECTNESS), run.agent(SECURITY), run.agent(CLARITY))
-    return merge(run.answers())
+    correctness, security, clarity = await run.parallel(
+        run.agent(CORRECTNESS), run.agent(SECURITY), run.agent(CLARITY)
+    )
+    return merge({"Correctness": correctness, "Security": security, "Clarity": clarity})
 
 
 workflow = Workflow(

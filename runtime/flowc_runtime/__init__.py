@@ -33,11 +33,13 @@ from flowc_runtime.definitions.values import (
     defined,
     field_of,
     has_field,
+    in_order,
     inputs_as_json,
     plain,
     same,
     text,
     to_json,
+    without_none,
 )
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow.execute import Result
@@ -104,10 +106,12 @@ __all__ = [
     "defined",
     "field_of",
     "has_field",
+    "in_order",
     "inputs_as_json",
     "merge",
     "plain",
     "same",
     "text",
     "to_json",
+    "without_none",
 ]

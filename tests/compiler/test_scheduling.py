@@ -139,7 +139,7 @@ def test_random_graphs_follow_the_reference(seed):
                 "all",
                 *(
                     word
-                    for word in ("Graph()", "while", "parallel", "skip")
+                    for word in ("Graph()", "while", "match step", "parallel", "skip")
                     if word in code
                 ),
             ]
@@ -154,4 +154,4 @@ def test_random_graphs_follow_the_reference(seed):
             except AssertionError as error:
                 error.add_note(f"{graph}\n{code}")
                 raise
-    assert len(shapes) == 5, "the graphs no longer cover every shape"
+    assert len(shapes) == 6, "the graphs no longer cover every shape"

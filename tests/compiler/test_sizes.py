@@ -1,5 +1,8 @@
 """Specs that are small to write and huge to compile are built, or refused at once."""
 
+from itertools import pairwise
+
+from flowc.codegen.module import generate
 from support.compiling import checked, code_of, workflow_of
 from support.fake_effects import FakeEffects, seen
 
@@ -66,3 +69,18 @@ def test_a_value_is_tested_again_long_after_a_route_narrowed_it(tmp_path, linted
     code = code_of(chain(*agents, orchestration=wiring, output="done"))
     (tmp_path / "long_flow.py").write_text(code)
     assert linted(tmp_path) == ""
+
+
+def test_many_ways_out_do_not_each_list_all_the_outputs():
+    def size(count):
+        names = [f"A{n:03}" for n in range(count)]
+        agents = [{"name": name, "output": {"ok": "boolean"}} for name in names]
+        choices = [
+            {"from": name, "routes": [{"when": f"{name}.ok", "to": to}, {"to": "$end"}]}
+            for name, to in pairwise(names)
+        ]
+        wiring = {"startAgent": names[0], "conditionalEdges": choices}
+        spec = chain(*agents, orchestration=wiring, outputFrom=names)
+        return len(generate(checked(spec)[0]))
+
+    assert size(200) < 2.1 * size(100)

@@ -79,8 +79,9 @@ def run_once(spec, result, workflow, rng, outcomes):
         return random_data(call.schema, rng) if call.schema else "words"
 
     effects = FakeEffects(script)
+    output = None
     try:
-        effects.run(workflow, **inputs)
+        output = to_json(effects.run(workflow, **inputs).output)
         outcomes["completed"] += 1
     except LimitReached as error:
         assert "maxVisits" in str(error)
@@ -105,6 +106,10 @@ def run_once(spec, result, workflow, rng, outcomes):
             values.pop(event.step, None)
             if event.type == "step_completed":
                 values[event.step] = event.value
+    if output and (wanted := spec.get("outputFrom")):
+        assert output == to_json({n: values[n] for n in wanted if n in values})
+    elif output and "output" not in spec:
+        assert output in [to_json(value) for value in values.values()]
 
 
 @pytest.fixture(scope="module")

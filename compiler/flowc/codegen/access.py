@@ -22,6 +22,7 @@ from flowc.ir.expressions import (
     Access,
     Attribute,
     Conditional,
+    Const,
     Default,
     EndItem,
     Expr,
@@ -91,12 +92,12 @@ class AccessWriter(ABC):
         return self._cast(access.type, self._library.call("field_of", owner, key))
 
     def _attribute(self, access: Attribute) -> str | None:
-        """The field's name in Python, if it has the same in all that the owner may be."""
+        """The field's name in Python, if it has the same in each class that has it, and
+        `isinstance` can rule out the rest."""
         options = types.members(access.owner.type)
-        records = [
-            o for o in options if isinstance(o, Record) and access.name in o.fields
-        ]
-        if len(records) < len(options):
+        having = [o for o in options if access.name in types.fields_of(o)]
+        records = [option for option in having if isinstance(option, Record)]
+        if records != having or (options[len(having) :] and not _narrows(access.owner)):
             return None
         names = {self._classes.attribute(record, access.name) for record in records}
         return names.pop() if len(names) == 1 else None
@@ -131,7 +132,13 @@ class AccessWriter(ABC):
             return [*guards, _not_none(self._library.call("at", owner, key))]
         if isinstance(expr, EndItem):
             return [*guards, _Guard(comparison(call("len", owner), ">", literal(0)))]
-        return [*guards, _Guard(self._library.call("has_field", owner, key))]
+        if not self._attribute(expr):
+            return [*guards, _Guard(self._library.call("has_field", owner, key))]
+        options = types.members(expr.owner.type)
+        having = types.union(o for o in options if expr.name in types.fields_of(o))
+        classes = Code(self._classes.annotation(having))
+        test = _Guard(self._library.call("isinstance", owner, classes))
+        return [test] if isinstance(expr.owner, Name) else [*guards, test]
 
     def _is_defined(self, value: Expr, negated: bool = False) -> Code:
         guards = self._guards(value) or [_not_none(self._past_guards(value))]
@@ -161,6 +168,17 @@ def _is_subscript(access: Access) -> bool:
     if isinstance(held := access.owner.type, ByName):
         return isinstance(access, Attribute) or is_uniform(held)
     return not isinstance(access, Attribute)
+
+
+def _narrows(expr: Expr) -> bool:
+    """Whether mypy remembers what `isinstance` has found of it."""
+    if isinstance(expr, Attribute):
+        return isinstance(expr.owner.type, Record | ByName) and _narrows(expr.owner)
+    if isinstance(expr, EndItem) or (
+        isinstance(expr, Index) and isinstance(expr.key, Const)
+    ):
+        return _is_subscript(expr) and _narrows(expr.owner)
+    return isinstance(expr, Name)
 
 
 def _not_none(code: Code) -> _Guard:

@@ -3,64 +3,143 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import assert_never
+from typing import Any, assert_never
 
-from flowc.codegen.code import Code, call, indented, literal, quoted
+from flowc.codegen.code import Code, call, indented, literal, quoted, ternary
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
 from flowc.codegen.narrowing import Narrowing, merged
-from flowc.codegen.structure.blocks import Arm, Block, Branch
-from flowc.ir.expressions import Attribute, Expr, Logical, StepValue
+from flowc.codegen.structure.blocks import Arm, Block, Branch, Goto
+from flowc.ir.expressions import Attribute, Compare, Expr, In, Logical, StepValue
 from flowc.ir.graph import KeywordMatch, SelectionFunction
-from flowc.ir.operations import constants_tested, negation, value_of
+from flowc.ir.operations import (
+    const,
+    constants_tested,
+    list_literal,
+    negation,
+    value_of,
+)
+from flowc.ir.scalars import BOOLEAN
 from flowc.ir.types import Enum
 
 Body = Callable[[Sequence[Block]], tuple[list[str], bool]]
 """Writes blocks: their lines, and whether control can reach their end."""
 
+_MOST_INVERTED = 3
+"""Each empty arm that is turned into `if not …` indents all that follow it."""
+
 
 def write_branch(branch: Branch, frame: Frame, body: Body) -> tuple[list[str], bool]:
-    lines: list[str] = []
-    ends: list[Narrowing] = []
+    if len(branch.arms) == 1:
+        return body(branch.arms[0].body)
+    writer = _BranchWriter(frame, body)
+    if branch.choice:
+        lines = writer.selection(branch)
+    elif tested := _enum_tested(branch.arms, frame):
+        lines = writer.match(branch.arms, *tested)
+    else:
+        lines = writer.chain(branch.arms)
+    frame.narrowing = merged(writer.ends) if writer.ends else frame.narrowing
+    return lines, bool(writer.ends)
 
-    def arm(opening: str, blocks: list[Block], condition: Expr | None) -> list[str]:
+
+class _BranchWriter:
+    def __init__(self, frame: Frame, body: Body) -> None:
+        self._frame, self._body, self._write = frame, body, ExpressionWriter(frame)
+        self.ends: list[Narrowing] = []
+        """For each arm after which control goes on."""
+
+    def _arm(self, blocks: list[Block], condition: Expr | None) -> list[str]:
+        frame = self._frame
         with frame.scope():
             if condition:
                 frame.assume(condition, True)
-            written, goes_on = body(blocks)
-            ends.extend([frame.narrowing] * goes_on)
+            written, goes_on = self._body(blocks)
+            self.ends += [frame.narrowing] * goes_on
         if condition:
             frame.assume(condition, False)
-        return (
-            [] if opening == "else:" and not written else [opening, *indented(written)]
-        )
+        return indented(written)
 
-    arms, write = branch.arms, ExpressionWriter(frame)
-    if len(arms) == 1:
-        return body(arms[0].body)
-    if branch.choice:
-        lines.append(f"match {_selection(branch, frame).source}:")
-        for one in arms[1:]:
-            lines += indented(
-                arm(f"case {quoted(one.targets[0].name)}:", one.body, None)
-            )
-        lines += indented(arm("case _:", arms[0].body, None))
-    elif matched := _patterns(arms, frame):
-        lines.append(f"match {write.value(matched[0]).source}:")
-        for one, pattern in zip(arms, matched[1]):
-            lines += indented(arm(f"case {pattern}:", one.body, one.condition))
-    else:
-        if len(arms) == 2 and not arms[0].body and arms[0].condition:
-            arms = [Arm(negation(arms[0].condition), [], arms[1].body), arms[0]]
-        for number, one in enumerate(arms[:-1]):
-            assert one.condition
-            opening = (
-                f"{'elif' if number else 'if'} {write.value(one.condition).source}:"
-            )
-            lines += arm(opening, one.body, one.condition)
-        lines += arm("else:", arms[-1].body, None)
-    frame.narrowing = merged(ends) if ends else frame.narrowing
-    return lines, bool(ends)
+    def selection(self, branch: Branch) -> list[str]:
+        chosen = _selection(branch, self._frame).source
+        arms = branch.arms
+        bodies = {arm: self._arm(arm.body, None) for arm in arms}
+        if all(map(_goto, arms)):
+            return [f"step = {chosen}"]
+        patterns = {arm: quoted(arm.targets[0].name) for arm in arms if arm.body}
+        if len(patterns) == 1:
+            ((arm, name),) = patterns.items()
+            return [f"if {chosen} == {name}:", *bodies[arm]]
+        if len(patterns) == len(arms) > len(self.ends):
+            # mypy must see that control cannot pass by all the cases.
+            patterns[arms[-1]] = "_"
+        return _match(chosen, patterns, bodies) if patterns else [chosen]
+
+    def match(
+        self, arms: list[Arm], subject: Expr, values: list[list[Any]]
+    ) -> list[str]:
+        written = {arm: own for arm, own in zip(arms, values) if arm.body}
+        if len(written) == 1:
+            ((arm, own),) = written.items()
+            test: Expr = Compare("==", subject, const(own[0]))
+            if own[1:]:
+                test = In(subject, list_literal(tuple(map(const, own))))
+            return self.chain([Arm(test, arm.targets, arm.body), Arm(None, [])])
+        patterns = {
+            arm: " | ".join(quoted(v) if isinstance(v, str) else str(v) for v in own)
+            for arm, own in written.items()
+        }
+        if len(written) == len(arms) and arms[-1].condition is None:
+            patterns[arms[-1]] = "_"
+        code = self._write.value(subject).source
+        bodies = {arm: self._arm(arm.body, arm.condition) for arm in arms}
+        return _match(code, patterns, bodies)
+
+    def chain(self, arms: list[Arm]) -> list[str]:
+        """`if`, `elif` and `else`."""
+        lines: list[str] = []
+        inverts = sum(not arm.body for arm in arms) <= _MOST_INVERTED
+        for number, arm in enumerate(arms[:-1]):
+            assert arm.condition
+            word = "elif" if number else "if"
+            if inverts and not arm.body:
+                return [*lines, *self._unless(word, arm.condition, arms[number + 1 :])]
+            test = self._write.value(arm.condition)
+            lines += [f"{word} {test.source}:", *self._arm(arm.body, arm.condition)]
+        last = self._arm(arms[-1].body, None)
+        if len(arms) == 2 and (one := _goto(arms[0])) and (other := _goto(arms[1])):
+            return [f"step = {ternary(one, test, other).source}"]
+        return [*lines, "else:", *last] if arms[-1].body else lines
+
+    def _unless(self, word: str, condition: Expr, rest: list[Arm]) -> list[str]:
+        """The arms after an empty one."""
+        test = negation(condition)
+        if len(rest) == 2 and rest[0].condition and not rest[1].body:
+            test, rest = Logical("and", (test, rest[0].condition), BOOLEAN), rest[:1]
+        opening = f"{word} {self._write.value(test).source}:"
+        if rest[1:]:
+            self._arm([], condition)
+            return [opening, *indented(self.chain(rest))]
+        lines = self._arm(rest[0].body, test)
+        self._arm([], None)
+        return [opening, *lines]
+
+
+def _goto(arm: Arm) -> Code | None:
+    """The next case of a state machine, if going there is all that the arm does."""
+    match arm.body:
+        case [Goto(target)]:
+            return literal(target.name)
+    return None
+
+
+def _match(
+    subject: str, patterns: dict[Arm, str], bodies: dict[Arm, list[str]]
+) -> list[str]:
+    lines = [f"match {subject}:"]
+    for arm, pattern in patterns.items():
+        lines += indented([f"case {pattern}:", *bodies[arm]])
+    return lines
 
 
 def _selection(branch: Branch, frame: Frame) -> Code:
@@ -84,16 +163,11 @@ def _selection(branch: Branch, frame: Frame) -> Code:
             assert_never(choice.selection)
 
 
-def _patterns(arms: list[Arm], frame: Frame) -> tuple[Expr, list[str]] | None:
-    """The enum that all arms test, and a pattern for each, if `match` suits them."""
+def _enum_tested(arms: list[Arm], frame: Frame) -> tuple[Expr, list[list[Any]]] | None:
+    """The enum that all arms test, and the values that take each, if `match` suits."""
     tests = [_tested(arm.condition) for arm in arms if arm.condition]
     subjects = {subject for test in tests for subject, _ in test}
-    if (
-        len(tests) < 2
-        or not all(tests)
-        or len(subjects) > 1
-        or (len(arms) == 2 and not all(a.body for a in arms))
-    ):
+    if len(tests) < 2 or not all(tests) or len(subjects) > 1:
         return None
     (subject,) = subjects
     if (
@@ -102,11 +176,15 @@ def _patterns(arms: list[Arm], frame: Frame) -> tuple[Expr, list[str]] | None:
         or frame.narrowing.is_narrowed(subject)
     ):
         return None
-    spelled = [
-        dict.fromkeys(quoted(v) if isinstance(v, str) else str(v) for _, v in test)
-        for test in tests
-    ]
-    return subject, [*(" | ".join(values) for values in spelled), "_"]
+    left: dict[object, None] = dict.fromkeys(subject.type.values)
+    values = []
+    for test in tests[: len(arms) - 1]:
+        values.append([v for v in dict.fromkeys(v for _, v in test) if v in left])
+        for value in values[-1]:
+            del left[value]
+    values.append(list(left))
+    is_sound = all(values) and any(arm.body for arm in arms)
+    return (subject, values) if is_sound else None
 
 
 def _tested(condition: Expr) -> list[tuple[Expr, object]]:

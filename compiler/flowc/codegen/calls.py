@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import assert_never
 
 from flowc.codegen.code import Code, call, dict_of
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
-from flowc.codegen.functions import extract, names_read
-from flowc.ir.expressions import Const, Expr, Item, Previous, StepValue, Task
+from flowc.codegen.functions import extract, is_long, names_read, text_or_call
+from flowc.ir.expressions import Const, Expr, Item, Previous, Task
 from flowc.ir.operations import can_raise
 from flowc.ir.scalars import STRING
 from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow, expressions_of
 from flowc.ir.types import item_type
 
 
-def implicit_argument(step: Step) -> Expr | None:
+def expressions_read(step: Step) -> list[Expr]:
+    return [*expressions_of(step), *filter(None, [_implicit_argument(step)])]
+
+
+def _implicit_argument(step: Step) -> Expr | None:
     """What a step is given where the spec does not say."""
     match step:
         case Agent():
@@ -40,18 +44,21 @@ def instance(step: Step, frame: Frame) -> Code:
     """The step's constant, with its instructions filled in."""
     code = frame.unit.step(step.ref)
     if isinstance(step, Agent) and step.instructions and is_templated(step):
-        text = ExpressionWriter(frame).text(step.instructions.expr)
+        words = f"{step.ref.name} instructions"
+        text = text_or_call(step.instructions.expr, words, frame)
         return call(f"{code.source}.with_instructions", text)
     return code
 
 
-def arguments(written: Mapping[str, Expr], frame: Frame) -> dict[str, Code]:
-    return {name: ExpressionWriter(frame).data(one) for name, one in written.items()}
-
-
-def upstream(previous: Previous) -> Code:
-    """`previous` from the runtime, which knows the edges that were taken."""
-    return Code("run.joined()" if previous.is_join else "run.previous()")
+def arguments(step: Function | Subworkflow, frame: Frame) -> dict[str, Code]:
+    return {
+        name: (
+            text_or_call(one, f"{step.ref.name} {name}", frame)
+            if one.type == STRING and is_long(one)
+            else ExpressionWriter(frame).data(one)
+        )
+        for name, one in (step.arguments or {}).items()
+    }
 
 
 def awaitable(step: Step, frame: Frame) -> Code:
@@ -64,18 +71,22 @@ def awaitable(step: Step, frame: Frame) -> Code:
     return call("run.continue_on_error", code) if step.ref.may_fail else code
 
 
+def _item(step: Step) -> Item:
+    return Item((step.for_each and item_type(step.for_each.expr.type)) or STRING)
+
+
 def _for_one_item(step: Step, frame: Frame) -> Code:
-    *own, items = expressions_of(step)
-    names = names_read(own, frame)
+    names = names_read(expressions_of(replace(step, for_each=None)), frame)
     if not any(map(frame.rebound, names)):
         return Code(f"lambda item: {_one_call(step, frame).source}")
-    item, module = Item(item_type(items.type) or STRING), frame.unit.module
+    item, module = _item(step), frame.unit.module
     name, (*given, _) = extract(
         frame,
         f"{step.ref.name} item",
         [*(name for name in names if name != item), item],
         module.classes.annotation(step.ref.yields),
-        lambda inner: _one_call(step, inner),
+        lambda inner: [f"return await {_one_call(step, inner).source}"],
+        takes_run=True,
         is_async=True,
     )
     return module.library.call("partial", Code(name), *given)
@@ -83,34 +94,29 @@ def _for_one_item(step: Step, frame: Frame) -> Code:
 
 def _one_call(step: Step, frame: Frame) -> Code:
     write, target = ExpressionWriter(frame), instance(step, frame)
-    passed = implicit_argument(step) or Item(STRING)
-
-    def pass_on() -> Code:
-        return upstream(passed) if isinstance(passed, Previous) else write.value(passed)
-
+    passed = _implicit_argument(step) or _item(step)
     match step:
         case Agent():
             if step.prompt:
-                return call("run.agent", target, write.text(step.prompt.expr))
+                words = f"{step.ref.name} prompt"
+                prompt = text_or_call(step.prompt.expr, words, frame)
+                return call("run.agent", target, prompt)
             item = {"item": Code("item")} if step.for_each else {}
             return call("run.agent", target, keywords=item)
         case Question():
-            return call("run.ask", target, write.text(step.question.expr))
+            words = f"{step.ref.name} question"
+            question = text_or_call(step.question.expr, words, frame)
+            return call("run.ask", target, question)
         case Function():
             if step.arguments is None:
-                return call("run.function", target, pass_on())
-            return call(
-                "run.function", target, keywords=arguments(step.arguments, frame)
-            )
+                return call("run.function", target, write.value(passed))
+            return call("run.function", target, keywords=arguments(step, frame))
         case Subworkflow():
-            if step.arguments is not None:
-                inputs = dict_of(arguments(step.arguments, frame))
-                return call("run.workflow", target, inputs)
-            if isinstance(passed, StepValue | Task):
-                task = write.text(passed)
-            else:
-                task = frame.unit.module.library.call("text", pass_on())
-            return call("run.workflow", target, keywords={"task": task})
+            if step.arguments is None:
+                return call(
+                    "run.workflow", target, keywords={"task": write.text(passed)}
+                )
+            return call("run.workflow", target, dict_of(arguments(step, frame)))
         case _:
             assert_never(step)
 
@@ -119,5 +125,5 @@ def is_simple(step: Step) -> bool:
     """Whether its call can stand among others: its arguments are at hand, and cannot fail."""
     return not any(
         can_raise(expr) or any(isinstance(part, Previous) for part in expr.walk())
-        for expr in expressions_of(step)
+        for expr in expressions_read(step)
     )

@@ -46,6 +46,12 @@ class Defined:
     def __and__(self, other: Defined) -> Defined:
         return Defined(self.bits & other.bits, self._positions)
 
+    def __or__(self, other: Defined) -> Defined:
+        return Defined(self.bits | other.bits, self._positions)
+
+    def __sub__(self, other: Defined) -> Defined:
+        return Defined(self.bits & ~other.bits, self._positions)
+
     def assigned(self, variable: Expr, surely: bool) -> Defined:
         bit = self._bit(variable)
         return Defined(self.bits | bit if surely else self.bits & ~bit, self._positions)

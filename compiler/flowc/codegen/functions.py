@@ -1,14 +1,30 @@
-"""Moves an expression out of a flow, into a function of the variables that it reads."""
+"""Moves code out of a flow, into a function of the variables that it reads."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from flowc.codegen.code import Code
+from flowc.codegen.code import WIDTH, Code, call
 from flowc.codegen.definedness import reads
+from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
 from flowc.codegen.symbols import FunctionDef
-from flowc.ir.expressions import Expr, Inputs, Item, Name, Task, Variable, Visits
+from flowc.ir.expressions import (
+    Conditional,
+    Const,
+    Expr,
+    For,
+    Inputs,
+    Item,
+    Name,
+    Task,
+    Text,
+    Variable,
+    Visits,
+)
+
+_MOST_INLINE_LINES = 3
+_CHARACTERS_OF_AN_OPERATION = 8
 
 
 def names_read(exprs: Iterable[Expr], frame: Frame) -> list[Name]:
@@ -21,10 +37,12 @@ def extract(
     words: str,
     names: list[Name],
     result: str,
-    write: Callable[[Frame], Code],
+    body: Callable[[Frame], list[str]],
+    *,
+    takes_run: bool = False,
     is_async: bool = False,
 ) -> tuple[str, list[Code]]:
-    """Adds a function that returns what `write` gives. Its name, and its arguments."""
+    """Adds a function to the module. Its name, and its arguments with `item` last."""
     unit, inner = frame.unit, Frame(frame.unit, frame.defined)
     variables = [name for name in names if isinstance(name, Variable | Item)]
     variables.sort(key=lambda v: (isinstance(v, Item), not isinstance(v, Inputs)))
@@ -33,12 +51,42 @@ def extract(
         for v in variables
     ]
     arguments = [Code(frame.name(variable)) for variable in variables]
-    if is_async or any(isinstance(name, Task | Visits) for name in names):
+    if takes_run or any(isinstance(name, Task | Visits) for name in names):
         parameters.insert(0, f"run: {unit.module.library.name('Run')}")
         arguments.insert(0, Code("run"))
-    name, code = unit.function_name(words), write(inner)
+    name = unit.function_name(words)
     header = f"{'async ' * is_async}def {name}({', '.join(parameters)}) -> {result}:"
-    unit.functions.append(
-        FunctionDef(header, [f"return {'await ' * is_async}{code.item}"])
-    )
+    unit.functions.append(FunctionDef(header, body(inner)))
     return name, arguments
+
+
+def text_or_call(expr: Expr, words: str, frame: Frame) -> Code:
+    """A long text gets a function, so that the flow stays short."""
+    if not is_long(expr):
+        return ExpressionWriter(frame).text(expr)
+    name, arguments = extract(
+        frame,
+        words,
+        names_read([expr], frame),
+        "str",
+        lambda inner: [f"return {ExpressionWriter(inner).text(expr).item}"],
+    )
+    return call(name, *arguments)
+
+
+def is_long(text: Expr) -> bool:
+    """By an estimate of the lines that its code takes."""
+    widths = [0]
+    for part in text.parts if isinstance(text, Text) else (text,):
+        if isinstance(part, Const):
+            first, *others = str(part.value).split("\n")
+            widths[-1] += len(first)
+            widths += map(len, others)
+            continue
+        constants = (one.value for one in part.walk() if isinstance(one, Const))
+        width = sum(len(str(one)) for one in constants)
+        widths[-1] += width + part.size * _CHARACTERS_OF_AN_OPERATION
+        if isinstance(part, Conditional | For):
+            widths += [1, 1]  # Its brackets.
+    lines = sum(-(-width // WIDTH) for width in widths)
+    return lines > _MOST_INLINE_LINES and sum(widths) > WIDTH

@@ -6,7 +6,7 @@ from flowc.codegen.code import Code, call, literal
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
 from flowc.codegen.symbols import Module, Unit
-from flowc.ir.expressions import Access, Expr, Name
+from flowc.ir.expressions import Access, Attribute, Expr, Name
 from flowc.ir.imports import Import
 from flowc.ir.printing import spell
 from flowc.ir.spec import Spec
@@ -30,6 +30,9 @@ class _JsonWriter(ExpressionWriter):
 
     def _cast(self, type_: Type, code: Code) -> Code:
         return code
+
+    def _attribute(self, access: Attribute) -> None:
+        return None
 
     def _access(self, access: Access, owner: Code) -> Code:
         return Code(f"{owner.at()}[{self._key(access).source}]")

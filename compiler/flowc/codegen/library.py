@@ -10,7 +10,7 @@ from flowc.ir.imports import RUNTIME, Import
 from flowc.ir.scalars import SCALARS
 
 _NAMES = {
-    "builtins": "dict enumerate list map max min tuple",
+    "builtins": "dict enumerate isinstance list map max min tuple",
     "dataclasses": "dataclass",
     "functools": "partial",
     "typing": "Annotated Literal NotRequired cast",
@@ -18,7 +18,7 @@ _NAMES = {
     RUNTIME: """
         Agent Budget Function Graph Hook Limits McpServer Plugin Provider Question
         Record Run Step Subworkflow TypedDict Workflow at built_for defined field_of
-        has_field inputs_as_json merge plain same text
+        has_field in_order inputs_as_json merge plain same text without_none
     """,
     f"{RUNTIME}.teams": "deep_research handoff magentic",
 }

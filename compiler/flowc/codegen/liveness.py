@@ -12,24 +12,25 @@ from functools import reduce
 from operator import and_
 from typing import TypeAlias, assert_never
 
-from flowc.codegen.calls import implicit_argument
+from flowc.codegen.calls import expressions_read
 from flowc.codegen.definedness import Defined, reads
 from flowc.codegen.plan import Plan
 from flowc.codegen.structure.blocks import (
     Block,
     Branch,
     Do,
+    Goto,
     Jump,
     Lead,
     Loop,
     Parallel,
     ParallelBranch,
+    StateMachine,
     steps_in,
 )
-from flowc.ir.expressions import Expr, Name, Previous, StepValue, Variable
+from flowc.ir.expressions import Expr, Fallible, Name, Previous, StepValue, Variable
 from flowc.ir.operations import value_of
 from flowc.ir.step_ref import StepRef
-from flowc.ir.steps import expressions_of
 
 Nesting: TypeAlias = tuple[ParallelBranch, ...]
 """The parallel branches around a statement, from the outermost."""
@@ -44,6 +45,8 @@ class Liveness:
     read_in: dict[ParallelBranch, dict[Variable, None]] = field(default_factory=dict)
     defined_at: dict[Block | ParallelBranch, Defined] = field(default_factory=dict)
     defined_after: dict[ParallelBranch, Defined] = field(default_factory=dict)
+    fetches: dict[Block, Previous] = field(default_factory=dict)
+    """The calls and returns before which a `previous` is put together."""
     looped: set[Variable] = field(default_factory=set)
     """Those that a loop assigns."""
     uses_task: bool = False
@@ -59,8 +62,7 @@ def liveness(plan: Plan) -> Liveness:
         walk = _Pass(plan, optional)
         for body in plan.bodies:
             walk.function(body)
-        # mypy does not narrow a variable that is declared `| None` by unpacking into it.
-        if not (more := walk.unpacked & walk.found.unsure.keys()):
+        if not (more := walk.wrongly_trusted()):
             return walk.found
         optional |= more
 
@@ -71,9 +73,11 @@ class _Pass:
     def __init__(self, plan: Plan, optional: set[Variable]) -> None:
         self._plan, self._optional = plan, optional
         self.found = Liveness()
-        self.unpacked: set[Variable] = set()
-        """Those taken to be set by a parallel block."""
-        self._nothing = Defined()
+        self._nothing = self._trusted = self._refuted = Defined()
+        self._cases: dict[StepRef, Defined] = {}
+        """What holds on the ways into each case of a state machine."""
+        self._entered: set[StepRef] = set()
+        self._endings: dict[Jump, Defined] = {}
         self._nesting: Nesting = ()
         self._breaks: list[Defined] = []
         self._returns: list[Defined] = []
@@ -83,6 +87,22 @@ class _Pass:
         for variable in self._plan.feeds.get(self._plan.spec.start, ()):
             defined = defined.assigned(variable, surely=True)
         self._blocks(body, defined)
+        if common := _on_all(list(self._endings.values())):
+            first, *others = self._endings
+            self._ending(first, common)
+            self.found.defined_at |= dict.fromkeys(others, self.found.defined_at[first])
+
+    def wrongly_trusted(self) -> set[Variable]:
+        """mypy does not narrow a variable that is declared `| None` by unpacking into
+        it, nor from one case to the next. And a later case may lead back without it."""
+        found = self.found
+        return {
+            variable
+            for variable in found.read
+            if isinstance(variable, Fallible)
+            and variable
+            in (self._trusted if variable in found.unsure else self._refuted)
+        }
 
     def _blocks(self, blocks: Sequence[Block], defined: Defined) -> Defined | None:
         for block, following in zip(blocks, [*blocks[1:], None]):
@@ -107,6 +127,14 @@ class _Pass:
                 return self._loop(block, defined)
             case Parallel():
                 return self._parallel(block, defined)
+            case StateMachine():
+                return self._machine(block, defined)
+            case Goto(target) if target in self._entered:
+                self._refuted |= self._cases[target] - defined
+                return None
+            case Goto(target):
+                self._cases[target] = self._cases.get(target, defined) & defined
+                return None
             case Lead(is_all=is_all):
                 return None if is_all else defined
             case Jump():
@@ -126,22 +154,23 @@ class _Pass:
                 for branch in self._nesting:
                     found.read_in[branch][name] = None
 
-    def _fetch(self, block: Block, at: StepRef, defined: Defined) -> Defined:
-        if previous := self._plan.fetched(at):
-            defined = defined.assigned(previous, not self._plan.may_be_none(previous))
+    def _read_at(
+        self, block: Block, step: StepRef, exprs: list[Expr], defined: Defined
+    ) -> Defined:
+        plan = self._plan
+        if previous := plan.fetched(step, exprs, defined):
+            self.found.fetches[block] = previous
+            for source in plan.sources(step):
+                self._read(value_of(source), defined)
+            defined = defined.assigned(previous, not plan.may_be_none(previous))
         self.found.defined_at[block] = defined
+        for expr in exprs:
+            self._read(expr, defined)
         return defined
 
     def _do(self, block: Do, defined: Defined) -> Defined:
-        step = self._plan.spec.steps[block.step.name]
-        defined = self._fetch(block, step.ref, defined)
-        for expr in expressions_of(step):
-            self._read(expr, defined)
-        if isinstance(passed := implicit_argument(step), Previous):
-            # The runtime has it.
-            self.found.uses_task |= self._plan.may_be_task(passed)
-        elif passed:
-            self._read(passed, defined)
+        step = self._plan.steps[block.step]
+        defined = self._read_at(block, step.ref, expressions_read(step), defined)
         for variable in self._plan.assigned_by(step.ref):
             defined = defined.assigned(variable, not step.ref.may_fail)
         return defined
@@ -171,6 +200,20 @@ class _Pass:
         breaks, self._breaks = self._breaks, outer
         return _on_all(breaks)
 
+    def _machine(self, machine: StateMachine, defined: Defined) -> Defined | None:
+        self._blocks(machine.opening, defined)
+        optional = self._nothing
+        for variable in self._optional:
+            optional = optional.assigned(variable, surely=True)
+        for first, body in machine.cases.items():
+            for step in steps_in(body):
+                self.found.looped.update(self._plan.assigned_by(step))
+            self._entered.add(first)
+            self._cases[first] -= optional
+            self._trusted |= self._cases[first]
+            self._blocks(body, self._cases[first])
+        return _on_all(self._breaks)
+
     def _parallel(self, block: Parallel, before: Defined) -> Defined:
         outer, after = (self._nesting, self._returns), before
         for branch in block.branches:
@@ -187,7 +230,7 @@ class _Pass:
                 is_set = not branch.guard and variable in at_end
                 surely = is_set and variable not in self._optional
                 after = after.assigned(variable, surely)
-                self.unpacked.update([variable] * surely)
+                self._trusted |= self._nothing.assigned(variable, surely)
         if block.direct:
             self._read(block.direct, before)
         return after
@@ -197,8 +240,14 @@ class _Pass:
             self._breaks.append(defined)
         elif jump.kind == "return" and self._nesting:
             self._returns.append(defined)
-        elif jump.kind == "return" and (result := self._plan.result(jump.source)):
-            self._read(result, self._fetch(jump, self._plan.spec.end, defined))
+        elif jump.kind == "return" and self._plan.shares_ending:
+            self._endings[jump] = defined
+        elif jump.kind == "return":
+            self._ending(jump, defined)
+
+    def _ending(self, jump: Jump, defined: Defined) -> None:
+        result = self._plan.result(jump.source, defined)
+        self._read_at(jump, self._plan.spec.end, result, defined)
 
 
 def _on_all(ways: list[Defined]) -> Defined | None:

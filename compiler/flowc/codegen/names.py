@@ -17,7 +17,7 @@ TYPE_WORDS = {
 _RESERVED = {
     *LIBRARY,
     *("_", "__name__"),
-    *("run", "inputs", "item", "graph", "values", "targets", "workflow"),
+    *("run", "inputs", "item", "graph", "values", "targets", "step", "workflow"),
 }
 
 

@@ -18,7 +18,7 @@ from flowc.ir.expressions import Previous, StepValue, Variable
 if TYPE_CHECKING:
     from flowc.codegen.statements import Statements
 
-_MOST_TYPED_BRANCHES = 4
+_MOST_TYPED_BRANCHES = 6
 """`Run.parallel` has overloads for this many."""
 
 
@@ -68,7 +68,7 @@ def _guarded(branch: ParallelBranch, outer: Statements) -> _Written:
 
 def _branch(branch: ParallelBranch, outer: Statements) -> _Written:
     live, own = outer.live, dict.fromkeys(map(StepValue, branch.steps))
-    first = outer.plan.spec.steps[branch.steps[0].name]
+    first = outer.plan.steps[branch.steps[0]]
     match branch.body:
         case [Do(), Jump()] if calls.is_simple(first):
             returned = [variable for variable in own if variable in live.read]
@@ -117,13 +117,12 @@ def _function(
     lines, _ = inner.write(branch.body)
     for variable, optional in list(inner.declared.items()):
         is_unsure_here = any(branch in where for where in live.unsure.get(variable, ()))
-        if optional and not is_unsure_here and variable in at_end:
+        needs_no_none = optional and not is_unsure_here and variable in at_end
+        if needs_no_none or variable in parameters:
             del inner.declared[variable]
     results = ", ".join(frame.annotation(v, v not in at_end) for v in returned)
     result = f"tuple[{results}]" if returned[1:] else results or "None"
     name = frame.unit.function_name(f"{branch.steps[0].name} branch")
     header = f"async def {name}({', '.join(signature)}) -> {result}:"
-    frame.unit.functions.append(
-        FunctionDef(header, [*inner.declarations(parameters), *lines])
-    )
+    frame.unit.functions.append(FunctionDef(header, [*inner.declarations({}), *lines]))
     return call(name, Code("run"), *(Code(frame.name(v)) for v in parameters))

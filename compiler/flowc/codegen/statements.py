@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
 from flowc.codegen import calls
 from flowc.codegen.branches import write_branch
-from flowc.codegen.code import Code, indented, list_of
+from flowc.codegen.code import indented, list_of, quoted
 from flowc.codegen.frame import Frame
 from flowc.codegen.liveness import Liveness
 from flowc.codegen.narrowing import Narrowing, merged
 from flowc.codegen.parallel import write_parallel
 from flowc.codegen.plan import Plan
-from flowc.codegen.structure.blocks import Block, Branch, Do, Jump, Lead, Loop, Parallel
+from flowc.codegen.step_values import assign_previous
+from flowc.codegen.structure.blocks import (
+    Block,
+    Branch,
+    Do,
+    Goto,
+    Jump,
+    Lead,
+    Loop,
+    Parallel,
+    StateMachine,
+)
 from flowc.ir.expressions import Previous, Variable
-from flowc.ir.step_ref import StepRef
 
 Leave = Callable[[Jump], list[str]]
 """Writes a `return`."""
@@ -34,6 +44,7 @@ class Statements:
     declared: dict[Variable, bool] = field(default_factory=dict)
     """The variables that need an annotation first, and whether each may be None."""
     _breaks: list[Narrowing] = field(default_factory=list)
+    _gotos: list[Narrowing] = field(default_factory=list)
 
     def write(self, blocks: Sequence[Block]) -> tuple[list[str], bool]:
         """The lines, and whether control can reach their end."""
@@ -44,8 +55,9 @@ class Statements:
             written: list[str]
             match block:
                 case Do(step):
-                    lines += self.fetch_previous(step)
-                    code = calls.awaitable(self.plan.spec.steps[step.name], self.frame)
+                    if previous := self.live.fetches.get(block):
+                        lines += assign_previous(previous, self.plan, self.frame)
+                    code = calls.awaitable(self.plan.steps[step], self.frame)
                     if following and self.returns_call(block, following):
                         return [*lines, f"return await {code.source}"], False
                     names = self.assign(self.plan.assigned_by(step), not step.may_fail)
@@ -56,6 +68,11 @@ class Statements:
                     written, goes_on = self._loop(block)
                 case Parallel():
                     written = write_parallel(block, self)
+                case StateMachine():
+                    written, goes_on = self._machine(block)
+                case Goto(target):
+                    self._gotos.append(self.frame.narrowing)
+                    written, goes_on = [f"step = {quoted(target.name)}"], False
                 case Lead(targets, is_all):
                     steps = list_of(map(self.frame.unit.step, targets)).source
                     written = [f"return {steps}" if is_all else f"targets += {steps}"]
@@ -77,26 +94,14 @@ class Statements:
             frame, self.plan, self.live, leave, returns_call, self.in_loop
         )
 
-    def declarations(self, parameters: Sequence[Variable] = ()) -> list[str]:
-        frame = self.frame
-        return [
-            f"{frame.name(variable)}: {frame.annotation(variable, optional)}{' = None' * optional}"
-            for variable, optional in self.declared.items()
-            if variable not in parameters
-        ]
-
-    def fetch_previous(self, step: StepRef) -> list[str]:
-        previous, frame = self.plan.fetched(step), self.frame
-        if previous is None or previous not in self.live.read:
-            return []
-        frame.assign(previous)
-        name, source = frame.name(previous), calls.upstream(previous)
-        annotation = frame.annotation(previous, self.plan.may_be_none(previous))
-        if step.is_end:
-            # There may be several ends, and a name can be annotated only once.
-            code = frame.unit.module.library.call("cast", Code(annotation), source)
-            return [f"{name} = {code.source}"]
-        return [f"{name}: {annotation} = {source.source}"]
+    def declarations(self, values: Mapping[Variable, str]) -> list[str]:
+        """`values` are those that some start with."""
+        frame, lines = self.frame, []
+        for variable, optional in self.declared.items():
+            line = f"{frame.name(variable)}: {frame.annotation(variable, optional)}"
+            value = values.get(variable, "None" if optional else "")
+            lines.append(f"{line} = {value}" if value else line)
+        return lines
 
     def assign(self, variables: Sequence[Variable], surely: bool) -> list[str]:
         """The names of those that are read, noting which need an annotation."""
@@ -117,3 +122,16 @@ class Statements:
         self._breaks, self.in_loop = outer
         self.frame.narrowing = merged(breaks) if breaks else self.frame.narrowing
         return ["while True:", *indented(lines)], bool(breaks)
+
+    def _machine(self, machine: StateMachine) -> tuple[list[str], bool]:
+        opening, _ = self.write(machine.opening)
+        if not machine.cases:
+            return opening, False
+        at_start, self.in_loop = merged(self._gotos), True
+        cases = []
+        for first, body in machine.cases.items():
+            self.frame.narrowing = at_start
+            cases += [f"case {quoted(first.name)}:", *indented(self.write(body)[0])]
+        self.frame.narrowing = merged(self._breaks or [at_start])
+        loop = ["while True:", *indented(["match step:", *indented(cases)])]
+        return [*opening, *loop], bool(self._breaks)

@@ -87,6 +87,8 @@ class Unit:
             match value:
                 case StepValue(step):
                     words = step.name
+                case Previous(at, is_join=True) if at.is_end:
+                    words = "answers"
                 case Previous(at):
                     words = f"before {at.name}" if self._has_previous else "previous"
                     self._has_previous = True
@@ -99,7 +101,7 @@ class Unit:
                 case _:
                     assert_never(value)
             if self._locals.is_taken(snake(words)):
-                words += " value"
+                words = f"{snake(words)} value"
             self._variables[value] = self._locals.claim(snake(words))
         return self._variables[value]
 

@@ -8,10 +8,10 @@ from typing import assert_never
 from flowc.codegen import calls
 from flowc.codegen.code import Code, call, dict_of, list_of
 from flowc.codegen.declarations import keywords_of
-from flowc.codegen.flow import return_result
+from flowc.codegen.endings import return_result
 from flowc.codegen.frame import Frame
 from flowc.codegen.symbols import Unit
-from flowc.ir.expressions import StepValue
+from flowc.ir.expressions import Result, StepValue
 from flowc.ir.step_ref import StepRef
 from flowc.ir.steps import Subworkflow
 from flowc.ir.teams import PLAN_REVIEW, DeepResearch, Handoff, Magentic, Team
@@ -23,7 +23,7 @@ def team_body(unit: Unit, team: Team) -> list[str]:
     for step in unit.spec.steps.values():
         members[step.ref] = code = calls.instance(step, frame)
         if isinstance(step, Subworkflow) and step.arguments:
-            inputs = dict_of(calls.arguments(step.arguments, frame))
+            inputs = dict_of(calls.arguments(step, frame))
             code = call(f"{code.source}.with_inputs", inputs)
         elif not calls.is_templated(step):
             continue
@@ -58,8 +58,11 @@ def team_body(unit: Unit, team: Team) -> list[str]:
             code = library.call("handoff", run, first, Code(f"{{{table}}}"))
         case _:
             assert_never(team)
-    awaited = Code(f"await {code.source}")
-    return [*lines, *return_result(frame, awaited, not isinstance(team, Handoff))]
+    output = unit.spec.output
+    if output is None and isinstance(team, Handoff):
+        # Which member answers, and so the type, is not in the executor's signature.
+        output = Result(unit.spec.result)
+    return [*lines, *return_result(frame, Code(f"await {code.source}"), output)]
 
 
 def questions(team: Team) -> list[str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias, assert_never
 
 from flowc.ir.expressions import Expr, Template
@@ -86,3 +86,26 @@ def expressions_of(step: Step) -> list[Expr]:
             assert_never(step)
     written = filter(None, [*found, step.for_each])
     return [one.expr if isinstance(one, Template) else one for one in written]
+
+
+def map_expressions(step: Step, change: Callable[[Expr], Expr]) -> Step:
+    """The step with each of `expressions_of` changed."""
+
+    def changed(template: Template) -> Template:
+        return replace(template, expr=change(template.expr))
+
+    step = replace(step, for_each=step.for_each and changed(step.for_each))
+    match step:
+        case Agent(instructions=instructions, prompt=prompt):
+            return replace(
+                step,
+                instructions=instructions and changed(instructions),
+                prompt=prompt and changed(prompt),
+            )
+        case Function(arguments=given) | Subworkflow(arguments=given):
+            arguments = given and {name: change(one) for name, one in given.items()}
+            return replace(step, arguments=arguments)
+        case Question():
+            return replace(step, question=changed(step.question))
+        case _:
+            assert_never(step)

@@ -18,8 +18,6 @@ class Finished(NamedTuple):
     rank: int
     """The step's place in the spec."""
     name: str
-    value: object
-    """None if it failed."""
 
 
 class Item(NamedTuple):

@@ -52,7 +52,6 @@ class Runner:
         self.workflow, self.task = workflow, task
         self.state, self.key, self.meter = state, key, meter
         self.visits: Counter[str] = Counter()
-        self.outputs: dict[str, object] = {}
         self.latest: dict[str, StepKey] = {}
         self.serials = count()
         self._laps: dict[str, int] = {}
@@ -267,7 +266,6 @@ class Runner:
         history, upstream = context.history, before.upstream
         if value is None:
             history = replace(history, newest=())
-            self.outputs.pop(name, None)
         else:
             order = (lap, before.superstep, rank)
             said = labelled(name, text(value))
@@ -275,13 +273,11 @@ class Runner:
             upstream = upstream.plus(
                 name, self.visits[name], context.result_digest or value
             )
-            if name in self.workflow.output_from:
-                self.outputs[name] = value
         budget = self.workflow.budget
         window = budget.history_window_messages
         if budget.strategy == "truncate" and len(history.entries) > 2 * window + 2:
             history = replace(history, entries=history.entries[-window - 1 :])
-        finished = (Finished(rank, name, value),)
+        finished = (Finished(rank, name),)
         branch.current.set(
             BranchContext(history, finished, before.superstep + 1, lap, upstream)
         )

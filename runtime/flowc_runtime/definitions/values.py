@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 T = TypeVar("T")
+ByName = TypeVar("ByName", bound=Mapping[str, object])
 
 
 class Record(BaseModel):
@@ -82,6 +83,15 @@ def defined(value: T | None) -> T:
     """A value that flowc has proved to be there, where mypy cannot see why."""
     assert value is not None
     return value
+
+
+def without_none(values: Mapping[str, T | None]) -> dict[str, T]:
+    """Leaves out the steps that gave no value."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def in_order(values: ByName, names: Sequence[str]) -> ByName:
+    return cast(ByName, {name: values[name] for name in names if name in values})
 
 
 def each_text(change: Callable[[str], str], data: Any) -> Any:

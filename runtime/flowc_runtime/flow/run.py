@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, Literal, TypeVar, cast, overload
 
+from pydantic import JsonValue
+
 from flowc_runtime.agent.loop import Turn
 from flowc_runtime.core import branch
 from flowc_runtime.core.digests import Identity, digest_of
@@ -18,7 +20,7 @@ from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Agent, Function, Hook, Question, Step
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
-from flowc_runtime.definitions.values import Record, plain, text
+from flowc_runtime.definitions.values import ByName, Record, plain, text
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow import routing
 
@@ -26,6 +28,8 @@ A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
 D = TypeVar("D")
+E = TypeVar("E")
+F = TypeVar("F")
 T = TypeVar("T")
 In = TypeVar("In", bound=Record)
 Choice = TypeVar("Choice", bound=str)
@@ -183,6 +187,31 @@ class Run:
     ) -> tuple[A, B, C, D]: ...
     @overload
     async def parallel(
+        self,
+        a: Awaitable[A],
+        b: Awaitable[B],
+        c: Awaitable[C],
+        d: Awaitable[D],
+        e: Awaitable[E],
+        /,
+        *,
+        direct_edge: bool = ...,
+    ) -> tuple[A, B, C, D, E]: ...
+    @overload
+    async def parallel(
+        self,
+        a: Awaitable[A],
+        b: Awaitable[B],
+        c: Awaitable[C],
+        d: Awaitable[D],
+        e: Awaitable[E],
+        f: Awaitable[F],
+        /,
+        *,
+        direct_edge: bool = ...,
+    ) -> tuple[A, B, C, D, E, F]: ...
+    @overload
+    async def parallel(
         self, *branches: Awaitable[object], direct_edge: bool = ...
     ) -> tuple[Any, ...]: ...
     async def parallel(
@@ -207,26 +236,20 @@ class Run:
     def visits(self, step: Step) -> int:
         return self.runner.visits[step.name]
 
-    def previous(self) -> Any:
-        """The value of the one step directly before, or the task at the start."""
-        before = branch.current.get().before
-        return before[0].value if before else self.task
+    def came_from(self, step: Step) -> bool:
+        """Whether the step's edge to this place was taken, in this pass."""
+        return any(one.name == step.name for one in branch.current.get().before)
 
-    def joined(self) -> Any:
-        """The values of the steps directly before, by name, less those that failed."""
-        before = branch.current.get().before
-        return {step.name: step.value for step in before if step.value is not None}
+    def last_of(self, values: Mapping[Step, T | None], otherwise: T | None = None) -> T:
+        """The value of the one among these steps that led here."""
+        found = (value for step, value in values.items() if self.came_from(step))
+        return cast(T, next(found, otherwise))
 
-    def answers(self) -> Any:
-        """What the participants of a Concurrent workflow answered."""
-        if not (answers := self.joined()):
+    def at_least_one(self, answers: ByName) -> ByName:
+        """Fails the run if no participant has answered."""
+        if not answers:
             raise DeadEnd("every participant failed", blamed=self._excused)
         return answers
-
-    def outputs(self) -> Any:
-        """The values of the steps under `outputFrom`, by name."""
-        known = self.runner.outputs
-        return {n: known[n] for n in self.runner.workflow.output_from if n in known}
 
     def chose(self, source: Step, target: Step) -> None:
         self.runner.report_route(source.name, target.name)
@@ -262,9 +285,9 @@ class Run:
             self.runner, hook, source, text(answer), options, parameters or {}
         )
 
-    async def aggregate(self, hook: Hook, answers: Mapping[str, object]) -> Any:
+    async def aggregate(self, hook: Hook, answers: Mapping[str, object]) -> JsonValue:
         key = self.runner.key.at("aggregate")
-        return await routing.call_hook(self.runner, hook, key, answers)
+        return cast(JsonValue, await routing.call_hook(self.runner, hook, key, answers))
 
 
 def with_closing(task: str, closing: str) -> str:

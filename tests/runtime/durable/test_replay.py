@@ -11,6 +11,7 @@ from flowc_runtime import (
     SetupError,
     StepFailed,
     Subworkflow,
+    without_none,
 )
 from flowc_runtime.core.effects import FunctionCall, ListTools, ModelCall, ToolCall
 from flowc_runtime.core.errors import EffectFailed, OutcomeUnknown
@@ -101,10 +102,10 @@ def test_a_run_that_timed_out_gets_its_time_again(world):
 
 def test_participants_that_all_failed_are_asked_again(world):
     async def flow(run):
-        await run.parallel(
+        a, b = await run.parallel(
             run.continue_on_error(run.agent(A)), run.continue_on_error(run.agent(B))
         )
-        return run.answers()
+        return run.at_least_one(without_none({"A": a, "B": b}))
 
     world.script = repeating(failing="AB")
     fail(world, workflow_of(flow, A, B))

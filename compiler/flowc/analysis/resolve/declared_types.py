@@ -22,6 +22,7 @@ from flowc.ir.types import (
     Union,
     Unknown,
 )
+from flowc.source import Span
 from flowc.syntax import Node
 
 _WORDS_FOR = {
@@ -31,10 +32,14 @@ _WORDS_FOR = {
 }
 
 
-def read_record(node: Node | None, name: str, problems: Problems) -> Record:
+def read_record(
+    node: Node | None, name: str, problems: Problems, known: dict[Span, Record]
+) -> Record:
+    """`known` holds the records read so far, by where they are written. An alias stands
+    where its anchor does, so the two are one type."""
     fields = {}
     for key, declared in (node.fields if node else {}).items():
-        type_ = _read_type(declared, f"{name} {key}", problems)
+        type_ = _read_type(declared, f"{name} {key}", problems, known)
         given = declared.get("default")
         fields[key] = Field(
             type_, read_value(given, type_, problems) if given else None
@@ -44,13 +49,15 @@ def read_record(node: Node | None, name: str, problems: Problems) -> Record:
     return Record(name, fields, partial=bool(node and node.broken))
 
 
-def _read_type(node: Node, name: str, problems: Problems) -> Type:
+def _read_type(
+    node: Node, name: str, problems: Problems, known: dict[Span, Record]
+) -> Type:
     if node.broken:
         return UNKNOWN
     if isinstance(node.value, str):
         return SCALARS[node.value]
     if node.items:
-        return ListOf(_read_type(node.items[0], f"{name} item", problems))
+        return ListOf(_read_type(node.items[0], f"{name} item", problems, known))
 
     def fail(at: Node, message: str, hint: str) -> Type:
         problems.error(at.span, "bad-type", message, hint)
@@ -94,8 +101,15 @@ def _read_type(node: Node, name: str, problems: Problems) -> Type:
                 f"Say what it holds under `{needed}`.",
             )
         if kind == "array":
-            return ListOf(_read_type(words["items"], f"{name} item", problems), facets)
-        return replace(read_record(words["properties"], name, problems), facets=facets)
+            return ListOf(
+                _read_type(words["items"], f"{name} item", problems, known), facets
+            )
+        # The same fields under another description are another class.
+        span = words["properties"].span if facets == Facets() else node.span
+        if span not in known:
+            record = read_record(words["properties"], name, problems, known)
+            known[span] = replace(record, facets=facets)
+        return known[span]
     return replace(SCALARS[kind], facets=facets)
 
 

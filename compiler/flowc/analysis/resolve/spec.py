@@ -28,7 +28,8 @@ def resolve_spec(
 
     top = Span(source, root.span.start, root.span.start + 1)
     kind = text("workflowType", "" if "workflowType" in root.broken else "Magentic")
-    inputs = read_record(root.get("inputs"), "inputs", problems)
+    records: dict[Span, Record] = {}
+    inputs = read_record(root.get("inputs"), "inputs", problems, records)
     if root.broken & {"inputs", "?"}:
         inputs = Record(inputs.name, inputs.fields, partial=True)
     wiring = Wiring(
@@ -38,7 +39,7 @@ def resolve_spec(
         source, root, text("name", PurePath(source.name).stem), kind, inputs, {}, wiring
     )
     imports = Imports(root.get("bindings"), locate, problems)
-    resolver = StepResolver(root, imports, include, problems)
+    resolver = StepResolver(root, imports, include, problems, records)
     if kind == "DeepResearch":
         _read_roles(spec, resolver, problems)
     else:

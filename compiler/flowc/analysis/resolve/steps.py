@@ -51,11 +51,16 @@ KINDS = tuple(_OWN_KEYS)
 
 class StepResolver:
     def __init__(
-        self, root: Node, imports: Imports, include: Include, problems: Problems
+        self,
+        root: Node,
+        imports: Imports,
+        include: Include,
+        problems: Problems,
+        records: dict[Span, Record],
     ) -> None:
         self._defaults = root.get("defaults") or Node({}, root.span)
         self._imports, self._include, self._problems = imports, include, problems
-        self._records: dict[Node, Record] = {}
+        self._records = records
 
     def agent(self, node: Node) -> StepDecl:
         if node.get("workflow") or "workflow" in node.broken:
@@ -130,12 +135,12 @@ class StepResolver:
             return UNKNOWN if choices.broken else Enum(values)
         output = keys.get("output")
         if output and (output.fields or output.broken):
-            if output not in self._records:
+            if output.span not in self._records:
                 owner = "default" if output is self._defaults.get("output") else name
-                self._records[output] = read_record(
-                    output, f"{owner} output", self._problems
+                self._records[output.span] = read_record(
+                    output, f"{owner} output", self._problems, self._records
                 )
-            return self._records[output]
+            return self._records[output.span]
         return UNKNOWN if broken & {"output", "choices", "forEach", "?"} else STRING
 
     def _misplaced(self, node: Node, key: str, owner: str, hint: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, assert_never
 
@@ -68,21 +68,45 @@ class Lead:
     is_all: bool
 
 
-Block: TypeAlias = Do | Branch | Loop | Parallel | Jump | Lead
+@dataclass(eq=False)
+class Goto:
+    """Names the next case of a state machine. Nothing follows it in its own."""
+
+    target: StepRef
 
 
-def steps_in(blocks: Sequence[Block]) -> Iterator[StepRef]:
+@dataclass(eq=False)
+class StateMachine:
+    opening: list[Block]
+    """Runs once, and chooses the first case."""
+    cases: dict[StepRef, list[Block]]
+    """By the step that each starts with."""
+
+
+Block: TypeAlias = Do | Branch | Loop | Parallel | Jump | Lead | Goto | StateMachine
+
+
+def walk(blocks: Iterable[Block], into_parallel: bool = True) -> Iterator[Block]:
+    """Each block, followed by those inside it."""
     for block in blocks:
+        yield block
+        inner: list[list[Block]]
         match block:
-            case Do(step):
-                yield step
             case Branch(arms=arms):
-                yield from steps_in([inner for arm in arms for inner in arm.body])
+                inner = [arm.body for arm in arms]
             case Loop(body):
-                yield from steps_in(body)
+                inner = [body]
             case Parallel(branches):
-                yield from (step for branch in branches for step in branch.steps)
-            case Jump() | Lead():
-                pass
+                inner = [branch.body for branch in branches if into_parallel]
+            case StateMachine(opening, cases):
+                inner = [opening, *cases.values()]
+            case Do() | Jump() | Lead() | Goto():
+                inner = []
             case _:
                 assert_never(block)
+        for body in inner:
+            yield from walk(body, into_parallel)
+
+
+def steps_in(blocks: Iterable[Block]) -> Iterator[StepRef]:
+    return (block.step for block in walk(blocks) if isinstance(block, Do))

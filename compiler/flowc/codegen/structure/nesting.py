@@ -25,7 +25,7 @@ from flowc.ir.step_ref import StepRef
 MAX_DEPTH = 10
 
 
-class _DoesNotNest(Exception):
+class DoesNotNest(Exception):
     pass
 
 
@@ -41,7 +41,7 @@ class _Around:
 
     def inside(self, on_falling: StepRef | None) -> _Around:
         if self.depth == MAX_DEPTH:
-            raise _DoesNotNest
+            raise DoesNotNest
         return replace(self, on_falling=on_falling, depth=self.depth + 1)
 
     @property
@@ -56,14 +56,14 @@ def nest(graph: Graph, one_return: bool) -> list[Block] | None:
         return None
     try:
         first = topology.targets[topology.start]
-        return _Nester(graph).function(
+        return Nester(graph).function(
             topology.start, first, TRUE, topology.end, 0, one_return
         )
-    except _DoesNotNest:
+    except DoesNotNest:
         return None
 
 
-class _Nester:
+class Nester:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._topology, self._bdd = graph, graph.topology, graph.bdd
         self._written: dict[StepRef, None] = {}
@@ -82,7 +82,7 @@ class _Nester:
             try:
                 around = _Around(depth=depth).inside(end)
                 return [*self._sequence(source, targets, known, around), Jump("return")]
-            except _DoesNotNest:
+            except DoesNotNest:
                 while len(self._written) > written:
                     self._written.popitem()
         return self._sequence(
@@ -114,13 +114,13 @@ class _Nester:
                     *blocks,
                     Jump("continue" if target is around.on_continue else "break"),
                 ]
-            blocks.append(self._do(target))
+            blocks.append(self.do(target))
             last = source = target
             targets, known = self._topology.targets[target], TRUE
 
-    def _do(self, step: StepRef) -> Do:
+    def do(self, step: StepRef) -> Do:
         if step in self._written or step is self._topology.end:
-            raise _DoesNotNest
+            raise DoesNotNest
         self._written[step] = None
         return Do(step)
 
@@ -134,6 +134,8 @@ class _Nester:
 
     def _loop(self, head: StepRef, around: _Around) -> tuple[Block, StepRef | None]:
         topology = self._topology
+        if topology.innermost[head].is_irreducible:
+            raise DoesNotNest
         members = sorted(
             topology.innermost[head].members, key=topology.index.__getitem__
         )
@@ -152,7 +154,7 @@ class _Nester:
         if after is None and longest is not None and len(ways_out[longest]) == 1:
             after = ways_out[longest][0]
         inside = replace(around.inside(head), on_continue=head, on_break=after)
-        first = self._do(head)
+        first = self.do(head)
         return (
             Loop([first, *self._sequence(head, topology.targets[head], TRUE, inside)]),
             after,
@@ -164,21 +166,26 @@ class _Nester:
             return [[target] for target in targets]
         return exclusive_groups(targets, exits, self._bdd)
 
+    def branch(self, source: StepRef, targets: list[StepRef]) -> Branch | None:
+        """The choice among the targets, with empty arms; None if all may be led to."""
+        exits = self._graph.exits[source]
+        if exits.choices:
+            if exits.edges or len(exits.choices) > 1:
+                raise DoesNotNest
+            return branch_of(exits.choices[0], exits, self._bdd)
+        if len(groups := self._groups(source, targets)) == 1:
+            return None
+        groups.sort(key=lambda group: group == [self._topology.end])
+        arms = [Arm(guard_of(group, exits), group) for group in groups]
+        arms[-1].condition = None
+        return Branch(source, arms)
+
     def _split(
         self, source: StepRef, targets: list[StepRef], known: int, around: _Around
     ) -> tuple[Block, StepRef | None]:
         exits = self._graph.exits[source]
-        if exits.choices:
-            if exits.edges or len(exits.choices) > 1:
-                raise _DoesNotNest
-            branch = branch_of(exits.choices[0], exits, self._bdd)
-        elif len(groups := self._groups(source, targets)) > 1:
-            groups.sort(key=lambda group: group == [self._topology.end])
-            arms = [Arm(guard_of(group, exits), group) for group in groups]
-            arms[-1].condition = None
-            branch = Branch(source, arms)
-        else:
-            return self._parallel(source, targets, known, around)
+        if (branch := self.branch(source, targets)) is None:
+            return self.parallel(source, targets, known, around.depth)
         ways = [arm.targets for arm in branch.arms]
         after, longest = self._meeting(ways, around, around.jumps)
         at_once = sum(way[0] in around.jumps for way in ways)
@@ -236,8 +243,8 @@ class _Nester:
                     reach(target, way)
         return falls, None
 
-    def _parallel(
-        self, fork: StepRef, targets: list[StepRef], known: int, around: _Around
+    def parallel(
+        self, fork: StepRef, targets: list[StepRef], known: int, depth: int
     ) -> tuple[Block, StepRef]:
         exits = self._graph.exits[fork]
         join, parts = self._parallel_branches(targets)
@@ -249,17 +256,17 @@ class _Nester:
             ), taken
 
         if len(parts) == 1 and join not in targets:
-            raise _DoesNotNest
+            raise DoesNotNest
         branches = []
         for firsts, steps in parts:
             # Such a branch tests its guards once the others have begun to count visits.
             if len(firsts) > 1 and any(
                 isinstance(e, Visits) for when in exits.conditions for e in when.walk()
             ):
-                raise _DoesNotNest
+                raise DoesNotNest
             when, taken = guard(firsts)
             body = self.function(
-                fork, firsts, self._bdd.both(known, taken), join, around.depth, True
+                fork, firsts, self._bdd.both(known, taken), join, depth, True
             )
             branches.append(ParallelBranch(when, steps, body))
         direct = (guard([join])[0] or const(True)) if join in targets else None
@@ -279,7 +286,7 @@ class _Nester:
             for target in topology.targets[step]:
                 if target not in seen:
                     if (step, target) in topology.back:
-                        raise _DoesNotNest
+                        raise DoesNotNest
                     seen.add(target)
                     heapq.heappush(heap, (topology.index[target], target))
         for step, neighbours in linked.items():
