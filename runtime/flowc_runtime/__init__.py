@@ -26,7 +26,7 @@ from flowc_runtime.definitions.steps import (
     Question,
     Step,
 )
-from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.definitions.usage import Price, Usage
 from flowc_runtime.definitions.values import (
     Record,
     at,
@@ -84,6 +84,7 @@ __all__ = [
     "Limits",
     "McpServer",
     "Plugin",
+    "Price",
     "Provider",
     "Question",
     "Record",

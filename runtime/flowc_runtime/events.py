@@ -116,6 +116,25 @@ class ModelReplied(StepEvent):
     input_tokens: int
     output_tokens: int
     reasoning: str
+    cached_tokens: int = 0
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class ReplyLost(StepEvent):
+    """A reply was paid for, but broke off or came as its step was cancelled."""
+
+    type = "reply_lost"
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost_usd: float | None
+
+
+def usage_in(event: ModelReplied | ReplyLost) -> Usage:
+    tokens = event.input_tokens, event.output_tokens, event.cached_tokens
+    return Usage(1, *tokens, event.cost_usd)
 
 
 @dataclass(frozen=True)

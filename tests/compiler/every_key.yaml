@@ -42,7 +42,8 @@ graph:
     charsPerToken: 3
     strategy: truncate
     summaryMaxTokens: 90
-  limits: {maxModelCalls: 9, maxTotalTokens: 9000, timeoutSeconds: 90, maxParallel: 2, requestsPerMinute: 600}
+  limits: {maxModelCalls: 9, maxTotalTokens: 9000, maxCostUsd: 9, timeoutSeconds: 90, maxParallel: 2, requestsPerMinute: 600}
+  prices: {small: {input: 1, cachedInput: 0.1, output: 4}}
   agents:
     - name: Writer
       <<: &any_agent

@@ -91,6 +91,8 @@ def others(value):
         yield from edits(value, [key])
     if isinstance(value, str):
         yield from (f"{value}x", f"not {value}", "${OTHER}", *OTHER_WORDS)
+    elif type(value) in (int, float):
+        yield value + 1
 
 
 def variants(spec, path):

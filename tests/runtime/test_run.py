@@ -18,6 +18,7 @@ from flowc_runtime import (
     RunFailed,
     StepFailed,
 )
+from flowc_runtime.core.effects import Reply
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.runner import MAX_VISITS
 from support.compiling import workflow_of
@@ -226,6 +227,8 @@ def test_a_failed_item_is_named():
 
 def test_the_token_limit_holds_for_a_last_call_inside_a_sub_workflow():
     step = {"name": "T", "workflow": "inner.yaml"}
-    spec = graph([], steps=[step], limits={"maxTotalTokens": 5})
-    with pytest.raises(LimitReached, match="maxTotalTokens"):
-        run(spec, files={"inner": graph("A")})
+    spec = graph([], steps=[step], limits={"maxTotalTokens": 500})
+    with pytest.raises(LimitReached, match="maxTotalTokens.*501 were used$"):
+        run(
+            spec, in_turn(Reply("long", output_tokens=501)), files={"inner": graph("A")}
+        )

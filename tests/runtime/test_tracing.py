@@ -71,6 +71,7 @@ def test_spans_nest_under_the_callers_and_hold_no_text(project, finished):
         "gen_ai.response.finish_reasons": ("stop",),
         "gen_ai.usage.input_tokens": 20,
         "gen_ai.usage.output_tokens": 10,
+        "gen_ai.usage.cache_read.input_tokens": 0,
     }
     faults = [span.attributes.get("error.type") for span in finished()]
     assert list(filter(None, faults)) == ["tool_error"]
@@ -88,6 +89,20 @@ def test_text_is_captured_on_request_but_never_a_secret(project, finished, monke
     names = {name for span in finished() for name in span.attributes}
     conventional = {v for v in vars(gen_ai_attributes).values() if isinstance(v, str)}
     assert {name for name in names if name.startswith("gen_ai")} <= conventional
+
+
+@pytest.mark.parametrize("captures", [False, True])
+def test_cost_and_warnings_are_noted(project, finished, monkeypatch, captures):
+    monkeypatch.setenv(CAPTURE, str(captures))
+    project.model.script = in_turn(Fail(400, "PRIVATE"), "fine")
+    agents = [agent("A", continueOnError=True), agent("B", modelId="m", prompt="Go")]
+    run(project, graph(agents, "A>B", prices={"m": {"input": 1000, "output": 2000}}))
+    costs = {s.name: s.attributes.get("flowc.cost_usd") for s in finished()}
+    assert costs["chat m"] == costs["invoke_workflow job"] == 0.04
+    whole = finished()[-1]
+    assert whole.attributes["flowc.warnings"] == 1
+    assert [event.name for event in whole.events] == ["flowc.warning"]
+    assert ("PRIVATE" in whole.to_json()) == captures
 
 
 def test_items_sub_workflows_and_summaries_find_their_parents(project, finished):

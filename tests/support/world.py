@@ -4,7 +4,7 @@ import asyncio
 import json
 import random
 
-from flowc_runtime import Record, Store
+from flowc_runtime import Store
 from flowc_runtime.api import execution
 from flowc_runtime.core import effects
 from support.flows import tool
@@ -43,7 +43,7 @@ class World:
 
     def run(self, workflow, run_id="r1", **options):
         return self._drive(
-            workflow.run(Record(), run_id=run_id, store=self.store, **options)
+            workflow.run(workflow.inputs(), run_id=run_id, store=self.store, **options)
         )
 
     def resume(self, workflow, run_id="r1", **options):

@@ -17,6 +17,7 @@ from flowc.ir.settings import (
     MagenticOptions,
     McpServer,
     ModelOptions,
+    Price,
     Provider,
     ResearchOptions,
     Settings,
@@ -81,6 +82,10 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         result=checked.result,
         budget=_settings(Budget, spec.section("contextBudget")),
         limits=_limits(spec),
+        prices={
+            model: _settings(Price, node.fields)
+            for model, node in spec.section("prices").items()
+        },
         retry_attempts=_value(spec.section("settings"), "retryAttempts"),
         digest=workflow_digest(spec.name, spec.root.plain(), inner),
     )

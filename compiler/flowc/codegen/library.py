@@ -16,7 +16,7 @@ _NAMES = {
     "typing": "Annotated Literal NotRequired cast",
     "pydantic": "Field JsonValue",
     RUNTIME: """
-        Agent Budget Function Graph Hook Limits McpServer Plugin Provider Question
+        Agent Budget Function Graph Hook Limits McpServer Plugin Price Provider Question
         Record Run Step Subworkflow TypedDict Workflow at built_for defined field_of
         has_field in_order inputs_as_json merge plain same text without_none
     """,

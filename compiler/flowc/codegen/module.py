@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from flowc.codegen.code import Code, escaped, list_of, literal, quoted
+from flowc.codegen.code import Code, dict_of, escaped, list_of, literal, quoted
 from flowc.codegen.declarations import Declarations, keywords_of, where_set
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.flow import GraphFlow
@@ -121,6 +121,13 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
     for name, settings in (("Budget", spec.budget), ("Limits", spec.limits)):
         if written := keywords_of(settings):
             keywords[name.lower()] = library.call(name, keywords=written)
+    if spec.prices:
+        keywords["prices"] = dict_of(
+            {
+                model: library.call("Price", keywords=keywords_of(price))
+                for model, price in spec.prices.items()
+            }
+        )
     keywords |= where_set(retry_attempts=spec.retry_attempts)
     if any(isinstance(step, Agent) and step.model is None for step in steps):
         keywords["default_model"] = literal(DEFAULT_MODEL)

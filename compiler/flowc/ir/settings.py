@@ -82,9 +82,17 @@ class Budget(Settings):
 class Limits(Settings):
     max_model_calls: int | None = None
     max_total_tokens: int | None = None
+    max_cost_usd: float | None = None
     timeout_seconds: float | None = None
     max_parallel: int | None = None
     requests_per_minute: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Price(Settings):
+    input: float
+    cached_input: float | None = None
+    output: float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from flowc.ir.expressions import Expr
 from flowc.ir.graph import Graph
-from flowc.ir.settings import Budget, Limits
+from flowc.ir.settings import Budget, Limits, Price
 from flowc.ir.step_ref import StepRef
 from flowc.ir.steps import Step, Subworkflow
 from flowc.ir.teams import Team
@@ -35,6 +35,7 @@ class Spec:
     result: Type
     budget: Budget
     limits: Limits
+    prices: Mapping[str, Price]
     retry_attempts: int | None
     digest: str
 

@@ -11,6 +11,7 @@ from typing import Any
 from flowc.diagnostics import counted
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
+from flowc_runtime.definitions.usage import Usage, format_cost
 
 _TRIMMED = {
     "dropped": "{} dropped from the context",
@@ -40,6 +41,18 @@ def shown(value: object) -> str:
     if len(line := json.dumps(value, ensure_ascii=False)) <= _ONE_LINE:
         return line
     return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def usage_in(reply: dict[str, Any]) -> Usage:
+    """From its event, which has no cost if 0.1 stored it."""
+    tokens = reply["input_tokens"], reply["output_tokens"]
+    return Usage(1, *tokens, reply.get("cached_tokens", 0), reply.get("cost_usd"))
+
+
+def spent(usage: Usage) -> str:
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    cost = "" if usage.cost_usd is None else f", {format_cost(usage.cost_usd)}"
+    return f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out{cost}"
 
 
 def activities(visit: Visit, run: Recorded) -> Iterator[Activity]:
@@ -72,7 +85,7 @@ def _model(told: dict[str, Any], at: float, visit: Visit, run: Recorded) -> Acti
         else:
             call.texts["Error"] = told["error"]
     if "finish" in told:
-        call.facts.append(f"{told['input_tokens']:,} in, {told['output_tokens']:,} out")
+        call.facts.append(spent(usage_in(told)))
         if told["finish"] != "stop":
             call.facts.append(f"ended: {told['finish']}")
         reply = run.said(told["place"]) or ""
@@ -109,6 +122,8 @@ def _moment(data: dict[str, Any], at: float) -> Activity | None:
         case "model_retried":
             title = f"The call was sent again after {data['wait_seconds']:.1f} s"
             return fault(title, Error=data["error"])
+        case "reply_lost":
+            return fault(f"A reply was paid for and not used: {spent(usage_in(data))}")
         case "answer_rejected":
             texts = {"Answer": data["answer"], "Reason": data["reason"]}
             return fault("The answer was rejected", **texts)

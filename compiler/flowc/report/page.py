@@ -21,10 +21,11 @@ from flowc.project.loading import BadUse, check_file
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
 from flowc.report import timeline
-from flowc.report.activities import shown
+from flowc.report.activities import shown, spent
 from flowc.report.drawing import draw
 from flowc.report.paths import Path, paths
 from flowc.report.upstream import answers_sent
+from flowc_runtime.definitions.usage import format_cost
 
 MARK = "<!doctype html>\n<!-- Written by flowc report. -->"
 
@@ -47,6 +48,8 @@ def page(run: Recorded) -> str:
     environment.filters |= {
         "shown": shown,
         "counted": counted,
+        "spent": spent,
+        "cost": format_cost,
         "duration": timeline.duration,
         "grouped": "{:,}".format,
         "px": "{:.1f}".format,
@@ -61,12 +64,17 @@ def page(run: Recorded) -> str:
         at_once=timeline.most_at_once(rows.values()),
         rows=rows,
         culprit=_culprit(run, rows),
-        notices=[e.data["message"] for e in run.trace.events if "message" in e.data],
+        warnings=list(dict.fromkeys([*info.warnings, *_messages(run, "warning")])),
+        notices=_messages(run, "notice"),
         drawings=[draw(path, rows) for path in found],
         graph_note=_graph_note(run, found, is_edited),
         style=_asset("report.css"),
         script=_asset("report.js"),
     )
+
+
+def _messages(run: Recorded, kind: str) -> list[str]:
+    return [e.data["message"] for e in run.trace.events if e.data["type"] == kind]
 
 
 def _spec(run: Recorded) -> Spec | None:

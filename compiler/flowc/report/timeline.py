@@ -9,8 +9,9 @@ from itertools import accumulate
 
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
-from flowc.report.activities import Activity, activities
+from flowc.report.activities import Activity, activities, usage_in
 from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.usage import Usage
 
 TICKS = 4
 _ROUND = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
@@ -26,8 +27,8 @@ class Row:
     """`completed`, `failed`, `waiting`, `running` or `stopped`."""
     end: float
     activities: list[Activity]
-    tokens: tuple[int, int]
-    """In and out, with those of all that lies inside it."""
+    usage: Usage
+    """With that of all that lies inside it."""
     instructions: str = ""
     sees_upstream: bool = False
     """Whether earlier answers are known to have been sent along with its prompt."""
@@ -50,7 +51,8 @@ def rows_of(run: Recorded) -> dict[Visit, Row]:
             if run.info.status == "waiting" and asked.intersection(inside):
                 state, end = "waiting", _last_moment(inside)
         name = visit.name + f" #{visit.number}" * (visit.number > 1)
-        replies = [reply for one in inside for reply in one.of_type("model_replied")]
+        kinds = ("model_replied", "reply_lost")
+        replies = (e for one in inside for kind in kinds for e in one.of_type(kind))
         rows[visit] = Row(
             visit,
             f"step-{number}",
@@ -59,10 +61,7 @@ def rows_of(run: Recorded) -> dict[Visit, Row]:
             state,
             end,
             list(activities(visit, run)),
-            (
-                sum(reply["input_tokens"] for reply in replies),
-                sum(reply["output_tokens"] for reply in replies),
-            ),
+            sum(map(usage_in, replies), Usage()),
         )
     return rows
 

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from flowc_runtime import events
 from flowc_runtime.agent.budget.summaries import SummaryRequest
+from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.core.digests import Identity, digest_of
 from flowc_runtime.core.effects import Message, ModelCall, Reply, Tool
 from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.estimates import InputEstimate
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.state import SharedSummary, StepContext
 from flowc_runtime.definitions.steps import Agent
@@ -158,7 +160,7 @@ class Caller:
             return await state.effects.perform(call)
         state.emit(events.ModelCalled(*names, call.model, call.purpose))
         try:
-            reply = await meter.call(call, standing == "recorded")
+            reply = await self._metered(call, standing == "recorded")
         except EffectFailed as error:
             state.emit(events.ModelFailed(*names, call.model, str(error)))
             raise
@@ -170,12 +172,27 @@ class Caller:
                 reply.input_tokens,
                 reply.output_tokens,
                 reply.reasoning,
+                reply.cached_tokens,
+                reply.cost_usd,
             )
         )
         for warning in reply.warnings:
             state.warn(warning)
-        meter.check_tokens(standing == "recorded")
+        meter.check(call, standing == "recorded")
         return reply
+
+    async def _metered(self, call: ModelCall, recorded: bool) -> Reply:
+        context, state = self._context, self._context.state
+        estimate = InputEstimate(call, Counter(context.budget), state.price)
+        try:
+            return await context.meter.call(call, recorded, estimate)
+        finally:
+            # Emptied, as a copy of the call for a fallback model shares the list.
+            while call.lost_replies:
+                lost = call.lost_replies.pop(0)
+                tokens = lost.input_tokens, lost.output_tokens, lost.cached_tokens
+                names = call.step, call.key.text, call.model
+                state.emit(events.ReplyLost(*names, *tokens, lost.cost_usd))
 
 
 def _fault(

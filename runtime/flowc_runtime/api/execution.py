@@ -177,6 +177,7 @@ class Execution(Generic[In, Out]):
             self._emit_but_the_last,
             options.get("model"),
             set(setup.bind),
+            price=None if options.get("demo") else setup.price_of,
             journal=replayer,
             scheduler=self._scheduler,
         )

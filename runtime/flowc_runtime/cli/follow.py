@@ -86,12 +86,13 @@ def follow(
     sys.exit(EXIT_CODES[status])
 
 
-def usage_json(usage: Usage) -> dict[str, int]:
+def usage_json(usage: Usage) -> dict[str, float | None]:
     return {
         "modelCalls": usage.model_calls,
         "inputTokens": usage.input_tokens,
         "outputTokens": usage.output_tokens,
         "cachedTokens": usage.cached_tokens,
+        "costUsd": usage.cost_usd,
     }
 
 

@@ -158,7 +158,7 @@ def _update(step: _Active, event: events.StepEvent) -> None:
             step.doing, step.text = "", (step.text + text)[-_TAIL_CHARACTERS:]
         case events.ReasoningDelta():
             step.doing = "thinking"
-        case events.ModelReplied():
+        case events.ModelReplied() | events.ReplyLost():
             step.tokens += event.input_tokens + event.output_tokens
         case events.ToolCalled(tool=tool):
             step.doing = f"calling {harmless(' '.join(tool.split()))}"

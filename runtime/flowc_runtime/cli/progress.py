@@ -10,7 +10,7 @@ from flowc_runtime import events
 from flowc_runtime.cli.streams import one_line, say
 from flowc_runtime.cli.waits import Waits
 from flowc_runtime.core.keys import StepKey
-from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.definitions.usage import Usage, format_cost
 
 
 class Progress:
@@ -31,10 +31,8 @@ class Progress:
                 self.started = event
             case events.RunCompleted():
                 self.usage = event.usage
-            case events.ModelReplied():
-                self.usage = self.usage.plus_call(
-                    event.input_tokens, event.output_tokens
-                )
+            case events.ModelReplied() | events.ReplyLost():
+                self.usage += events.usage_in(event)
         if warning := _warning(event):
             self.show(warning, "yellow")
         elif not self._quiet and (line := self._line(event)):
@@ -64,8 +62,13 @@ class Progress:
         return f"{time.monotonic() - self._since.get(place, self._since['']):.1f}s"
 
     def spent(self) -> str:
-        calls, tokens = self.usage.model_calls, self.usage.total_tokens
-        return f"{_counted(calls, 'model call')}, {tokens:,} tokens"
+        usage = self.usage
+        line = f"{_counted(usage.model_calls, 'model call')}, {usage.total_tokens:,} tokens"
+        if usage.cached_tokens:
+            line += f" ({usage.cached_tokens:,} cached)"
+        if usage.model_calls and usage.cost_usd is not None:
+            line += f", {format_cost(usage.cost_usd)}"
+        return line
 
     def _line(self, event: events.Event) -> tuple[str, str] | None:
         match event:

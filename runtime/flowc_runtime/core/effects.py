@@ -13,6 +13,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from flowc_runtime.core.digests import Identity, digest_of
 from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.usage import Usage
 
 R_co = TypeVar("R_co", covariant=True)
 R = TypeVar("R")
@@ -73,6 +74,14 @@ class Reply:
     """Read from the provider's cache, and written to it. `input_tokens` has both."""
     finish_reason: str = ""
     """The server's own word, where `finish` is `other`."""
+    cost_usd: float | None = None
+    """At the price that held when it came, if that is known."""
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            1, self.input_tokens, self.output_tokens, self.cached_tokens, self.cost_usd
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +122,8 @@ class ModelCall(Effect[Reply]):
     """What a demo should reply, where a sample of the type would not do."""
     has_fallback: bool = False
     """Another model is tried if it fails, so it waits out no rate limit or outage."""
+    lost_replies: list[Usage] = field(default_factory=list, compare=False)
+    """Handlers add each that was paid for but broke off, or came as the call was cancelled."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,8 +26,8 @@ class Decision(NamedTuple):
 class Journal:
     """That of a run which has no records. `durable.replay` has the other kind."""
 
-    spent = Usage()
-    """What the run had paid for before this process took it up."""
+    paid: Sequence[Usage] = ()
+    """Each reply that the run had paid for before this process took it up."""
 
     def standing(self, effect: Effect[Any]) -> Standing:
         """It holds if the effect is performed before anything else is awaited."""
@@ -35,6 +35,9 @@ class Journal:
 
     async def until_replayed(self, effect: Effect[Any]) -> None:
         """Holds a new effect back until the run has replayed all that it can."""
+
+    async def until_turn(self, decision: Decision) -> None:
+        """Waits for the results that came before the decision was remembered."""
 
     def recall(self, decision: Decision) -> Any:
         """The JSON data that was remembered for it, or None."""

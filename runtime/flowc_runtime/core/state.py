@@ -10,6 +10,7 @@ from typing import Any, Literal
 from flowc_runtime.core.digests import Identity
 from flowc_runtime.core.effects import Effects
 from flowc_runtime.core.errors import RunFailed, StepFailed
+from flowc_runtime.core.estimates import PriceLookup
 from flowc_runtime.core.history import History
 from flowc_runtime.core.journal import Journal
 from flowc_runtime.core.keys import StepKey
@@ -46,6 +47,7 @@ class RunState:
     max_rounds: int | None = None
     """Replaces every manager's `maxRoundCount`."""
     recover: Recovery | None = None
+    price: PriceLookup | None = None
     journal: Journal = field(default_factory=Journal)
     scheduler: Scheduler = field(default_factory=Scheduler)
     incomplete: bool = False

@@ -31,6 +31,7 @@ class Budget:
 class Limits:
     max_model_calls: int | None = None
     max_total_tokens: int | None = None
+    max_cost_usd: float | None = None
     timeout_seconds: float | None = None
     max_parallel: int | None = None
     requests_per_minute: float | None = None

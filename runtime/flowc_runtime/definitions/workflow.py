@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from flowc_runtime.definitions.settings import Budget, Limits
 from flowc_runtime.definitions.steps import Step
+from flowc_runtime.definitions.usage import Price
 from flowc_runtime.definitions.validation import validate
 from flowc_runtime.definitions.values import Record, plain
 
@@ -45,6 +46,8 @@ class WorkflowDefinition(Generic[In, Out]):
     """The questions that its team may ask: `PlanReview`, or the clarifier's name."""
     budget: Budget = _NOT_SET
     limits: Limits = field(default_factory=Limits)
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    """By model. They hold in its sub-workflows too, unless those have their own."""
     retry_attempts: int | None = None
     """None waits out an outage of a provider that has answered."""
     default_model: str = ""
@@ -67,6 +70,10 @@ class WorkflowDefinition(Generic[In, Out]):
 
     def locate(self, path: Sequence[str]) -> Located:
         return self._located[tuple(path)]
+
+    def around(self, path: Sequence[str]) -> list[WorkflowDefinition[Any, Any]]:
+        """The workflows that a step is within, nearest first."""
+        return [self.locate(path[:n]).workflow for n in range(len(path), 0, -1)]
 
     @cached_property
     def ranks(self) -> dict[str, int]:

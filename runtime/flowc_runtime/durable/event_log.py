@@ -18,6 +18,8 @@ from flowc_runtime.core.keys import StepKey
 from flowc_runtime.durable.storage import EventRow
 
 _WRITE_AFTER_SECONDS = 0.2
+_NO_COST = ', "cached_tokens": 0, "cost_usd": null}'
+"""No part of an event's identity, so that a reply which 0.1 stored keeps its time."""
 
 
 class EventLog:
@@ -47,7 +49,7 @@ class EventLog:
             return
         # `as_json` would copy it all.
         text = json.dumps({"type": event.type, **vars(event)}, default=asdict)
-        self._repeats[content := digest(text)] += 1
+        self._repeats[content := digest(text.replace(_NO_COST, "}"))] += 1
         identity = f"{content}.{self._repeats[content]}"
         times = time.time(), time.monotonic() - self._zero
         row = EventRow(identity, self._attempt, next(self._positions), *times, text)

@@ -55,7 +55,7 @@ class RunInfo:
     def from_json(cls, data: dict[str, Any]) -> RunInfo:
         typed: dict[str, Any] = {
             "bound": tuple(data["bound"]),
-            "usage": Usage(**data["usage"]),
+            "usage": Usage.from_json(data["usage"]),
             "warnings": tuple(data.get("warnings", ())),
             "questions": tuple(map(Pending.from_json, data["questions"])),
         }

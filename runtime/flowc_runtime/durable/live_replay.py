@@ -6,16 +6,18 @@ import asyncio
 import json
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar, cast
 
 from flowc_runtime import events
+from flowc_runtime.core.digests import Identity
 from flowc_runtime.core.effects import (
     Ask,
     Effect,
     Effects,
     FunctionCall,
+    ModelCall,
     Timer,
     ToolCall,
 )
@@ -32,6 +34,7 @@ from flowc_runtime.durable.records import (
     Record,
     outcome_of,
     outcome_of_error,
+    paid_for,
     result_of,
 )
 from flowc_runtime.durable.replay import OWN_EVENTS, Replayer
@@ -171,8 +174,13 @@ class LiveReplayer(Replayer):
         else:
             record = await self._call_in_turn(effect, begun)
         if self._recorder:
-            await self._save()
-            await self._scheduler.turn(record.ended)
+            try:
+                await self._save()
+                await self._scheduler.turn(record.ended)
+            except BaseException:
+                if isinstance(effect, ModelCall):  # Its reply is kept for a resume.
+                    effect.lost_replies.extend(paid_for([record]))
+                raise
         assert record.outcome is not None
         return result_of(record.outcome)
 
@@ -244,6 +252,15 @@ class LiveReplayer(Replayer):
             return outcome_of(effect, await self._pass_on(effect))
         except EffectFailed as error:
             return outcome_of_error(error)
+        finally:
+            if isinstance(effect, ModelCall):
+                self._record_lost_replies(effect)
+
+    def _record_lost_replies(self, call: ModelCall) -> None:
+        for usage in call.lost_replies:
+            now, outcome = next(self.records.clock), {"lost_reply": asdict(usage)}
+            record = Record(now, call.key, call.step, Identity(), outcome, now)
+            self.records.drop(record)
 
     async def _pass_on(self, effect: Effect[Any]) -> Any:
         if isinstance(

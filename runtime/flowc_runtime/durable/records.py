@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -13,7 +14,10 @@ from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.human.answers import Pending
 
 Outcome = dict[str, Any]
-"""One of `value`, `reply`, `tools`, `failure` and `unknown`, and a function's `events`."""
+"""One of `value`, `reply`, `tools`, `failure` and `unknown`, and a function's `events`.
+
+A `lost_reply` is only the usage of one that broke off, and its record never stands.
+"""
 
 UNKNOWN_OUTCOME = (
     "this call was interrupted, so its outcome is unknown. "
@@ -96,16 +100,18 @@ def result_of(outcome: Outcome) -> Any:
     return outcome["value"]
 
 
-def usage_of(records: list[Record]) -> Usage:
+def paid_for(records: Iterable[Record]) -> Iterator[Usage]:
     """Every reply that was paid for, whether or not it still stands."""
-    usage = Usage()
     for record in records:
-        if record.outcome and "reply" in record.outcome and record.copy_of is None:
-            reply = _reply(record.outcome["reply"])
-            usage = usage.plus_call(
-                reply.input_tokens, reply.output_tokens, reply.cached_tokens
-            )
-    return usage
+        match record.outcome:
+            case {"reply": reply} if record.copy_of is None:
+                yield _reply(reply).usage
+            case {"lost_reply": usage}:
+                yield Usage.from_json(usage)
+
+
+def usage_of(records: Iterable[Record]) -> Usage:
+    return sum(paid_for(records), Usage())
 
 
 def _reply(data: dict[str, Any]) -> Reply:

@@ -26,8 +26,8 @@ from flowc_runtime.core.scheduler import AFTER_RESULTS, Scheduler
 from flowc_runtime.durable.policy import Records, acts
 from flowc_runtime.durable.records import (
     Record,
+    paid_for,
     result_of,
-    usage_of,
 )
 
 R = TypeVar("R")
@@ -50,7 +50,7 @@ class Replayer(Journal):
         """`redo` names the function steps that may run again although interrupted."""
         self.records, self._scheduler = records, scheduler
         self._emit, self._redo = emit, redo
-        self.spent = usage_of(list(records))
+        self.paid = list(paid_for(records))
 
     async def perform(self, effect: Effect[R]) -> R:
         return cast(R, await self._answer(effect, self._find(effect)))
@@ -65,6 +65,10 @@ class Replayer(Journal):
     async def until_replayed(self, effect: Effect[Any]) -> None:
         await self._scheduler.turn(AFTER_RESULTS)
         raise Waiting([effect] if isinstance(effect, Ask) else [])
+
+    async def until_turn(self, decision: Decision) -> None:
+        if record := self.records.at(decision.key):
+            await self._scheduler.turn(record.ended)
 
     def recall(self, decision: Decision) -> Any:
         record = self.records.at(decision.key)

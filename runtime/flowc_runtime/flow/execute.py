@@ -23,7 +23,7 @@ from flowc_runtime.core.errors import (
     no_task,
 )
 from flowc_runtime.core.keys import StepKey
-from flowc_runtime.core.limits import Meter, OverLimit
+from flowc_runtime.core.limits import Meter, OverLimit, RunMeter, SubworkflowMeter
 from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import RunState, StepContext
 from flowc_runtime.core.tasks import within
@@ -52,7 +52,7 @@ class Result(Generic[Out]):
 async def execute(
     workflow: WorkflowDefinition[In, Out], inputs: In, task: str | None, state: RunState
 ) -> Result[Out]:
-    meter = Meter(workflow.limits, state.effects, state.journal)
+    meter = RunMeter(workflow.limits, state.journal, state.effects)
 
     def end(status: events.Status, output: object, error: str | None = None) -> None:
         state.emit(
@@ -62,6 +62,8 @@ async def execute(
         )
 
     state.emit(events.RunStarted(state.run_id, workflow.name, False))
+    if workflow.limits.max_cost_usd and meter.usage.cost_usd is None:
+        state.warn("limits.maxCostUsd leaves out earlier replies of unknown price")
     try:
         output = await state.scheduler.run(_whole(workflow, inputs, task, state, meter))
     except FlowError as error:
@@ -97,9 +99,8 @@ async def run_inner(
     task: str | None,
 ) -> Out:
     """Runs a sub-workflow. A dead end, or a limit of its own, fails just its step."""
-    workflow, meter = workflow.under(context.budget), Meter(
-        workflow.limits, context.meter
-    )
+    workflow, journal = workflow.under(context.budget), context.state.journal
+    meter = SubworkflowMeter(workflow.limits, journal, context.meter, context.key)
     try:
         return await _flow(workflow, inputs, task, context.state, context.key, meter)
     except RunFailed as error:

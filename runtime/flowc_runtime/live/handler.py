@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -83,12 +84,24 @@ class LiveEffects:
         policy = RetryPolicy(located.workflow.retry_attempts, self._ceiling(call.path))
         client = self._connections.client(endpoint)
         limiter = self._connections.limiter(endpoint, model)
-        return await complete(client, limiter, request, policy)
+
+        def priced(reply: effects.Reply) -> effects.Reply:
+            price = setup.price(call.path, call.model, endpoint, reply.input_tokens)
+            if price is None:
+                return reply
+            tokens = reply.input_tokens, reply.output_tokens, reply.cached_tokens
+            return replace(
+                reply, cost_usd=price.cost(*tokens, reply.cache_write_tokens)
+            )
+
+        try:
+            return priced(await complete(client, limiter, request, policy))
+        finally:
+            call.lost_replies.extend(priced(each).usage for each in request.lost)
 
     def _ceiling(self, path: tuple[str, ...]) -> float | None:
         """The lowest `requestsPerMinute` of the workflows around a step."""
-        locate = self._setup.workflow.locate
-        around = (locate(path[: n + 1]).workflow.limits for n in range(len(path)))
+        around = (workflow.limits for workflow in self._setup.workflow.around(path))
         return min(filter(None, (e.requests_per_minute for e in around)), default=None)
 
     async def _call_tool(self, call: effects.ToolCall) -> str:

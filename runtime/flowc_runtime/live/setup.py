@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from flowc_runtime.core.effects import ModelCall
 from flowc_runtime.core.errors import EffectFailed, SetupError
 from flowc_runtime.definitions.settings import McpServer, Provider
 from flowc_runtime.definitions.steps import Agent, Function, Hook, Step, is_built_in
+from flowc_runtime.definitions.usage import Price
 from flowc_runtime.environment.extras import missing_extra
 from flowc_runtime.environment.variables import Environment
 from flowc_runtime.providers.apis import APIS
@@ -20,6 +23,7 @@ from flowc_runtime.providers.endpoints import (
     default_endpoint,
     why_no_provider,
 )
+from flowc_runtime.providers.prices import list_price
 from flowc_runtime.tools.mcp.launch import Launch, read_launch
 from flowc_runtime.tools.names import SANDBOX_TOOL, wire_names
 from flowc_runtime.tools.python_tools import PythonTool, load_plugin
@@ -103,6 +107,25 @@ class Setup:
         if (endpoint := self.endpoints.get(declared or model)) is None:
             raise EffectFailed(why_no_provider(model, self._environment))
         return endpoint
+
+    def price(
+        self,
+        path: Sequence[str],
+        model: str,
+        endpoint: Endpoint | None,
+        tokens: int = 0,
+    ) -> Price | None:
+        """For a step's request of this many tokens: the spec's, or else the list price."""
+        expanded = self.models.get(model, model)
+        for workflow in self.workflow.around(path):
+            if price := workflow.prices.get(expanded) or workflow.prices.get(model):
+                return price
+        return list_price(expanded, endpoint, tokens)
+
+    def price_of(self, call: ModelCall, input_tokens: int) -> Price | None:
+        located = self.workflow.locate(call.path)
+        endpoint = self.endpoint(located, call.provider, call.model)
+        return self.price(call.path, call.model, endpoint, input_tokens)
 
     def provider_name(self, label: str, model: str) -> str:
         """For a trace, which a run with no endpoint has too."""
@@ -202,6 +225,19 @@ class Setup:
             elif isinstance(step, Agent):
                 yield from self._plugin_problems(label, step)
                 yield from self._approval_problems(label, step)
+                yield from self._price_problems(path, step)
+
+    def _price_problems(self, path: Sequence[str], agent: Agent[Any]) -> Iterator[str]:
+        if not any(each.limits.max_cost_usd for each in self.workflow.around(path)):
+            return
+        for model in self._models_of(agent):
+            endpoint = self.endpoints.get(agent.provider or model)
+            if (name := self.models[model]) and not self.price(path, model, endpoint):
+                yield (
+                    f"limits.maxCostUsd needs the price of {name}, which is not known; "
+                    "give it in dollars for a million tokens, at the spec's root: "
+                    f"prices: {{{json.dumps(name)}: {{input: …, output: …}}}}"
+                )
 
     def _plugin_problems(self, label: str, agent: Agent[Any]) -> Iterator[str]:
         if self.uses_sandbox(agent) and (

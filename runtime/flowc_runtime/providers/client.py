@@ -57,16 +57,29 @@ class ModelClient:
         self, request: Request, body: Mapping[str, object]
     ) -> tuple[Reply, Quota | None]:
         """Raises `ProviderError`."""
+        parser, content = APIS[request.api].reply_parser(request), _encode(body)
+        try:
+            return await self._exchange(parser, content)
+        except BaseException:
+            if paid := parser.paid_so_far(len(content)):
+                request.lost.append(paid)
+            raise
+
+    async def _exchange(
+        self, parser: ReplyParser, content: bytes
+    ) -> tuple[Reply, Quota | None]:
+        request = parser.request
         api, endpoint = APIS[request.api], request.endpoint
-        parser, content = api.reply_parser(request), _encode(body)
         deadline = asyncio.timeout(self._silence)
         headers: dict[str, str] = {}
+        accepted = False
         try:
             try:
                 async with deadline:
                     url = endpoint.address.at(api.path)
                     async with aclosing(await self._sdk.send(url, content)) as response:
                         headers = dict(response.headers.multi_items())
+                        accepted = response.is_success
                         await self._read(response, parser, deadline)
             except CONNECTION_ERRORS as error:
                 if deadline.expired() and not parser.ended:
@@ -74,6 +87,7 @@ class ModelClient:
                 if not headers:
                     raise from_connection(error, request) from None
             if not parser.ended:
+                parser.was_cut = accepted
                 cut = f"the answer from {endpoint.address.url} was cut off on the way"
                 raise ProviderError(cut, "broken reply")
             reply = parser.reply(len(content))

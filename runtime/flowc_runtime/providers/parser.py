@@ -61,6 +61,10 @@ class ReplyParser(ABC):
         self.request = request
         self.ended = False
         """Whether the server has said that this is all."""
+        self.was_cut = False
+        """Whether the server took the request, and its answer broke off on the way."""
+        self.argument_size = 0
+        """Of the calls that have been streamed so far."""
         self.finish_reason = ""
         self.refusal = ""
         self.tokens = TokenCounts()
@@ -144,6 +148,23 @@ class ReplyParser(ABC):
             cached_tokens=tokens.cached,
             cache_write_tokens=tokens.cache_write,
             finish_reason=reason if finish == "other" else "",
+        )
+
+    def paid_so_far(self, request_bytes: int) -> Reply | None:
+        """The tokens of a reply that will not be used, if the model had begun on it."""
+        tokens, written = self.tokens, self._text.joined() + self._reasoning.joined()
+        size = len(written.encode()) + self.argument_size
+        if not (size or any(tokens) or self.was_cut):
+            return None
+        # Before the end, the server's count of the output is missing or behind.
+        is_final = self.ended and tokens.output
+        output = tokens.output if is_final else max(tokens.output, _estimate(size))
+        return Reply(
+            "",
+            input_tokens=tokens.input or _estimate(request_bytes),
+            output_tokens=output,
+            cached_tokens=tokens.cached,
+            cache_write_tokens=tokens.cache_write,
         )
 
     def _flush(self) -> None:

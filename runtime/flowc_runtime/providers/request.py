@@ -5,11 +5,17 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
-from flowc_runtime.core.effects import LONGEST_TOOL_NAME, Message, ModelCall, Tool
+from flowc_runtime.core.effects import (
+    LONGEST_TOOL_NAME,
+    Message,
+    ModelCall,
+    Reply,
+    Tool,
+)
 from flowc_runtime.definitions.settings import ApiName
 from flowc_runtime.events import Listener
 from flowc_runtime.providers.endpoints import Endpoint
@@ -66,6 +72,8 @@ class Request:
     emit: Listener
     mask: Callable[[str], str]
     adjustments: Adjustments = Adjustments()
+    lost: list[Reply] = field(default_factory=list)
+    """The tokens of each try that was paid for, but gave no reply to pass on."""
 
     def allows(self, feature: Feature) -> bool:
         return feature not in self.adjustments.refused

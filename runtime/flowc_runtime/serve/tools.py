@@ -54,16 +54,23 @@ class WorkflowTool:
             raise SetupError(f"the arguments are not valid: {explain(error)}") from None
 
     def present(self, result: Result[Any]) -> types.CallToolResult:
+        """Warnings go in the text for a model, and in `_meta` for a program."""
+        output, warnings = plain(result.output), result.warnings
+        listed = "".join(f"\n- {warning}" for warning in warnings)
         if result.status == "incomplete":
-            return failure(
-                "The run stopped at a limit before it was done. "
-                f"Its best answer so far:\n\n{text(result.output)}"
+            presented = failure(
+                f"The run is incomplete:{listed}\n\n"
+                f"Its best answer so far:\n\n{text(output)}"
             )
-        output = plain(result.output)
-        return types.CallToolResult(
-            content=[types.TextContent(text=text(output))],
-            structured_content={"result": output} if self._wraps else output,
-        )
+        else:
+            notes = [f"Warnings about this result:{listed}"] if warnings else []
+            presented = types.CallToolResult(
+                content=[types.TextContent(text=t) for t in (text(output), *notes)],
+                structured_content={"result": output} if self._wraps else output,
+            )
+        if warnings:
+            presented.meta = {"flowc/status": result.status, "flowc/warnings": warnings}
+        return presented
 
 
 def failure(message: str) -> types.CallToolResult:

@@ -108,7 +108,7 @@ async def read(
         model=latest.start["model"],
         started=executions[0].began / 1e9,
         attempts=len(executions),
-        usage=Usage(**latest.ending.get("usage", {})),
+        usage=Usage.from_json(latest.ending.get("usage", {})),
         output=latest.ending.get("output"),
         numbered=shown.get("numbered", {}),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -15,6 +15,7 @@ from opentelemetry.util.types import AttributeValue
 
 from flowc_runtime import events
 from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.definitions.values import text
 from flowc_runtime.live import Setup
 
@@ -81,7 +82,9 @@ class Spans:
                 }
                 self._start("", "", "invoke_workflow", event.workflow, about)
             case events.RunCompleted():
-                about = {"flowc.status": event.status}
+                about = {"flowc.status": event.status, **_cost(event.usage)}
+                about["flowc.warnings"] = len(event.warnings)
+                self._note_warnings(event.warnings)
                 fault = "run_failed" if event.status == "failed" else ""
                 self._end("", about, fault, event.error or "")
             case events.StepEvent() if self._open:
@@ -114,12 +117,12 @@ class Spans:
                 self._start(place, step, "chat", model, about)
             case events.ModelReplied():
                 finish = _FINISHES.get(event.finish, event.finish)
-                about = {
-                    "gen_ai.response.finish_reasons": [finish],
-                    "gen_ai.usage.input_tokens": event.input_tokens,
-                    "gen_ai.usage.output_tokens": event.output_tokens,
-                }
-                self._end(place, about)
+                about = {"gen_ai.response.finish_reasons": [finish]}
+                self._end(place, about | _usage(events.usage_in(event)))
+            case events.ReplyLost():
+                span = (self._open.get(place) or self._around(place, step)).span
+                about = _usage(events.usage_in(event))
+                span.add_event(f"flowc.{event.type}", about, self._clock())
             case events.ModelFailed():
                 self._end(place, {}, "model_failed", event.error)
             case events.ToolCalled():
@@ -137,6 +140,13 @@ class Spans:
                 around.span.add_event(f"flowc.{event.type}", about, self._clock())
                 if isinstance(event, events.StepRetried):
                     self._cut_short(around)
+
+    def _note_warnings(self, warnings: Sequence[str]) -> None:
+        """A warning may quote an error, and so a prompt or an answer."""
+        if run := self._open.get(""):
+            for warning in warnings:
+                about = {"message": warning} if self._captures else {}
+                run.span.add_event("flowc.warning", about, self._clock())
 
     def _start(
         self, place: str, step: str, operation: str, subject: str, about: Attributes
@@ -199,3 +209,16 @@ class Spans:
             message["finish_reason"] = "stop"
         shown = json.dumps([message], ensure_ascii=False)
         return {f"gen_ai.{direction}.messages": shown}
+
+
+def _usage(usage: Usage) -> Attributes:
+    return {
+        "gen_ai.usage.input_tokens": usage.input_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
+        **_cost(usage),
+    }
+
+
+def _cost(usage: Usage) -> Attributes:
+    return {} if usage.cost_usd is None else {"flowc.cost_usd": usage.cost_usd}

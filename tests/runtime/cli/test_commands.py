@@ -32,7 +32,10 @@ def test_the_result_alone_goes_to_stdout(project):
 
 def test_json_for_each_ending(project):
     usage = {"modelCalls": 1, "inputTokens": 20, "outputTokens": 10, "cachedTokens": 0}
-    assert project.run(GATED, "--json", "--run-id", "r1", code=3).json == {
+    usage["costUsd"] = None
+    assert project.run(
+        GATED, "--json", "--run-id", "r1", "--model", "m", code=3
+    ).json == {
         "status": "waiting",
         "output": None,
         "runId": "r1",
@@ -170,7 +173,7 @@ def test_runs_are_listed_and_deleted(project):
     project.run(CHAIN, "--run-id", "done")
     project.run(GATED, "--run-id", "open", code=3)
     rows = [line.split() for line in project.flowc("runs").stdout.splitlines()]
-    assert [row[:3] + row[4:] for row in rows[1:]] == [
+    assert [row[:3] + row[4:6] + row[7:] for row in rows[1:]] == [
         ["open", "job", "waiting", "1", "30", "for", "Gate"],
         ["done", "job", "completed", "2", "60"],
     ]

@@ -62,6 +62,7 @@ def specs(project):
         ),
         "notes": {"workflowType": "Sequential", "agents": [noter]},
         "broken": graph(["Broken"]),
+        "cut": graph([agent("Cut", maxOutputTokens=5)]),
         "limited": {
             "task": "t",
             "agents": [agent("A")],
@@ -84,6 +85,8 @@ def script(request):
             return {"score": len(request.text)}
         case "Broken":
             return Fail(401, f"bad key {API_KEY}")
+        case "Cut":
+            return Say("half an", finish="length")
         case "Noter" if request.results:
             return request.results[0]
         case "Noter":
@@ -141,6 +144,11 @@ async def check_results(client):
     assert rated.content[0].text == '{"score": 4}'
     assert heard == [(1, "Judge started"), (2, "Judge is done")]
     assert (await client.call_tool("noisy")).content[0].text == "quiet"
+    assert not rated.content[1:] and "flowc/warnings" not in (rated.meta or {})
+    cut = await client.call_tool("cut")
+    assert (cut.is_error, cut.structured_content) == (False, {"result": "half an"})
+    (warning,) = cut.meta["flowc/warnings"]
+    assert "maxOutputTokens" in warning and warning in cut.content[1].text
     calls = (client.call_tool("notes", {"task": f"n{n}"}) for n in range(8))
     outputs = [result.structured_content for result in await asyncio.gather(*calls)]
     assert outputs == [{"result": f"n{n}"} for n in range(8)]
@@ -157,7 +165,8 @@ async def check_failures(client):
     assert "task" in await refusal("notes", task=7)
     broken = await refusal("broken")
     assert "Broken failed" in broken and API_KEY not in broken
-    assert "best effort" in await refusal("limited")
+    limited = await refusal("limited")
+    assert "best effort" in limited and "maxRoundCount" in limited
     with pytest.raises(MCPError, match="there is no tool nope"):
         await client.call_tool("nope")
     return await refusal("asking")

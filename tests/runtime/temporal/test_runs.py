@@ -153,6 +153,10 @@ def test_a_failed_run_resumes_without_paying_twice(project, cluster):
     slow = agent("Slow", timeoutSeconds=1, continueOnError=True)
     steps = [{"name": "Q", "ask": "Go on?"}]
     spec = graph(["A", slow, "B"], "A>Slow Slow>Q Q>B", steps=steps)
+    spec |= {
+        "defaults": {"modelId": "m"},
+        "prices": {"m": {"input": 0, "output": 1000}},
+    }
     project.write("job.yaml", spec)
     replies = {"A": "a", "Slow": Say("late", delay=30), "B": Fail(400, "bad day")}
     project.model.script = lambda request: replies[speaker(request)]
@@ -164,7 +168,8 @@ def test_a_failed_run_resumes_without_paying_twice(project, cluster):
     )
     cluster.resume(code=1)
     replies["B"] = "b"
-    assert cluster.resume().json["usage"]["modelCalls"] == 2
+    usage = cluster.resume().json["usage"]
+    assert (usage["modelCalls"], usage["costUsd"]) == (2, 0.02)
     assert cluster.resume().json["output"] == "b"
     assert project.speakers == ["A", "Slow", "B", "B", "B"]
     again = project.run("job.yaml", "--run-id", cluster.run_id, *cluster.flags, code=2)

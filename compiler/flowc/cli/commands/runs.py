@@ -9,8 +9,10 @@ from typing import TextIO
 
 import click
 
+from flowc.diagnostics import counted
 from flowc_runtime.cli.follow import usage_json
 from flowc_runtime.cli.streams import console_session, one_line, print_result, say
+from flowc_runtime.definitions.usage import format_cost
 from flowc_runtime.durable.store import RunInfo, Store
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -61,7 +63,7 @@ def _list(runs: list[RunInfo], as_json: bool, stdout: TextIO) -> None:
         say("No runs are recorded in this folder.")
     else:
         rows = [
-            ("ID", "WORKFLOW", "STATUS", "AGE", "CALLS", "TOKENS", ""),
+            ("ID", "WORKFLOW", "STATUS", "AGE", "CALLS", "TOKENS", "COST", ""),
             *map(_row, runs),
         ]
         widths = [max(map(len, column)) for column in zip(*rows)]
@@ -74,7 +76,7 @@ def _row(run: RunInfo) -> tuple[str, ...]:
     ages = (
         f"{seconds // size}{unit}" for unit, size in _UNITS.items() if seconds >= size
     )
-    note = run.error or ""
+    cost, note = run.usage.cost_usd, run.error or _warnings(run)
     if run.status == "waiting":
         note = f"for {', '.join(question.id for question in run.questions)}"
     return (
@@ -84,8 +86,15 @@ def _row(run: RunInfo) -> tuple[str, ...]:
         next(ages, "0s"),
         str(run.usage.model_calls),
         f"{run.usage.total_tokens:,}",
+        "" if cost is None else format_cost(cost),
         one_line(note, 50),
     )
+
+
+def _warnings(run: RunInfo) -> str:
+    if not run.warnings:
+        return ""
+    return f"{counted(len(run.warnings), 'warning')}: {run.warnings[0]}"
 
 
 def _summary(run: RunInfo) -> dict[str, object]:
@@ -99,6 +108,7 @@ def _summary(run: RunInfo) -> dict[str, object]:
         "started": run.started,
         "updated": run.updated,
         "usage": usage_json(run.usage),
+        "warnings": run.warnings,
         "error": run.error,
         "questions": questions,
     }

@@ -274,6 +274,7 @@ class _Parser(ReplyParser):
                 self.add_text(delta["text"])
             case "input_json_delta":
                 self._arguments[index].append(delta["partial_json"])
+                self.argument_size += len(delta["partial_json"])
             case "thinking_delta":
                 block = self._blocks[index]
                 block["thinking"] = block.get("thinking", "") + delta["thinking"]

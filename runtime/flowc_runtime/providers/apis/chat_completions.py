@@ -238,6 +238,7 @@ class _Parser(ReplyParser):
             self._calls.append(call)
         call.id, call.name = call.id or identifier, call.name or name
         call.arguments.append(arguments)
+        self.argument_size += len(arguments)
         if extra := piece.get("extra_content"):
             call.extra["extra_content"] = extra
 

@@ -184,6 +184,8 @@ class _Parser(ReplyParser):
                 self._in_commentary = _is_commentary(data["item"])
                 if self._streamed and not self._in_commentary:
                     self._stream(_BETWEEN_MESSAGES)
+            case "response.function_call_arguments.delta":
+                self.argument_size += len(data.get("delta") or "")
             case "response.output_item.done":
                 self._items.append(data["item"])
             case "response.completed" | "response.incomplete" | "response.failed":
@@ -193,6 +195,7 @@ class _Parser(ReplyParser):
                 raise ErrorInReply(data.get("error") or data)
 
     def parse_response(self, data: Json) -> None:
+        self.tokens = openai_token_counts(data.get("usage") or {}, "input", "output")
         if error := data.get("error"):
             raise ErrorInReply(error)
         self.ended = True
@@ -203,7 +206,6 @@ class _Parser(ReplyParser):
         if status not in ("completed", "incomplete"):
             raise ProviderError(f"the server left its answer {status}", "broken reply")
         self._items = data.get("output") or self._items or data["output"]
-        self.tokens = openai_token_counts(data.get("usage") or {}, "input", "output")
         if reason := (data.get("incomplete_details") or {}).get("reason"):
             self.finish_reason = reason
         elif self.tokens.output == self.request.call.max_output_tokens:
