@@ -113,3 +113,48 @@ def test_a_selection_in_a_state_machine_names_the_next_case(tmp_path, linted):
     assert effects.run(imported(code).workflow).output == "bye"
     (tmp_path / "desk_flow.py").write_text(code)
     assert linted(tmp_path) == ""
+
+
+def test_previous_from_steps_of_several_types_under_the_executor(tmp_path, linted):
+    code = code_of("""
+        workflowType: Conditional
+        task: t
+        agents:
+          - {name: S}
+          - {name: A}
+          - {name: B, output: {deep: boolean}}
+          - {name: C}
+          - {name: D, output: {n: integer}}
+          - {name: E}
+          - {name: Last, prompt: "{{ previous }}"}
+        orchestration:
+          startAgent: S
+          edges:
+            - {from: S, to: [A, B]}
+            - {from: [A, B], to: C}
+            - {from: [D, E], to: Last}
+          conditionalEdges:
+            - {from: B, routes: [{when: B.deep, to: D}, {to: E}]}
+        output: "{{ Last }}"
+    """)
+    answers = {"B": {"deep": True}, "D": {"n": 7}}
+    effects = FakeEffects(lambda call: answers.get(call.path[0], "x"))
+    effects.run(imported(code).workflow)
+    started = [e for e in effects.events if e.type == "step_started"]
+    assert [e.prompt for e in started if e.step == "Last"] == ['{"n": 7}']
+    (tmp_path / "either_flow.py").write_text(code)
+    assert "run.last_of(" in code and linted(tmp_path) == ""
+
+
+def test_routes_to_one_place_are_one_test_when_the_route_between_does_nothing():
+    code = code_of("""
+        workflowType: Conditional
+        task: t
+        agents: [{name: A, output: {a: boolean, b: boolean}}, {name: B}]
+        orchestration:
+          startAgent: A
+          conditionalEdges:
+            - from: A
+              routes: [{when: A.a and A.b, to: B}, {when: A.b, to: A}, {to: B}]
+    """)
+    assert "if (a.a and a.b) or not a.b:" in code

@@ -240,10 +240,12 @@ class Run:
         """Whether the step's edge to this place was taken, in this pass."""
         return any(one.name == step.name for one in branch.current.get().before)
 
-    def last_of(self, values: Mapping[Step, T | None], otherwise: T | None = None) -> T:
+    def last_of(
+        self, values: Mapping[Step, T | None], otherwise: A | None = None
+    ) -> T | A:
         """The value of the one among these steps that led here."""
         found = (value for step, value in values.items() if self.came_from(step))
-        return cast(T, next(found, otherwise))
+        return cast("T | A", next(found, otherwise))
 
     def at_least_one(self, answers: ByName) -> ByName:
         """Fails the run if no participant has answered."""

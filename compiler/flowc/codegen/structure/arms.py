@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from flowc.codegen.structure.blocks import Arm, Branch
 from flowc.ir.bdd import TRUE, Bdd
-from flowc.ir.expressions import Expr, IsDefined
+from flowc.ir.expressions import Expr, IsDefined, Logical
 from flowc.ir.graph import Choice, Exits
-from flowc.ir.operations import any_of, can_raise
+from flowc.ir.operations import any_of, can_raise, negation
+from flowc.ir.scalars import BOOLEAN
 from flowc.ir.step_ref import StepRef
 
 
@@ -29,6 +30,24 @@ def branch_of(choice: Choice, exits: Exits, bdd: Bdd) -> Branch:
                 arm.condition = arm.condition and any_of([earlier, arm.condition])
         arms[arm] = holds
     return Branch(exits.step, list(arms))
+
+
+def join_across_empty(arms: list[Arm]) -> None:
+    """`if a: break; elif b: pass; else: break` is `if a or not b: break`."""
+    last = len(arms) - (1 if arms[-1].body else 2)
+    if last < 2:
+        return
+    first, empty, second = arms[last - 2 : last + 1]
+    if empty.body or first.targets != second.targets:
+        return
+    assert first.condition and empty.condition
+    reached = negation(empty.condition)
+    if second is not arms[-1]:
+        assert second.condition
+        reached = Logical("and", (reached, second.condition), BOOLEAN)
+    first.condition, empty.condition = any_of([first.condition, reached]), None
+    del arms[last:]
+    join_across_empty(arms)
 
 
 def _order_matters(condition: Expr) -> bool:

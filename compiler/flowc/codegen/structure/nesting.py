@@ -5,7 +5,12 @@ from __future__ import annotations
 import heapq
 from dataclasses import dataclass, replace
 
-from flowc.codegen.structure.arms import branch_of, exclusive_groups, guard_of
+from flowc.codegen.structure.arms import (
+    branch_of,
+    exclusive_groups,
+    guard_of,
+    join_across_empty,
+)
 from flowc.codegen.structure.blocks import (
     Arm,
     Block,
@@ -199,6 +204,8 @@ class Nester:
         for arm in branch.arms:
             taken = self._bdd.any(exits.leads[target] for target in arm.targets)
             arm.body = self._sequence(source, arm.targets, taken, around.inside(after))
+        if not branch.choice:
+            join_across_empty(branch.arms)
         return branch, after
 
     def _meeting(
