@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from collections import Counter
 
 import jinja2
@@ -13,15 +14,47 @@ from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.definitions.validation import strict_schema
 from support.compiling import checked, code_of, imported
 from support.fake_effects import FakeEffects
-from support.random_specs import random_spec
+from support.random_specs import EACH_CELL, random_spec
 
 SPECS = int(os.environ.get("FLOWC_TEST_CASES", "60"))
 SEED = int(os.environ.get("FLOWC_TEST_SEED", "0"))
-JINJA = jinja2.Environment(
+
+
+class Environment(jinja2.Environment):
+    """Jinja, with flowc's rules for null."""
+
+    def getitem(self, obj, argument):
+        found = super().getitem(obj, argument)
+        return self.undefined() if found is None else found
+
+    def render(self, template, names):
+        cell = EACH_CELL.replace("loop.first", "not cells[: loop.index0] | kept")
+        cell = cell.replace("loop.last", "not cells[loop.index :] | kept")
+        template = re.sub(
+            rf"{{% for cell in (.*?) %}}{re.escape(EACH_CELL)}(.*?){{% endfor %}}",
+            r"{% set cells = \1 %}{% for cell in cells %}{% if cell is not none %}"
+            + cell
+            + r"\2{% endif %}{% endfor %}",
+            template,
+        )
+        return self.from_string(template).render(names)
+
+
+def kept(items):
+    return [i for i in items if i is not None] if isinstance(items, list) else items
+
+
+JINJA = Environment(
     undefined=jinja2.ChainableUndefined,
     finalize=lambda value: "" if isinstance(value, jinja2.Undefined) else text(value),
 )
-JINJA.filters["tojson"] = to_json
+JINJA.filters |= {
+    "tojson": to_json,
+    "kept": kept,
+    "join": lambda items, between: between.join(map(text, kept(items))),
+    "first": lambda items: JINJA.getitem(kept(items), 0),
+    "last": lambda items: JINJA.getitem(kept(items), -1),
+}
 
 
 def sound_spec(rng):
@@ -97,10 +130,11 @@ def run_once(spec, result, workflow, rng, outcomes):
                 names["previous"] = before or ({} if event.after else {"$start": task})
             elif before or not event.after:
                 names["previous"] = next(iter(before.values()), task)
-            assert event.prompt == JINJA.from_string(
-                agents[event.step]["prompt"]
-            ).render(names)
+            assert event.prompt == JINJA.render(agents[event.step]["prompt"], names)
             outcomes["prompts"] += 1
+            outcomes["nulls"] += any(
+                None in v for v in values.values() if type(v) is list
+            )
         elif event.type in ("step_completed", "step_failed"):
             visits[event.step] += 1
             values.pop(event.step, None)
@@ -129,6 +163,7 @@ def test_they_run_and_print_what_jinja_would(specs):
                 error.add_note(code)
                 raise
     assert outcomes["completed"] > SPECS and outcomes["prompts"] > 5 * SPECS
+    assert outcomes["nulls"] > SPECS / 10
 
 
 def test_they_pass_mypy_and_ruff(specs, tmp_path, linted):

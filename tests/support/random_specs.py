@@ -76,11 +76,37 @@ _FORMS = {
     "any": [f"<{kind}>" for kind in _PATHS if kind != "any"]
     + ["<any> if <bool> else <any>", "[<any>, <any>]"],
 }
+_CELLS = [
+    *("<step>", "<step> | default([])", "<step> | default(inputs.tags)"),
+    *("(<step> | default([])) + inputs.tags", "<step> if <step> is defined else []"),
+]
+EACH_CELL = "{{ loop.index }}/{{ loop.length }} {{ loop.first }} {{ loop.last }}"
+_OVER_NULLS = [
+    *("{{ <cells> }}", "{{ <cells> | length }}", "{{ <cells> | tojson }}"),
+    *("{{ <cells> | join('+') }}", "{{ <cells> + <cells> }}", "{{ <cells>[0] }}"),
+    *("{{ <step>[1] | default('-') }}", "{{ <step>[0].k | default('-') }}"),
+    *("{{ <step> | first | default(1) }}", "{{ (<cells> | last).n | default(0) }}"),
+    *("{{ 'words' in <cells> }}", "{{ <cells> == <cells> }}", "{{ <cells>[0].k }}"),
+    "{% if <step>[-1] is defined %}{{ <step>[-1] }}{% endif %}",
+    "{% if <step>[0] is defined %}{{ <step>[0].k == 'x' }}{% endif %}",
+    f"{{% for cell in <cells> %}}{EACH_CELL}{{{{ cell }}}}{{% endfor %}}",
+    f"{{% for cell in <cells> %}}{EACH_CELL}{{{{ cell.k }}}}{{% endfor %}}",
+]
 
 
 class Writer:
     def __init__(self, rng, names):
-        self.rng, self.names = rng, names
+        self.rng, self.names, self.lists = rng, names, []
+
+    def over_nulls(self):
+        """A piece that reads the value of a `forEach` step."""
+        rng = self.rng
+        form = rng.choice(_OVER_NULLS).replace("<step>", rng.choice(self.lists))
+        while "<cells>" in form:
+            step = rng.choice([*self.lists, *self.lists, "previous"])
+            cells = rng.choice(_CELLS).replace("<step>", step)
+            form = form.replace("<cells>", f"({cells})", 1)
+        return form
 
     def path(self, kind):
         owners = [
@@ -115,6 +141,8 @@ class Writer:
 
     def piece(self, depth=1):
         rng, chance = self.rng, self.rng.random()
+        if self.lists and rng.random() < 0.4:
+            return self.over_nulls()
         if not depth or chance < 0.55:
             return f"{{{{ {self.expression(rng.choice(list(_PATHS)))} }}}}"
         if chance < 0.7:
@@ -147,8 +175,13 @@ def random_spec(rng):
                     {"output": OUTPUT},
                     {"continueOnError": True},
                     {"forEach": "inputs.tags"},
+                    {"forEach": "inputs.tags", "continueOnError": True},
+                    {"forEach": "inputs.rows", "continueOnError": True, "output": {}},
                 ]
             )
+            if writer.lists and rng.random() < 0.3:
+                extra = extra | {"forEach": f"{writer.lists[-1]} | default([])"}
+            writer.lists += [name] * ("forEach" in extra)
             agent |= extra
         agents.append(agent)
     spec = {

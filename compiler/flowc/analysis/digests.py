@@ -21,6 +21,7 @@ from flowc.ir.types import (
     Enum,
     ListOf,
     Nothing,
+    Nullable,
     Record,
     Type,
     Union,
@@ -96,6 +97,8 @@ def _type(type_: Type) -> object:
             return ["object", facets, declared]
         case Union(options):
             return ["oneOf", facets, [_type(option) for option in options]]
+        case Nullable(inner):
+            return ["nullable", _type(inner)]
         case ByName() | AnyJson() | Nothing() | Unknown():
             raise AssertionError("no agent declares such a type")
         case _:

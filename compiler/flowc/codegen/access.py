@@ -32,7 +32,7 @@ from flowc.ir.expressions import (
     Logical,
     Name,
 )
-from flowc.ir.operations import can_raise
+from flowc.ir.operations import can_raise, may_be_null
 from flowc.ir.types import ByName, Record, Type, Union
 
 Choosing: TypeAlias = Conditional | Default | Logical
@@ -83,13 +83,24 @@ class AccessWriter(ABC):
             case _:
                 assert_never(access)
 
+    def _present(self, access: Access, owner: Code) -> Code:
+        """The value, where the checks have shown that it is not null."""
+        code = self._access(access, self._looked_in(access, owner))
+        return self._library.call("defined", code) if may_be_null(access) else code
+
+    def _looked_in(self, access: Access, owner: Code) -> Code:
+        if isinstance(access, EndItem) and types.has_nulls(access.owner.type):
+            return self._library.call("without_nulls", owner)
+        return owner
+
     def _access(self, access: Access, owner: Code) -> Code:
         if isinstance(access, Attribute) and (name := self._attribute(access)):
             return Code(f"{owner.at()}.{name}")
         key = self._key(access)
         if _is_subscript(access):
             return Code(f"{owner.at()}[{key.source}]")
-        return self._cast(access.type, self._library.call("field_of", owner, key))
+        held = types.nullable(access.type) if may_be_null(access) else access.type
+        return self._cast(held, self._library.call("field_of", owner, key))
 
     def _attribute(self, access: Attribute) -> str | None:
         """The field's name in Python, if it has the same in each class that has it, and
@@ -111,7 +122,7 @@ class AccessWriter(ABC):
         owner = self._past_guards(expr.owner)
         with self._frame.scope():
             self._frame.assume(IsDefined(expr.owner), True)
-            return self._access(expr, owner)
+            return self._present(expr, owner)
 
     def _guards(self, expr: Expr) -> list[_Guard]:
         """What must hold for the value to be defined."""
@@ -120,25 +131,33 @@ class AccessWriter(ABC):
         if not isinstance(expr, Access):
             return []
         guards = self._guards(expr.owner)
-        if not may_be_missing(expr):
-            return guards
-        owner = self._past_guards(expr.owner)
+        if may_be_missing(expr):
+            is_by_class = isinstance(expr, Attribute) and self._attribute(expr)
+            if is_by_class and isinstance(expr.owner, Name):
+                guards = []  # `isinstance` rules out None too.
+            guards.append(self._is_there(expr))
+        if isinstance(expr, Attribute) and may_be_null(expr):
+            field = self._access(expr, self._past_guards(expr.owner))
+            guards.append(_not_none(field))
+        return guards
+
+    def _is_there(self, expr: Access) -> _Guard:
+        owner = self._looked_in(expr, self._past_guards(expr.owner))
         with self._frame.scope():
             self._frame.assume(IsDefined(expr.owner), True)
             key = self._key(expr)
         if isinstance(expr.owner.type, ByName):
-            return [*guards, _Guard(comparison(key, "in", owner))]
+            return _Guard(comparison(key, "in", owner))
         if isinstance(expr, Index):
-            return [*guards, _not_none(self._library.call("at", owner, key))]
+            return _not_none(self._library.call("at", owner, key))
         if isinstance(expr, EndItem):
-            return [*guards, _Guard(comparison(call("len", owner), ">", literal(0)))]
+            return _Guard(comparison(call("len", owner), ">", literal(0)))
         if not self._attribute(expr):
-            return [*guards, _Guard(self._library.call("has_field", owner, key))]
+            return _Guard(self._library.call("has_field", owner, key))
         options = types.members(expr.owner.type)
         having = types.union(o for o in options if expr.name in types.fields_of(o))
         classes = Code(self._classes.annotation(having))
-        test = _Guard(self._library.call("isinstance", owner, classes))
-        return [test] if isinstance(expr.owner, Name) else [*guards, test]
+        return _Guard(self._library.call("isinstance", owner, classes))
 
     def _is_defined(self, value: Expr, negated: bool = False) -> Code:
         guards = self._guards(value) or [_not_none(self._past_guards(value))]

@@ -13,7 +13,7 @@ from flowc.ir.expressions import Const, Expr, Item, Previous, Task
 from flowc.ir.operations import can_raise
 from flowc.ir.scalars import STRING
 from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow, expressions_of
-from flowc.ir.types import item_type
+from flowc.ir.types import has_nulls, item_type
 
 
 def expressions_read(step: Step) -> list[Expr]:
@@ -65,9 +65,11 @@ def awaitable(step: Step, frame: Frame) -> Code:
     if step.for_each:
         items = ExpressionWriter(frame).items(step.for_each.expr)
         each = _for_one_item(step, frame)
-        code = call("run.for_each", frame.unit.step(step.ref), items, each)
-    else:
-        code = _one_call(step, frame)
+        method = "try_each" if step.ref.may_fail else "for_each"
+        if method == "for_each" and has_nulls(step.for_each.expr.type):
+            method = "for_each_defined"
+        return call(f"run.{method}", frame.unit.step(step.ref), items, each)
+    code = _one_call(step, frame)
     return call("run.continue_on_error", code) if step.ref.may_fail else code
 
 

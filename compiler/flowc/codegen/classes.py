@@ -17,6 +17,7 @@ from flowc.ir.types import (
     Enum,
     ListOf,
     Nothing,
+    Nullable,
     Record,
     Type,
     Union,
@@ -100,6 +101,8 @@ class Classes:
                 return f"list[{self.annotation(item)}]"
             case Union(options):
                 return " | ".join(dict.fromkeys(map(self.annotation, options)))
+            case Nullable(inner):
+                return f"{self.annotation(inner)} | None"
             case ByName(entries=entries) if is_uniform(type_):
                 return f"dict[str, {self.annotation(next(iter(entries.values())))}]"
             case Record() | ByName():
@@ -148,7 +151,7 @@ class Classes:
                 else free.claim(f"{wish}_" if barred([wish]) else wish)
             )
             settings = _settings(declared.type)
-            if declared.default is not None:
+            if declared.default is not None or isinstance(declared.type, Nullable):
                 settings = {
                     "default": self._value(declared.default, declared.type),
                     **settings,
@@ -189,6 +192,8 @@ class Classes:
 
     def _bounded(self, type_: Type, outermost: bool = False) -> str:
         """An annotation that also holds the bounds and descriptions of a list's items."""
+        if isinstance(type_, Nullable):
+            return f"{self._bounded(type_.inner, outermost)} | None"
         plain = (
             f"list[{self._bounded(type_.item)}]"
             if isinstance(type_, ListOf)
@@ -208,6 +213,8 @@ class Classes:
                 return self.instance(type_, values)
             case ListOf(item):
                 return list_of(self._value(one, item) for one in data)
+            case Nullable(inner):
+                return Code("None") if data is None else self._value(data, inner)
             case Enum() | ByName() | Union() | AnyJson() | Nothing() | Unknown():
                 return literal(data)
             case _:
@@ -219,6 +226,7 @@ def is_uniform(joined: ByName) -> bool:
 
 
 def _settings(type_: Type) -> dict[str, Code]:
+    type_ = types.non_null(type_)
     facets = types.facets_of(type_)
     low, high = (
         ("min_length", "max_length") if isinstance(type_, ListOf) else ("ge", "le")

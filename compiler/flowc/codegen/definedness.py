@@ -22,7 +22,7 @@ from flowc.ir.expressions import (
     Name,
     Text,
 )
-from flowc.ir.operations import proved
+from flowc.ir.operations import may_be_null, proved
 from flowc.ir.scalars import STRING
 from flowc.ir.types import ByName, Record
 
@@ -76,7 +76,11 @@ def may_be_missing(access: Access) -> bool:
 
 def needs_guard(expr: Expr, defined: Defined) -> bool:
     if isinstance(expr, Access):
-        return may_be_missing(expr) or needs_guard(expr.owner, defined)
+        return (
+            may_be_missing(expr)
+            or may_be_null(expr)
+            or needs_guard(expr.owner, defined)
+        )
     return expr not in defined
 
 

@@ -74,7 +74,7 @@ class Endings:
             lines, code = by_name(type_, found, Result(type_), frame)
         else:
             code = as_dict(found, frame)
-        if all(step.may_fail for step in steps):
+        if all(step.may_be_undefined for step in steps):
             code = call("run.at_least_one", code)
             lines += [code.source] if lines else []
         if lines:

@@ -23,6 +23,7 @@ from flowc.codegen.code import (
 from flowc.codegen.definedness import is_redundant
 from flowc.ir import types
 from flowc.ir.expressions import (
+    Access,
     Arithmetic,
     Attribute,
     Compare,
@@ -46,8 +47,10 @@ from flowc.ir.expressions import (
     Name,
     Not,
     ObjectLiteral,
+    OrNull,
     Text,
 )
+from flowc.ir.filters import WITHOUT_NULLS
 from flowc.ir.imports import Import
 from flowc.ir.operations import OPPOSITE, constants_tested
 from flowc.ir.scalars import INTEGER, STRING, Scalar
@@ -67,7 +70,10 @@ class ExpressionWriter(AccessWriter):
                 code, is_unsure = self._name(expr), self._may_be_none(expr)
                 return self._library.call("defined", code) if is_unsure else code
             case Attribute() | Index() | EndItem():
-                return self._access(expr, self._owner(expr.owner))
+                return self._present(expr, self._owner(expr.owner))
+            case OrNull(value):
+                assert isinstance(value, Access)
+                return self._access(value, self._owner(value.owner))
             case Compare():
                 return self._comparison(expr)
             case In():
@@ -122,7 +128,7 @@ class ExpressionWriter(AccessWriter):
 
     def items(self, expr: Expr) -> Code:
         """For a loop. Of several kinds of list, mypy would see only a common base."""
-        code, item = self.value(expr), types.item_type(expr.type)
+        code, item = self.value(expr), types.held_type(expr.type)
         if isinstance(expr.type, Union) and item:
             return self._cast(ListOf(item), code)
         return code
@@ -250,6 +256,8 @@ class ExpressionWriter(AccessWriter):
             source = call("enumerate", source)
         body = self.text(expr.body).at(Precedence.OR)
         loop = f"for {', '.join(names)} in {source.at(Precedence.OR)}"
+        if types.has_nulls(expr.items.type):
+            loop += f" if {names[-1]} is not None"
         return Code(f'"".join({body} {loop})')
 
     def _join(self, expr: Join) -> Code:
@@ -259,7 +267,8 @@ class ExpressionWriter(AccessWriter):
         return call(f"{self.text(expr.separator).at()}.join", items)
 
     def _filtered(self, expr: Filtered) -> Code:
-        value, arguments = self.value(expr.value), map(self.value, expr.arguments)
+        write = self.items if expr.filter is WITHOUT_NULLS else self.value
+        value, arguments = write(expr.value), map(self.value, expr.arguments)
         if isinstance(python := expr.filter.python, Import):
             return self._library.call(python.name, value, *arguments)
         return call(f"{value.at()}.{python}", *arguments)

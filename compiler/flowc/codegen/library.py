@@ -18,7 +18,8 @@ _NAMES = {
     RUNTIME: """
         Agent Budget Function Graph Hook Limits McpServer Plugin Price Provider Question
         Record Run Step Subworkflow TypedDict Workflow at built_for defined field_of
-        has_field in_order inputs_as_json merge plain same text without_none
+        first_index has_field in_order inputs_as_json last_index merge plain same text
+        without_none without_nulls
     """,
     f"{RUNTIME}.teams": "deep_research handoff magentic",
 }

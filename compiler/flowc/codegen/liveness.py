@@ -172,7 +172,7 @@ class _Pass:
         step = self._plan.steps[block.step]
         defined = self._read_at(block, step.ref, expressions_read(step), defined)
         for variable in self._plan.assigned_by(step.ref):
-            defined = defined.assigned(variable, not step.ref.may_fail)
+            defined = defined.assigned(variable, not step.ref.may_be_undefined)
         return defined
 
     def _branch(self, branch: Branch, defined: Defined) -> Defined | None:
@@ -193,7 +193,7 @@ class _Pass:
         for step in steps_in(loop.body):
             for variable in self._plan.assigned_by(step):
                 self.found.looped.add(variable)
-                if step.may_fail or variable in self._optional:
+                if step.may_be_undefined or variable in self._optional:
                     defined = defined.assigned(variable, surely=False)
         outer, self._breaks = self._breaks, []
         self._blocks(loop.body, defined)

@@ -133,7 +133,9 @@ class Plan:
 
     def may_be_none(self, previous: Previous) -> bool:
         sources = self.sources(previous.at)
-        return not previous.is_join and any(source.may_fail for source in sources)
+        return not previous.is_join and any(
+            source.may_be_undefined for source in sources
+        )
 
     def may_be_task(self, name: Expr) -> bool:
         if isinstance(name, Previous):
@@ -162,7 +164,7 @@ class Plan:
         return (
             self.output is None
             or strategy not in ("Collect", "Merge")
-            or all(step.may_fail for step in self.sources(self.spec.end))
+            or all(step.may_be_undefined for step in self.sources(self.spec.end))
             or any(isinstance(name, Result) for name, _ in reads(self.output, defined))
         )
 
@@ -170,7 +172,7 @@ class Plan:
         """Whether the flow returns what this call gives."""
         match block, following:
             case Do(step), Jump("return", last):
-                return self.returns_last and last is step and not step.may_fail
+                return self.returns_last and last is step and not step.may_be_undefined
         return False
 
 

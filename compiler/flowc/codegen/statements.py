@@ -60,7 +60,9 @@ class Statements:
                     code = calls.awaitable(self.plan.steps[step], self.frame)
                     if following and self.returns_call(block, following):
                         return [*lines, f"return await {code.source}"], False
-                    names = self.assign(self.plan.assigned_by(step), not step.may_fail)
+                    names = self.assign(
+                        self.plan.assigned_by(step), not step.may_be_undefined
+                    )
                     written = [" = ".join([*names, f"await {code.source}"])]
                 case Branch():
                     written, goes_on = write_branch(block, self.frame, self.write)

@@ -283,6 +283,14 @@ class IsDefined(_Node):
     type: ClassVar[Type] = BOOLEAN
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class OrNull(_Node):
+    """A whole `{{ value }}` that is passed on as it is, even if it is null."""
+
+    value: Expr
+    type: Type
+
+
 # Filters
 
 
@@ -372,6 +380,7 @@ Expr: TypeAlias = (
     | Logical
     | Conditional
     | IsDefined
+    | OrNull
     | Default
     | Join
     | Filtered

@@ -27,6 +27,8 @@ class Filter:
     """A function that is passed the value, or else the name of the value's method."""
     parameters: tuple[Type, ...] = ()
     """The arguments that it needs, which are passed on in order."""
+    sees_nulls: bool = False
+    """Otherwise it is handed a list without them."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,6 +67,7 @@ _ALL: tuple[Filter | SpecialFilter, ...] = (
         takes="text or a list",
         result=_length,
         python=Import("builtins", "len"),
+        sees_nulls=True,
     ),
     Filter(
         name="lower",
@@ -95,6 +98,27 @@ _ALL: tuple[Filter | SpecialFilter, ...] = (
         takes="any value",
         result=lambda _: STRING,
         python=Import(RUNTIME, "to_json"),
+        sees_nulls=True,
     ),
 )
 FILTERS: dict[str, Filter | SpecialFilter] = {one.name: one for one in _ALL}
+
+
+def _over_nulls(name: str, result: Callable[[Type], Type | None]) -> Filter:
+    python = Import(RUNTIME, name)
+    return Filter(
+        name=name,
+        help="",
+        takes="a list",
+        result=result,
+        python=python,
+        sees_nulls=True,
+    )
+
+
+# No spec can name these. The checker applies them to a list that may hold nulls.
+WITHOUT_NULLS = _over_nulls(
+    "without_nulls", lambda items: types.ListOf(types.item_type(items) or items)
+)
+FIRST_INDEX = _over_nulls("first_index", lambda _: INTEGER)
+LAST_INDEX = _over_nulls("last_index", lambda _: INTEGER)

@@ -9,6 +9,7 @@ from flowc.ir import types
 from flowc.ir.expressions import (
     Access,
     Arithmetic,
+    Attribute,
     Compare,
     Comparison,
     Const,
@@ -27,7 +28,7 @@ from flowc.ir.expressions import (
 )
 from flowc.ir.scalars import BOOLEAN, INTEGER, NUMBER, STRING
 from flowc.ir.step_ref import StepRef
-from flowc.ir.types import Field, ListOf, Record
+from flowc.ir.types import Field, ListOf, Nullable, Record
 
 OPPOSITE: dict[Comparison, Comparison] = {
     "==": "!=",
@@ -103,6 +104,17 @@ def prefixes(expr: Expr) -> Iterator[Expr]:
 def root_of(expr: Expr) -> Expr:
     """`a`, of `a.b.c`."""
     return root_of(expr.owner) if isinstance(expr, Access) else expr
+
+
+def may_be_null(expr: Expr) -> bool:
+    """Whether it reads a `T?`."""
+    match expr:
+        case Attribute(owner, name):
+            held = (types.fields_of(o).get(name) for o in types.members(owner.type))
+            return any(isinstance(type_, Nullable) for type_ in held)
+        case Index(owner):
+            return types.has_nulls(owner.type)
+    return False
 
 
 def proved(condition: Expr, holds: bool) -> frozenset[Expr]:

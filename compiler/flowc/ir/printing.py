@@ -32,6 +32,7 @@ from flowc.ir.expressions import (
     Name,
     Not,
     ObjectLiteral,
+    OrNull,
     Previous,
     Result,
     StepValue,
@@ -78,6 +79,8 @@ def spell(expr: Expr) -> str:
             return _filter(items, "join", separator)
         case Filtered(filter_, value, arguments):
             return _filter(value, filter_.name, *arguments)
+        case OrNull(value):
+            return spell(value)
         case IsDefined(value):
             return f"{_operand(value)} is defined"
         case Compare(op, left, right) | Arithmetic(op, left, right):

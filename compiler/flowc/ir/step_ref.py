@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from flowc.ir.scalars import STRING
-from flowc.ir.types import ListOf, Type
+from flowc.ir.types import ListOf, Nullable, Type, non_null, nullable
 from flowc.source import Span
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class StepRef:
     """A step's symbol. It exists before the step's templates, which may read any step."""
 
@@ -22,10 +21,24 @@ class StepRef:
     has_items: bool = False
     """Whether it has `forEach`."""
     may_fail: bool = False
-    """Whether the run goes on if it fails."""
+    """Whether the run goes on if it fails, or if one of its items does."""
     is_start: bool = False
     is_end: bool = False
+    type: Type = field(init=False)
+    """Of its value, where that is defined."""
 
-    @cached_property
-    def type(self) -> Type:
-        return ListOf(self.yields) if self.has_items else self.yields
+    def __post_init__(self) -> None:
+        self.type = ListOf(self.yields) if self.has_items else non_null(self.yields)
+        if self.has_items and self.may_fail:
+            self.allow_null_items()
+
+    def allow_null_items(self) -> None:
+        """Only before the templates that read it are typed."""
+        self.type = ListOf(nullable(self.yields))
+
+    @property
+    def may_be_undefined(self) -> bool:
+        """Even once it has run: it may fail, or its value may be null."""
+        return self.may_fail or (
+            isinstance(self.yields, Nullable) and not self.has_items
+        )

@@ -30,7 +30,7 @@ class ListOf:
 class Field:
     type: Type
     default: Any = None
-    """JSON data; None for a required field."""
+    """JSON data; None if it has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,11 @@ class Record:
     @property
     def required(self) -> list[str]:
         """The fields that may not be left out."""
-        return [name for name, one in self.fields.items() if one.default is None]
+        return [
+            name
+            for name, one in self.fields.items()
+            if one.default is None and not isinstance(one.type, Nullable)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,17 @@ class Union:
     members: tuple[Type, ...]
 
 
+@dataclass(frozen=True)
+class Nullable:
+    """`T?`: of a field, a list's items or a result.
+
+    Null counts as not defined, so reading one gives a `T` that needs a guard. Only
+    `OrNull` has this type as an expression. It holds no other, and no union holds it.
+    """
+
+    inner: Type
+
+
 class AnyJson:
     """What a user's function may give."""
 
@@ -77,7 +92,16 @@ class Unknown:
 
 
 Type: TypeAlias = (
-    Scalar | Enum | ListOf | Record | ByName | Union | AnyJson | Nothing | Unknown
+    Scalar
+    | Enum
+    | ListOf
+    | Record
+    | ByName
+    | Union
+    | Nullable
+    | AnyJson
+    | Nothing
+    | Unknown
 )
 
 ANY_JSON, NOTHING, UNKNOWN = AnyJson(), Nothing(), Unknown()
@@ -85,6 +109,15 @@ ANY_JSON, NOTHING, UNKNOWN = AnyJson(), Nothing(), Unknown()
 
 def members(type_: Type) -> tuple[Type, ...]:
     return type_.members if isinstance(type_, Union) else (type_,)
+
+
+def nullable(type_: Type) -> Type:
+    is_open = isinstance(type_, Nullable | AnyJson | Unknown)
+    return type_ if is_open else Nullable(type_)
+
+
+def non_null(type_: Type) -> Type:
+    return type_.inner if isinstance(type_, Nullable) else type_
 
 
 def base(type_: Type) -> Type:
@@ -105,7 +138,19 @@ def is_list(type_: Type) -> bool:
 
 
 def item_type(type_: Type) -> Type | None:
-    """What a loop over a value of this type gives."""
+    """What a loop over a value of this type gives, which is never null."""
+    held = held_type(type_)
+    return non_null(held) if held else None
+
+
+def has_nulls(type_: Type) -> bool:
+    """Whether it may be a list with nulls among its items."""
+    lists = (option for option in members(type_) if isinstance(option, ListOf))
+    return any(isinstance(option.item, Nullable) for option in lists)
+
+
+def held_type(type_: Type) -> Type | None:
+    """As `item_type`, but with the nulls."""
     options = members(type_)
     if all(isinstance(option, ListOf | ByName) for option in options):
         return union(o.item if isinstance(o, ListOf) else STRING for o in options)
@@ -113,12 +158,16 @@ def item_type(type_: Type) -> Type | None:
 
 
 def facets_of(type_: Type) -> Facets:
+    type_ = non_null(type_)
     return (
         type_.facets if isinstance(type_, Scalar | Enum | ListOf | Record) else Facets()
     )
 
 
 def union(types: Iterable[Type]) -> Type:
+    types = list(types)
+    if any(isinstance(type_, Nullable) for type_ in types):
+        return nullable(union(map(non_null, types)))
     found: list[Type] = []
     distinct = {id(member): member for type_ in types for member in members(type_)}
     for member in distinct.values():
@@ -158,6 +207,7 @@ def fields_of(type_: Type) -> dict[str, Type]:
 
 def comparable(one: Type, other: Type) -> bool:
     """Whether a value of one type can ever equal a value of the other."""
+    other = non_null(other)
     if isinstance(other, Union):
         return any(comparable(one, option) for option in other.members)
     if isinstance(other, AnyJson | Nothing | Unknown):
@@ -176,6 +226,8 @@ def comparable(one: Type, other: Type) -> bool:
             )
         case Union(options):
             return any(comparable(option, other) for option in options)
+        case Nullable(inner):
+            return comparable(inner, other)
         case AnyJson() | Nothing() | Unknown():
             return True
         case _:
@@ -207,6 +259,8 @@ def fits(found: Type, wanted: Type) -> bool:
             return isinstance(found, Record | ByName) and _fills(found, wanted)
         case Union(options):
             return any(fits(found, option) for option in options)
+        case Nullable(inner):
+            return fits(non_null(found), inner)
         case ByName() | Nothing():
             return found is wanted
         case AnyJson() | Unknown():
@@ -218,9 +272,8 @@ def fits(found: Type, wanted: Type) -> bool:
 def _fills(found: Record | ByName, wanted: Record) -> bool:
     offered = fields_of(found)
     unsure = found.optional if isinstance(found, ByName) else frozenset()
-    return all(
-        (name not in offered or fits(offered[name], one.type))
-        and (one.default is not None or (name in offered and name not in unsure))
+    return offered.keys() - unsure >= set(wanted.required) and all(
+        name not in offered or fits(offered[name], one.type)
         for name, one in wanted.fields.items()
     )
 
@@ -243,6 +296,8 @@ def describe(type_: Type) -> str:
             return f"an object with {listed(fields_of(type_)) or 'no fields'}"
         case Union(options):
             return " or ".join(map(describe, options))
+        case Nullable(inner):
+            return f"{describe(inner)} or null"
         case AnyJson():
             return "any JSON value"
         case Nothing():

@@ -12,6 +12,7 @@ from flowc.ir.types import (
     Enum,
     ListOf,
     Nothing,
+    Nullable,
     Record,
     Type,
     Union,
@@ -34,6 +35,9 @@ def brief(type_: Type) -> str:
             return f"{{{', '.join(fields_of(type_))}}}"
         case Union(options):
             return " | ".join(dict.fromkeys(map(brief, options)))
+        case Nullable(inner):
+            is_choice = isinstance(inner, Enum | Union)
+            return f"({brief(inner)})?" if is_choice else f"{brief(inner)}?"
         case Scalar(kind):
             return kind.name
         case AnyJson() | Nothing() | Unknown():
@@ -46,6 +50,8 @@ def in_full(type_: Type, level: int = 0) -> str:
     """With each field of an object on a line of its own."""
     if isinstance(type_, ListOf):
         return f"[{in_full(type_.item, level)}]"
+    if isinstance(type_, Nullable) and fields_of(type_.inner):
+        return f"{in_full(type_.inner, level)}?"
     if not fields_of(type_) or level == _MOST_LEVELS:
         return brief(type_)
     indent = "  " * level

@@ -13,6 +13,7 @@ from flowc.ir.types import (
     Enum,
     ListOf,
     Nothing,
+    Nullable,
     Record,
     Type,
     Union,
@@ -26,6 +27,8 @@ def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
     value = node.value
     is_scalar = not isinstance(value, dict | list | None)
     match type_:
+        case Nullable(inner):
+            return None if value is None else typed_value(node, inner, problems)
         case Union(options):
             return _best_fit(node, options, problems)
         case Scalar() if type_ == STRING and is_scalar:
@@ -72,7 +75,7 @@ def _best_fit(node: Node, options: tuple[Type, ...], problems: Problems) -> Any:
 def _fields(node: Node, type_: Record | ByName, problems: Problems) -> dict[str, Any]:
     known, data = types.fields_of(type_), {}
     if isinstance(type_, Record):
-        optional = {k for k, field in type_.fields.items() if field.default is not None}
+        optional = known.keys() - type_.required
     else:
         optional = set(type_.optional)
     for name, child in node.fields.items():
@@ -81,7 +84,11 @@ def _fields(node: Node, type_: Record | ByName, problems: Problems) -> dict[str,
             span = child.head
             problems.error(span, "unknown-field", f"there is no field `{name}`", hint)
             data[name] = child.plain()
-        elif child.value is not None or name not in optional:
+        elif (
+            child.value is not None
+            or name not in optional
+            or isinstance(known[name], Nullable)
+        ):
             data[name] = typed_value(child, known[name], problems)
     missing = [name for name in known if name not in data and name not in optional]
     if missing and data.keys() <= known.keys():

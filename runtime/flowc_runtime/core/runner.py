@@ -103,6 +103,8 @@ class Runner:
         if before.item is None:
             return await self._visit(step, attempts, prompt, given, bounded)
         (key, index), emit = before.item, self.state.emit
+        if isinstance(step, Subworkflow):
+            self.state.positions[key] = index
         emit(events.ItemStarted(key.label, key.text, prompt))
         context = self.context(step, key, given)
         try:

@@ -54,6 +54,8 @@ class RunState:
     warnings: dict[str, None] = field(default_factory=dict)
     failures: dict[StepKey, tuple[StepKey, ...]] = field(default_factory=dict)
     """The visits and items that failed, each with the effects at fault."""
+    positions: dict[StepKey, int] = field(default_factory=dict)
+    """The index in its list of each item that runs a sub-workflow."""
     summaries: dict[str, SharedSummary] = field(default_factory=dict)
 
     @property

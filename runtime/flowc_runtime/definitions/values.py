@@ -63,6 +63,19 @@ def at(items: Sequence[T], index: int) -> T | None:
     return items[index] if -len(items) <= index < len(items) else None
 
 
+def without_nulls(items: Sequence[T | None]) -> list[T]:
+    return [item for item in items if item is not None]
+
+
+def first_index(items: Sequence[object]) -> int:
+    """Of the first item that is not null."""
+    return next(i for i, item in enumerate(items) if item is not None)
+
+
+def last_index(items: Sequence[object]) -> int:
+    return next(i for i in reversed(range(len(items))) if items[i] is not None)
+
+
 def has_field(value: object, name: str) -> bool:
     """For a value of one of several types, as `field_of` is."""
     return name in _fields(value)

@@ -20,7 +20,7 @@ from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Agent, Function, Hook, Question, Step
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
-from flowc_runtime.definitions.values import ByName, Record, plain, text
+from flowc_runtime.definitions.values import ByName, Record, plain, text, without_nulls
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow import routing
 
@@ -123,13 +123,24 @@ class Run:
         """The step's value for each item, in order. One that fails, fails them all."""
         return await self.runner.for_each(step, items, work)
 
+    async def for_each_defined(
+        self, step: Step, items: Sequence[A | None], work: Callable[[A], Awaitable[T]]
+    ) -> list[T | None]:
+        """As `for_each`, but a None stays in its place, and no call is made for it."""
+
+        async def unless_none(item: A | None) -> T | None:
+            return None if item is None else await work(item)
+
+        return await self.runner.for_each(step, items, unless_none)
+
     async def try_each(
-        self, step: Step, items: Sequence[A], work: Callable[[A], Awaitable[T]]
+        self, step: Step, items: Sequence[A | None], work: Callable[[A], Awaitable[T]]
     ) -> list[T | None] | None:
-        """As `for_each`, with None for an item that fails, or for all if they all do."""
+        """Also gives None for an item that fails, or for the step if they all do."""
         key, failures = self.runner.next_key(step), list[StepFailed]()
         together = Decision(key.at("together"), Identity(given=digest_of(items)))
-        needed = 1 if self.runner.state.journal.recall(together) else len(items)
+        is_together = self.runner.state.journal.recall(together)
+        needed = 1 if is_together else len(without_nulls(items))
 
         async def attempt(item: A) -> T | None:
             try:
@@ -142,7 +153,7 @@ class Run:
                 blamed = [key for failure in failures for key in failure.blamed]
                 raise StepFailed(error.step, error.reason, blamed=blamed) from None
 
-        return await self.continue_on_error(self.runner.for_each(step, items, attempt))
+        return await self.continue_on_error(self.for_each_defined(step, items, attempt))
 
     async def continue_on_error(self, step: Awaitable[T]) -> T | None:
         """The step's value, or None if it fails."""
@@ -154,7 +165,10 @@ class Run:
 
     def _excuse(self, error: StepFailed) -> None:
         self._excused += error.blamed
-        self.runner.state.warn(str(error))
+        state = self.runner.state
+        items = (key for key in self.runner.key.enclosing() if key in state.positions)
+        around = (f" (in item {state.positions[k] + 1} of {k.label})" for k in items)
+        state.warn(f"{error}{''.join(around)}")
 
     @overload
     async def parallel(

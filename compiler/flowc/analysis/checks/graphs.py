@@ -7,6 +7,7 @@ from dataclasses import replace
 from flowc.analysis.checked import Checked, StepTemplates
 from flowc.analysis.checks.loops import check_loops
 from flowc.analysis.checks.max_visits import check_max_visits
+from flowc.analysis.checks.null_items import spread_null_items
 from flowc.analysis.checks.reads import check_reads, check_take_part
 from flowc.analysis.checks.result import aggregated, check_last_step, check_outputs
 from flowc.analysis.checks.routes import check_routes, type_conditions
@@ -28,6 +29,7 @@ from flowc.ir.topology import Topology
 def check_graph(checked: Checked, checker: TemplateChecker) -> None:
     spec, problems = checked.spec, checker.problems
     exits, drawn = _exits(spec), draw(spec)
+    spread_null_items(spec, drawn)
     edge_scopes = {
         step: type_conditions(own, spec, checker) for step, own in exits.items()
     }

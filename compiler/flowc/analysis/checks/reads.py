@@ -8,6 +8,7 @@ from flowc.analysis.expressions.lookup import GUARD
 from flowc.analysis.expressions.scope import Read
 from flowc.analysis.graph.paths import Paths
 from flowc.diagnostics import Problems
+from flowc.ir.operations import value_of
 from flowc.ir.step_ref import StepRef
 
 
@@ -48,7 +49,9 @@ def check_reads(
                 message,
                 "Read a step that comes before this one.",
             )
-        elif read.guarded or (step in paths.shown_defined[at] and not just_ran):
+        elif read.guarded or (
+            value_of(step) in paths.shown_defined[at] and not just_ran
+        ):
             continue
         elif not just_ran and not paths.surely_before(step, at):
             problems.error(
@@ -57,8 +60,12 @@ def check_reads(
                 f"{name} may not have run when {here}",
                 GUARD,
             )
-        elif step.may_fail:
-            message = f"{name} is undefined if it fails, as it has `continueOnError`"
+        elif step.may_be_undefined:
+            what = "every item" if step.has_items else "it"
+            message = (
+                f"{name} is undefined if {what} fails, as it has `continueOnError`"
+            )
+            message = message if step.may_fail else f"{name} may be null"
             problems.error(read.span, "maybe-undefined", message, GUARD)
 
 

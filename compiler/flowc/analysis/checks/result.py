@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from flowc.analysis.checked import Checked
+from flowc.analysis.expressions.lookup import lacks_value
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.graph.paths import Paths
 from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems, listed
 from flowc.ir import types
 from flowc.ir.imports import Import
+from flowc.ir.operations import value_of
 from flowc.ir.scalars import SCALARS, STRING
 from flowc.ir.types import ByName, Type
 
@@ -35,7 +37,7 @@ def check_outputs(checked: Checked, problems: Problems) -> Type:
     ):
         return types.UNKNOWN
     end = spec.wiring.end
-    sound = [s for s in steps if s in paths.runs and not s.may_fail]
+    sound = [s for s in steps if s in paths.runs and not s.may_be_undefined]
     unsure = [s for s in steps if s not in sound or not paths.surely_before(s, end)]
     any_runs = paths.bdd.any(paths.runs[step] for step in sound)
     if len(unsure) == len(steps) and not paths.whenever(end, any_runs):
@@ -61,9 +63,10 @@ def check_last_step(
         )
         return types.UNKNOWN
     for last in paths.topology.sources[end]:
-        if last.may_fail and last not in paths.shown_on(last, end):
-            message = f"the run ends with no result if `{last.name}` fails"
-            setting = spec.steps[last.name].settings["continueOnError"]
+        if last.may_be_undefined and value_of(last) not in paths.shown_on(last, end):
+            message = f"the run ends with no result if {lacks_value(last)}"
+            key = "continueOnError" if last.may_fail else "workflow"
+            setting = spec.steps[last.name].settings[key]
             problems.error(setting.span, "no-result", message, _HINT)
     return scope.previous.type if scope.previous else types.UNKNOWN
 

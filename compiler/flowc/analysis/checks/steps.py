@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from flowc.analysis.checked import StepTemplates
-from flowc.analysis.expressions.lookup import GUARD
+from flowc.analysis.expressions.lookup import GUARD, lacks_value
 from flowc.analysis.expressions.scope import Read, Scope
 from flowc.analysis.expressions.templates import TemplateChecker, is_template
 from flowc.analysis.graph.paths import Paths
@@ -13,6 +15,7 @@ from flowc.diagnostics import Problems, closest, listed, suggest
 from flowc.ir import types
 from flowc.ir.expressions import (
     INVALID,
+    Access,
     Conditional,
     Const,
     Expr,
@@ -28,12 +31,21 @@ from flowc.syntax import Node
 
 
 def scope_before(step: StepRef, spec: SpecDecl, paths: Paths | None) -> Scope:
+    scope = _with_previous(step, spec, paths)
+    shown = paths.shown_defined.get(step, ()) if paths else ()
+    scope.defined = frozenset(value for value in shown if isinstance(value, Access))
+    return scope
+
+
+def _with_previous(step: StepRef, spec: SpecDecl, paths: Paths | None) -> Scope:
     if paths is None or step not in paths.runs or not paths.topology.sources[step]:
         return Scope(spec.symbols, previous=INVALID)
     sources = paths.topology.sources[step]
     if paths.joined_together(step) or (step.is_end and spec.kind == "Concurrent"):
         unsure = [
-            s.name for s in sources if s.may_fail or not paths.surely_leads(s, step)
+            s.name
+            for s in sources
+            if s.may_be_undefined or not paths.surely_leads(s, step)
         ]
         name = "answers" if step.is_end else f"before {step.name}"
         joined = ByName(name, {s.name: s.type for s in sources}, frozenset(unsure))
@@ -41,7 +53,11 @@ def scope_before(step: StepRef, spec: SpecDecl, paths: Paths | None) -> Scope:
     if len(sources) == 1:
         return Scope(spec.symbols, previous=value_of(sources[0]))
     either = Previous(step, types.union(source.type for source in sources))
-    fallible = (s for s in sources if s.may_fail and s not in paths.shown_on(s, step))
+    fallible = (
+        s
+        for s in sources
+        if s.may_be_undefined and value_of(s) not in paths.shown_on(s, step)
+    )
     return Scope(spec.symbols, previous=either, previous_may_fail=next(fallible, None))
 
 
@@ -50,13 +66,7 @@ def check_step(
 ) -> StepTemplates:
     settings, templates = step.settings, StepTemplates(scope.previous or INVALID)
     if "forEach" in settings and not in_team:
-        outer = Scope(
-            scope.symbols,
-            previous=scope.previous,
-            previous_may_fail=scope.previous_may_fail,
-            reads=scope.reads,
-        )
-        templates.for_each = checker.items(settings["forEach"], outer)
+        templates.for_each = checker.items(settings["forEach"], replace(scope))
         scope.item = types.item_type(templates.for_each.expr.type)
     elif "forEach" in step.broken:
         scope.item = types.UNKNOWN
@@ -96,7 +106,7 @@ def _read_previous(step: StepRef, scope: Scope, problems: Problems) -> None:
     if isinstance(scope.previous, StepValue):
         scope.reads.append(Read(scope.previous.step, step.span, guarded=False))
     elif scope.previous_may_fail:
-        message = f"`{step.name}` is given `previous`, which is undefined if `{scope.previous_may_fail.name}` fails"
+        message = f"`{step.name}` is given `previous`, which is undefined if {lacks_value(scope.previous_may_fail)}"
         problems.error(
             step.span, "maybe-undefined", message, f"Pass it under `with`. {GUARD}"
         )
@@ -163,10 +173,12 @@ def _argument(
         return ListLiteral(tuple(items), wanted)
     if not is_template(node):
         return _constant(read_value(node, wanted, checker.problems))
-    found = checker.template(node, scope)
+    found = checker.template(node, scope, isinstance(wanted, types.Nullable))
     if not _fits(found, wanted):
         message = f"{name} must be {types.describe(wanted)}, and this is {types.describe(found.type)}"
         hint = "Pass a value of that type. To make text of any value, use `| tojson`."
+        if types.has_nulls(found.type):
+            hint = "Its items may be null. Run the step for each, or pass the list through a function step."
         checker.problems.error(node.span, "type-mismatch", message, hint)
     return found
 

@@ -15,7 +15,7 @@ from flowc.ir.expressions import (
     Join,
     ListLiteral,
 )
-from flowc.ir.filters import FILTERS, Filter, SpecialFilter
+from flowc.ir.filters import FILTERS, WITHOUT_NULLS, Filter, SpecialFilter
 from flowc.ir.operations import const, text
 from flowc.ir.scalars import INTEGER, STRING
 from flowc.ir.types import describe
@@ -34,6 +34,10 @@ def length_of(value: Expr) -> Expr:
     return Filtered(length, value, (), INTEGER)
 
 
+def without_nulls(value: Expr) -> Expr:
+    return apply_filter(WITHOUT_NULLS, value) if types.has_nulls(value.type) else value
+
+
 def apply_filter(filter_: Filter | SpecialFilter, value: Expr, *args: Expr) -> Expr:
     if isinstance(filter_, Filter):
         return _call(filter_, value, args)
@@ -49,8 +53,9 @@ def apply_filter(filter_: Filter | SpecialFilter, value: Expr, *args: Expr) -> E
 
 
 def _call(filter_: Filter, value: Expr, args: tuple[Expr, ...]) -> Expr:
+    written, value = value, value if filter_.sees_nulls else without_nulls(value)
     if (result := filter_.result(value.type)) is None:
-        raise _does_not_take(filter_.name, filter_.takes, value)
+        raise _does_not_take(filter_.name, filter_.takes, written)
     for arg, wanted in zip(args, filter_.parameters):
         if not types.fits(arg.type, wanted):
             message = f"`{filter_.name}` needs {describe(wanted)} as its argument, not {describe(arg.type)}"
@@ -73,7 +78,7 @@ def _join(value: Expr, separator: Expr) -> Expr:
         raise _does_not_take("join", "a list", value)
     if isinstance(value, ListLiteral):
         return text([part for one in value.items for part in (separator, one)][1:])
-    return Join(value, separator)
+    return Join(without_nulls(value), separator)
 
 
 def _end_item(value: Expr, end: Literal["first", "last"]) -> Expr:

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from jinja2 import nodes
 
-from flowc.analysis.expressions.filters import length_of
+from flowc.analysis.expressions.filters import apply_filter, length_of
 from flowc.analysis.expressions.hints import declared_as
 from flowc.analysis.expressions.scope import Read, Scope
-from flowc.diagnostics import Problems, closest, suggest
+from flowc.diagnostics import Problems, clipped, closest, suggest
 from flowc.ir import types
 from flowc.ir.expressions import (
     INVALID,
@@ -26,7 +26,8 @@ from flowc.ir.expressions import (
     StepValue,
     Visits,
 )
-from flowc.ir.operations import conjuncts, const, proved, value_of
+from flowc.ir.filters import FIRST_INDEX, LAST_INDEX
+from flowc.ir.operations import conjuncts, const, may_be_null, proved, value_of
 from flowc.ir.printing import spell
 from flowc.ir.scalars import INTEGER
 from flowc.ir.step_ref import StepRef
@@ -45,16 +46,31 @@ _ELSEWHERE = {
 }
 
 
+def lacks_value(step: StepRef) -> str:
+    """In words, how a step that has run can be undefined."""
+    if not step.may_fail:
+        return f"`{step.name}` gives null"
+    return (
+        f"every item of `{step.name}` fails"
+        if step.has_items
+        else f"`{step.name}` fails"
+    )
+
+
 def loop_fields(variable: LoopVariable, items: Expr) -> dict[str, Expr]:
     """What `loop` offers inside `for variable in items`."""
     index = LoopIndex(variable)
     number = Arithmetic("+", index, const(1), INTEGER)
     length = length_of(items)
+    first, last = Compare("==", index, const(0)), Compare("==", number, length)
+    if types.has_nulls(items.type):
+        first = Compare("==", index, apply_filter(FIRST_INDEX, items))
+        last = Compare("==", index, apply_filter(LAST_INDEX, items))
     return {
         "index": number,
         "index0": index,
-        "first": Compare("==", index, const(0)),
-        "last": Compare("==", number, length),
+        "first": first,
+        "last": last,
         "length": length,
     }
 
@@ -100,7 +116,7 @@ class Lookup:
             scope.reads.append(Read(found.step, span, guarded, True, self._assumed))
         elif isinstance(found, Previous) and scope.previous_may_fail and not guarded:
             message = (
-                f"`previous` is undefined if `{scope.previous_may_fail.name}` fails"
+                f"`previous` is undefined if {lacks_value(scope.previous_may_fail)}"
             )
             self._problems.error(span, "maybe-undefined", message, GUARD)
         return found
@@ -123,9 +139,8 @@ class Lookup:
         having = [option for option in options if name in types.fields_of(option)]
         if not having:
             return self._no_field(value, name, span)
-        found = Attribute(
-            value, name, types.union(types.fields_of(o)[name] for o in having)
-        )
+        held = types.union(types.fields_of(option)[name] for option in having)
+        found = Attribute(value, name, types.non_null(held))
         if not guarded and found not in self.defined:
             if lacking := [option for option in options if option not in having]:
                 message = (
@@ -138,6 +153,11 @@ class Lookup:
                 )
                 self._problems.error(span, "maybe-undefined", message, GUARD)
         return found
+
+    def check_not_null(self, found: Expr, span: Span) -> None:
+        if may_be_null(found) and found not in self.defined:
+            message = f"`{clipped(spell(found), 60)}` may be null"
+            self._problems.error(span, "maybe-undefined", message, GUARD)
 
     def _step(self, name: str, span: Span, guarded: bool, of_value: bool) -> Expr:
         step: StepRef | None = self._scope.steps.get(name)

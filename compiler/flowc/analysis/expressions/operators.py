@@ -119,7 +119,7 @@ def arithmetic(op: Operator, left: Expr, right: Expr) -> Expr:
     if op == "+" and types.base(left.type) == types.base(right.type) == STRING:
         return text([left, right])
     if op == "+" and is_list(left.type) and is_list(right.type):
-        items = (item_type(e.type) or types.UNKNOWN for e in (left, right))
+        items = (types.held_type(e.type) or types.UNKNOWN for e in (left, right))
         if isinstance(left, ListLiteral) and isinstance(right, ListLiteral):
             return ListLiteral(left.items + right.items, ListOf(types.union(items)))
         return ListConcat(left, right, ListOf(types.union(items)))

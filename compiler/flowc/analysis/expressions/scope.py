@@ -36,6 +36,8 @@ class Scope:
     previous_may_fail: StepRef | None = None
     """With several possible steps before, one whose value may be undefined."""
     item: Type | None = None
+    defined: frozenset[Expr] = frozenset()
+    """The fields and items that an `is defined` on every way here has found."""
     reads: list[Read] = field(default_factory=list)
 
     def names(self) -> dict[str, Expr]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from jinja2 import nodes
 
@@ -27,9 +28,10 @@ class TemplateChecker:
         self.problems = problems
         self.sites: list[Site] = []
 
-    def template(self, node: Node, scope: Scope) -> Expr:
+    def template(self, node: Node, scope: Scope, passes_null: bool = False) -> Expr:
         if is_template(node):
-            return self._typed(Site(node, scope, bare=False), Typer.template)
+            rule = partial(Typer.template, passes_null=passes_null)
+            return self._typed(Site(node, scope, bare=False), rule)
         self.sites.append(Site(node, scope, bare=False))
         return const(node.text)
 
@@ -49,8 +51,9 @@ class TemplateChecker:
         self.sites.append(site)
         parsed, count = Parsed(site.node), len(self.problems)
         tree = parsed.parse(site.bare, self.problems)
+        known = defined | site.scope.defined
         found = (
-            rule(Typer(parsed, site.scope, self.problems, defined), tree)
+            rule(Typer(parsed, site.scope, self.problems, known), tree)
             if tree
             else INVALID
         )
@@ -78,7 +81,7 @@ class TemplateChecker:
         """Data whose strings are templates. `name` is for the class of an object."""
         match node.value:
             case str():
-                return self.template(node, scope)
+                return self.template(node, scope, passes_null=True)
             case list(items):
                 args = tuple(self.data(item, scope, f"{name} item") for item in items)
                 return list_literal(args)

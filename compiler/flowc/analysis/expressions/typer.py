@@ -10,15 +10,28 @@ from typing import cast
 from jinja2 import nodes
 
 from flowc.analysis.expressions import operators
-from flowc.analysis.expressions.filters import apply_filter, arity, length_of
+from flowc.analysis.expressions.filters import (
+    apply_filter,
+    arity,
+    length_of,
+    without_nulls,
+)
 from flowc.analysis.expressions.lookup import Lookup
 from flowc.analysis.expressions.operators import Mismatch
 from flowc.analysis.expressions.scope import Scope
 from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
-from flowc.ir.expressions import INVALID, Compare, Comparison, Expr, For, Operator
+from flowc.ir.expressions import (
+    INVALID,
+    Compare,
+    Comparison,
+    Expr,
+    For,
+    Operator,
+    OrNull,
+)
 from flowc.ir.filters import FILTERS
-from flowc.ir.operations import const, list_literal, negation, text
+from flowc.ir.operations import const, list_literal, may_be_null, negation, text
 from flowc.ir.scalars import BOOLEAN
 from flowc.syntax.jinja_parser import Parsed
 
@@ -44,14 +57,16 @@ class Typer:
         self._parsed, self._problems = parsed, problems
         self._lookup = Lookup(parsed, scope, problems, defined)
 
-    def template(self, tree: nodes.Node) -> Expr:
+    def template(self, tree: nodes.Node, passes_null: bool = False) -> Expr:
         """One `{{ expression }}` alone keeps its type."""
         assert isinstance(tree, nodes.Template)
         match tree.body:
             case [nodes.Output(nodes=[only])] if not isinstance(
                 only, nodes.TemplateData
             ):
-                return self.expression(only)
+                if not passes_null:
+                    return self.expression(only)
+                return self._or_null(only)
         return self._text(tree.body)
 
     def condition(self, node: nodes.Node) -> Expr:
@@ -74,7 +89,18 @@ class Typer:
 
     def expression(self, node: nodes.Node, guarded: bool = False) -> Expr:
         """`guarded` is for a value that may be undefined here."""
-        return self._bounded(node, self._expression(node, guarded))
+        found = self._bounded(node, self._expression(node, guarded))
+        if not guarded and isinstance(node, nodes.Getattr | nodes.Getitem):
+            self._lookup.check_not_null(found, self._parsed.span(node))
+        return found
+
+    def _or_null(self, node: nodes.Node) -> Expr:
+        if not isinstance(node, nodes.Getattr | nodes.Getitem):
+            return self.expression(node)
+        found = self._bounded(node, self._expression(node, guarded=False))
+        if may_be_null(found) and found not in self._lookup.defined:
+            return OrNull(found, types.nullable(found.type))
+        return found
 
     def _bounded(self, node: nodes.Node, found: Expr) -> Expr:
         if found.size <= MAX_SIZE:
@@ -187,7 +213,7 @@ class Typer:
         if item is types.NOTHING:
             return self._text(node.else_)
         return (
-            operators.conditional(loop, items, self._text(node.else_))
+            operators.conditional(loop, without_nulls(items), self._text(node.else_))
             if node.else_
             else loop
         )

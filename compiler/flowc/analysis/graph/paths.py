@@ -10,7 +10,7 @@ from functools import cached_property
 
 from flowc.analysis.graph.exits import ExitConditions
 from flowc.ir.bdd import Bdd
-from flowc.ir.expressions import Expr, StepValue
+from flowc.ir.expressions import Expr, StepValue, Visits
 from flowc.ir.operations import proved
 from flowc.ir.step_ref import StepRef
 from flowc.ir.topology import Arc, Cycle, Topology
@@ -105,34 +105,33 @@ class Paths:
         )
 
     @cached_property
-    def shown_defined(self) -> dict[StepRef, frozenset[StepRef]]:
-        """The steps that an `is defined` on every way here has found to be defined."""
+    def shown_defined(self) -> dict[StepRef, frozenset[Expr]]:
+        """The values that an `is defined` on every way here has found to be defined."""
         topology = self.topology
-        shown = {topology.start: frozenset[StepRef]()}
+        shown = {topology.start: frozenset[Expr]()}
         for step in topology.order[1:]:
             cycle = topology.innermost.get(step)
             arcs = [(source, step) for source in topology.forward_sources(step)]
             ways = [
-                (shown[source] - {source}) | self.shown_on(source, target)
+                _unchanged(shown[source], {source}) | self.shown_on(source, target)
                 for source, target in (
                     self.ways_in(cycle) if cycle and cycle.is_irreducible else arcs
                 )
             ]
             shown[step] = ways[0].intersection(*ways) if ways else frozenset()
             if cycle and (cycle.is_irreducible or step in cycle.entries):
-                shown[step] -= cycle.members
+                shown[step] = _unchanged(shown[step], cycle.members)
         return shown
 
-    def shown_on(self, source: StepRef, target: StepRef) -> frozenset[StepRef]:
+    def shown_on(self, source: StepRef, target: StepRef) -> frozenset[Expr]:
         exits = self.exits[source]
 
         def shown(test: Expr) -> bool:
             return self.bdd.implies(exits.leads[target], exits.guards.holds(test))
 
-        values = (
+        return frozenset(
             v for test in exits.defined_tests if shown(test) for v in proved(test, True)
         )
-        return frozenset(value.step for value in values if isinstance(value, StepValue))
 
     def _in_last_passes(self, step: StepRef) -> int:
         """Each loop that the step is outside of has ended by the time that it runs."""
@@ -154,3 +153,10 @@ class Paths:
                 seen.add(reached)
                 waiting += self.topology.targets[reached]
         return step not in seen
+
+
+def _unchanged(values: frozenset[Expr], run_again: set[StepRef]) -> frozenset[Expr]:
+    def changes(part: Expr) -> bool:
+        return isinstance(part, StepValue | Visits) and part.step in run_again
+
+    return frozenset(v for v in values if not any(map(changes, v.walk())))

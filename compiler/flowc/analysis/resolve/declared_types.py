@@ -17,6 +17,7 @@ from flowc.ir.types import (
     Field,
     ListOf,
     Nothing,
+    Nullable,
     Record,
     Type,
     Union,
@@ -173,6 +174,8 @@ def read_value(node: Node, wanted: Type, problems: Problems) -> Any:
                 return {
                     k: read_value(v, fields[k].type, problems) for k, v in value.items()
                 }
+        case Nullable(inner):
+            return None if value is None else read_value(node, inner, problems)
         case ByName() | Union() | AnyJson() | Nothing() | Unknown():
             pass  # No spec can declare these.
         case _:
