@@ -85,6 +85,8 @@ class StepRetried(StepEvent):
 class ItemStarted(StepEvent):
     type = "item_started"
     prompt: str
+    index: int
+    """Its place in the list, from 0."""
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ class Environment(jinja2.Environment):
         return self.undefined() if found is None else found
 
     def render(self, template, names):
-        cell = EACH_CELL.replace("loop.first", "not cells[: loop.index0] | kept")
-        cell = cell.replace("loop.last", "not cells[loop.index :] | kept")
+        cell = EACH_CELL.replace("loop.first", "cells is filled_from(loop.index0)")
+        cell = cell.replace("loop.last", "cells is filled_to(loop.index)")
         template = re.sub(
             rf"{{% for cell in (.*?) %}}{re.escape(EACH_CELL)}(.*?){{% endfor %}}",
             r"{% set cells = \1 %}{% for cell in cells %}{% if cell is not none %}"
@@ -50,10 +50,13 @@ JINJA = Environment(
 )
 JINJA.filters |= {
     "tojson": to_json,
-    "kept": kept,
     "join": lambda items, between: between.join(map(text, kept(items))),
     "first": lambda items: JINJA.getitem(kept(items), 0),
     "last": lambda items: JINJA.getitem(kept(items), -1),
+}
+JINJA.tests |= {
+    "filled_from": lambda cells, start: not kept(cells[:start]),
+    "filled_to": lambda cells, end: not kept(cells[end:]),
 }
 
 

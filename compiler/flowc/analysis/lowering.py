@@ -9,6 +9,7 @@ from typing import Any, TypeVar, assert_never
 
 from flowc.analysis.checked import Checked, StepTemplates
 from flowc.analysis.digests import agent_digest, workflow_digest
+from flowc.analysis.item_sources import item_sources
 from flowc.analysis.resolve.declarations import GRAPHS, SpecDecl, StepDecl
 from flowc.ir.graph import Choice, Edge, Exits, Graph
 from flowc.ir.settings import (
@@ -25,7 +26,8 @@ from flowc.ir.settings import (
     ToolOptions,
 )
 from flowc.ir.spec import Spec
-from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow
+from flowc.ir.step_ref import StepRef
+from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow, ValuePath
 from flowc.ir.teams import DeepResearch, Handoff, Magentic, Team
 from flowc.syntax import Node
 
@@ -63,6 +65,7 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         name: _settings(McpServer, node.fields, name=name)
         for name, node in spec.servers.items()
     }
+    sources = _item_sources(checked)
     inner = (included[step.inner] for step in spec.steps.values() if step.inner)
     return Spec(
         file=spec.source.name,
@@ -71,7 +74,14 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         inputs=spec.inputs,
         task=checked.task,
         steps={
-            name: _step(step, checked.templates[step.ref], providers, servers, included)
+            name: _step(
+                step,
+                checked.templates[step.ref],
+                sources.get(step.ref, ()),
+                providers,
+                servers,
+                included,
+            )
             for name, step in spec.steps.items()
         },
         start=spec.wiring.start,
@@ -91,9 +101,20 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
     )
 
 
+def _item_sources(checked: Checked) -> dict[StepRef, tuple[ValuePath, ...]]:
+    """Only an agent without `prompt` has need of them."""
+    each = {s: own.for_each for s, own in checked.templates.items() if own.for_each}
+    agents = (s for s in each if checked.spec.steps[s.name].kind == "agent")
+    if not checked.paths or all(checked.templates[s].prompt for s in agents):
+        return {}
+    topology = checked.paths.topology
+    return {step: item_sources(items.expr, topology) for step, items in each.items()}
+
+
 def _step(
     step: StepDecl,
     templates: StepTemplates,
+    items_from: tuple[ValuePath, ...],
     providers: Mapping[str, Provider],
     servers: Mapping[str, McpServer],
     included: Mapping[Checked, Spec],
@@ -104,6 +125,7 @@ def _step(
         "description": _value(keys, "description"),
         "previous": templates.previous,
         "for_each": templates.for_each,
+        "items_from": items_from,
         "limits": _settings(StepLimits, keys),
     }
     match step.kind:

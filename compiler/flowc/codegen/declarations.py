@@ -76,6 +76,7 @@ class Declarations:
                     annotation = f"Question[{module.classes.annotation(yields)}]"
             case _:
                 assert_never(step)
+        keywords |= where_set(items_from=step.items_from or None)
         keywords |= keywords_of(step.limits)
         if step.ref.may_fail and not isinstance(self._unit.spec.flow, Graph):
             keywords["continue_on_error"] = literal(True)

@@ -14,6 +14,10 @@ from flowc.ir.step_ref import StepRef
 if TYPE_CHECKING:
     from flowc.ir.spec import Spec
 
+INPUTS = "$inputs"
+ValuePath: TypeAlias = tuple[str | int | None, ...]
+"""A step's name or `INPUTS`, then keys and indexes. None stands for any."""
+
 
 @dataclass(frozen=True)
 class Plugin:
@@ -28,6 +32,8 @@ class _Step:
     previous: Expr
     """What `previous` means here."""
     for_each: Template | None
+    items_from: tuple[ValuePath, ...]
+    """What `for_each` reads. Empty unless some agent is to be kept from its list."""
     limits: StepLimits
 
 

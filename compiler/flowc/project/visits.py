@@ -113,7 +113,9 @@ class Trace:
         key = StepKey.parse(place)
         if data["type"] == "item_started":
             visit.parent = self._by_place[key.item(None).text]
-            visit.kind, visit.item = visit.parent.kind, len(visit.parent.children)
+            visit.kind = visit.parent.kind
+            # Runs stored by 0.1.0 have no index, and passed over no item.
+            visit.item = data.get("index", len(visit.parent.children))
         else:
             scope = StepKey(key.visits[:-1])
             visit.kind, visit.parent = data["kind"], self.at(scope)

@@ -11,7 +11,7 @@ from flowc_runtime.api.options import Options
 from flowc_runtime.core import branch
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.core.history import BEFORE_TASK, Entry, History, labelled
+from flowc_runtime.core.history import BEFORE_TASK, History, labelled
 from flowc_runtime.definitions.steps import Agent
 from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.definitions.values import Record
@@ -119,7 +119,7 @@ class WorkflowAgent(Generic[In, Out]):
 
         async def flow(run: Run, inputs: In) -> Out:
             entries = tuple(
-                Entry(*said, order=(BEFORE_TASK, n), serial=next(run.runner.serials))
+                run.runner.transcript.entry(*said, order=(BEFORE_TASK, n))
                 for n, said in enumerate(exchanges)
             )
             branch.current.set(branch.BranchContext(History(entries)))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
 from flowc_runtime.core.digests import digest_of
 from flowc_runtime.core.history import Entry, History
+from flowc_runtime.core.item_view import ItemView
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.tasks import gather
 
@@ -24,6 +25,8 @@ class Item(NamedTuple):
     key: StepKey
     position: int
     """Its index in the list, which after a resume need not be the one in its key."""
+    view: Callable[[], ItemView]
+    """The same one for all items, made when an agent without `prompt` first asks."""
 
 
 class Upstream(NamedTuple):

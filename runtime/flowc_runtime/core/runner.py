@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -20,7 +20,8 @@ from flowc_runtime.core.errors import (
     StepFailed,
     TooManyVisits,
 )
-from flowc_runtime.core.history import Entry, labelled
+from flowc_runtime.core.history import labelled
+from flowc_runtime.core.item_view import Answer, ItemView, Transcript
 from flowc_runtime.core.journal import Decision
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.limits import Meter
@@ -28,7 +29,7 @@ from flowc_runtime.core.state import RunState, StepContext
 from flowc_runtime.core.tasks import within
 from flowc_runtime.definitions.steps import Agent, Function, Step, function_name
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
-from flowc_runtime.definitions.values import plain, text
+from flowc_runtime.definitions.values import Record, plain, text
 from flowc_runtime.definitions.workflow import Subworkflow, WorkflowDefinition
 
 T = TypeVar("T")
@@ -48,12 +49,14 @@ class Runner:
         state: RunState,
         key: StepKey,
         meter: Meter,
+        inputs: Record | None,
     ) -> None:
+        """`inputs` is None if the task was not made from them."""
         self.workflow, self.task = workflow, task
         self.state, self.key, self.meter = state, key, meter
         self.visits: Counter[str] = Counter()
         self.latest: dict[str, StepKey] = {}
-        self.serials = count()
+        self.transcript = Transcript(workflow, task, inputs)
         self._laps: dict[str, int] = {}
 
     def seen_so_far(self) -> str:
@@ -102,10 +105,10 @@ class Runner:
         before = branch.current.get()
         if before.item is None:
             return await self._visit(step, attempts, prompt, given, bounded)
-        (key, index), emit = before.item, self.state.emit
+        (key, index, _), emit = before.item, self.state.emit
         if isinstance(step, Subworkflow):
             self.state.positions[key] = index
-        emit(events.ItemStarted(key.label, key.text, prompt))
+        emit(events.ItemStarted(key.label, key.text, prompt, index))
         context = self.context(step, key, given)
         try:
             value = await attempts(context)
@@ -128,8 +131,10 @@ class Runner:
         async def run_items(context: StepContext) -> list[T]:
             before, key = branch.current.get(), context.key
             numbers = self.state.journal.item_numbers(key.at("items"), items)
+            context.items = items
+            view = cache(partial(ItemView, step, items, self.transcript, before))
             starts = (
-                before._replace(item=Item(key.item(number), index))
+                before._replace(item=Item(key.item(number), index, view))
                 for index, number in enumerate(numbers)
             )
             ends = await branch.branch_out(map(work, items), starts, step.max_parallel)
@@ -270,11 +275,13 @@ class Runner:
             history = replace(history, newest=())
         else:
             order = (lap, before.superstep, rank)
-            said = labelled(name, text(value))
-            history = history.after(Entry(said, order=order, serial=next(self.serials)))
+            entry = self.transcript.entry(labelled(name, text(value)), order=order)
+            history = history.after(entry)
             upstream = upstream.plus(
                 name, self.visits[name], context.result_digest or value
             )
+            added = upstream.total - before.upstream.total
+            self.transcript.add(Answer(step, value, context.items, entry, added))
         budget = self.workflow.budget
         window = budget.history_window_messages
         if budget.strategy == "truncate" and len(history.entries) > 2 * window + 2:

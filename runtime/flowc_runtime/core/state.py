@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -84,6 +84,8 @@ class StepContext:
     """What is upstream. A step that summarises part of it leaves the result here."""
     result_digest: str | None = None
     """Stands for the step's value in what later steps are given, if flowc worded it."""
+    items: Sequence[object] | None = None
+    """What a visit to a `forEach` step runs for."""
 
     @property
     def label(self) -> str:

@@ -28,6 +28,11 @@ def is_built_in(source: str) -> bool:
     return source.startswith("flowc_runtime.")
 
 
+INPUTS = "$inputs"
+ValuePath = tuple[str | int | None, ...]
+"""A step's name or `INPUTS`, then keys and indexes. None stands for any."""
+
+
 @dataclass(frozen=True, eq=False)
 class Plugin:
     """A plugin with settings. One without stands in an agent's list by itself."""
@@ -54,6 +59,12 @@ class Step:
     retries: int = 0
     continue_on_error: bool = False
     """Read by teams. In a graph, the flow itself says what follows a failure."""
+    items_from: Sequence[Sequence[str | int | None]] = ()
+    """The `ValuePath`s of the lists that its `forEach` reads."""
+
+    @property
+    def item_paths(self) -> set[ValuePath]:
+        return {tuple(path) for path in self.items_from}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -121,7 +121,10 @@ async def _flow(
     async def work() -> Out:
         outer = branch.current.set(branch.BranchContext())
         try:
-            runner = Runner(workflow, _task(workflow, inputs, task), state, key, meter)
+            words, source = _task(workflow, inputs, task), (
+                inputs if task is None else None
+            )
+            runner = Runner(workflow, words, state, key, meter, source)
             output = await workflow.flow(Run(runner), inputs)
             runner.report_routes("$end")
             return output

@@ -45,13 +45,26 @@ class Run:
     async def agent(
         self, agent: Agent[T], prompt: str | None = None, *, item: object = None
     ) -> T:
-        """Without a prompt, the agent sees the task, all that is upstream, and `item`."""
-        task = self.task if prompt is None else prompt
-        closing = "" if item is None else labelled("Your item", text(item)).content
+        """Without a prompt, the agent sees the task, all that is upstream, and `item`.
+
+        Of the list that `item` came from, it sees no more.
+        """
+        task, closing = self.task if prompt is None else prompt, ""
+        given: object = prompt
+        own_history = None if prompt is None else History()
+        if prompt is None and (place := branch.current.get().item):
+            view = place.view()
+            answers = view.own_answers(place.position)
+            parts = [*answers, ("Your item", item)]
+            closing = "\n\n".join(labelled(by, text(v)).content for by, v in parts)
+            task, own_history = view.task, view.history
+            given = [view.digest, item, *answers]
+        elif prompt is None:
+            given = [self.runner.seen_so_far(), None]
         self._latest_turns[agent.name] = agent, task
 
         async def body(context: StepContext) -> T:
-            history = context.history if prompt is None else History()
+            history = own_history or context.history
             if self.runner.is_bound(agent):
                 seen = as_text(task, history, closing)
                 value = await self.runner.call(context, agent, agent.output, seen)
@@ -60,9 +73,8 @@ class Run:
             upstream = history.entries if is_whole else None
             basis = {"agent": agent, "task": task, "upstream": upstream}
             turn = Turn(context, agent, task, history, closing, basis=basis)
-            return await (turn.take() if prompt is not None else turn.take_in_branch())
+            return await (turn.take() if own_history else turn.take_in_branch())
 
-        given = [self.runner.seen_so_far(), item] if prompt is None else prompt
         shown = with_closing(task, closing)
         return await self.runner.step(agent, body, prompt=shown, given=given)
 
@@ -308,7 +320,7 @@ class Run:
 
 def with_closing(task: str, closing: str) -> str:
     """A step's prompt as its events show it."""
-    return f"{task}\n\n{closing}" if closing else task
+    return "\n\n".join(filter(None, [task, closing]))
 
 
 def as_text(task: str, history: History, closing: str = "") -> str:
