@@ -37,12 +37,12 @@ from flowc_runtime.definitions.values import (
     in_order,
     inputs_as_json,
     last_index,
+    non_null_items,
     plain,
     same,
     text,
     to_json,
     without_none,
-    without_nulls,
 )
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow.execute import Result
@@ -115,10 +115,10 @@ __all__ = [
     "inputs_as_json",
     "last_index",
     "merge",
+    "non_null_items",
     "plain",
     "same",
     "text",
     "to_json",
     "without_none",
-    "without_nulls",
 ]

@@ -116,13 +116,15 @@ def test_null_passes_through_with_and_output(tmp_path, linted):
         {"name": "Whole", "workflow": "whole.yaml", "with": given},
         {"name": "Each", "workflow": "whole.yaml", "with": given, "forEach": "[1]"},
         {"name": "F", "function": "$bind", "with": {"x": "{{ Fields.first }}"}},
-        output=[
-            "{{ Fields.first }}",
-            "{{ Fields.first | default('no') }}",
-            "{% if Fields.first is defined %}{{ Fields.first | lower }}{% endif %}",
-            "{{ Whole | default('none') }}",
-            "{{ Each[0] }}",
-        ],
+        output={
+            "all": [
+                "{{ Fields.first }}",
+                "{{ Fields.first | default('no') }}",
+                "{% if Fields.first is defined %}{{ Fields.first | lower }}{% endif %}",
+                "{{ Whole | default('none') }}",
+                "{{ Each[0] }}",
+            ]
+        },
     )
     for failed, expected in (
         ("ann", [None, "no", "", "none", None]),
@@ -130,7 +132,7 @@ def test_null_passes_through_with_and_output(tmp_path, linted):
     ):
         effects = failing(failed)
         effects.others = lambda call: "done"
-        assert effects.run(workflow_of(spec, **files), xs=ROWS).output == expected
+        assert effects.run(workflow_of(spec, **files), xs=ROWS).output.all == expected
         assert effects.performed[-1].kwargs == {"x": expected[0]}
     for read in ("Fields.first", "Whole", "Each[0]"):
         unguarded = spec | {"output": f"It is {{{{ {read} }}}}"}

@@ -67,6 +67,10 @@ class AccessWriter(ABC):
         """For a value that is reached into."""
         code = self.value(expr)
         is_mixed = isinstance(expr.type, Union) and isinstance(expr, Choosing)
+        if is_mixed and types.is_list(expr.type):
+            # mypy may or may not see the union, so a cast to that may be redundant.
+            held = types.held_type(expr.type) or expr.type
+            return self._cast(types.ListOf(held), code)
         return self._cast(expr.type, code) if is_mixed else code
 
     def _cast(self, type_: Type, code: Code) -> Code:
@@ -90,7 +94,7 @@ class AccessWriter(ABC):
 
     def _looked_in(self, access: Access, owner: Code) -> Code:
         if isinstance(access, EndItem) and types.has_nulls(access.owner.type):
-            return self._library.call("without_nulls", owner)
+            return self._library.call("non_null_items", owner)
         return owner
 
     def _access(self, access: Access, owner: Code) -> Code:

@@ -118,7 +118,7 @@ def _over_nulls(name: str, result: Callable[[Type], Type | None]) -> Filter:
 
 # No spec can name these. The checker applies them to a list that may hold nulls.
 WITHOUT_NULLS = _over_nulls(
-    "without_nulls", lambda items: types.ListOf(types.item_type(items) or items)
+    "non_null_items", lambda items: types.ListOf(types.item_type(items) or items)
 )
 FIRST_INDEX = _over_nulls("first_index", lambda _: INTEGER)
 LAST_INDEX = _over_nulls("last_index", lambda _: INTEGER)

@@ -25,6 +25,8 @@ class Visit:
     start: float
     parent: Visit | None = field(repr=False)
     item: int | None = None
+    turn: int = 0
+    """For an item, how many started before it. None starts for a null."""
     after: list[Visit] = field(default_factory=list, repr=False)
     """The visits directly before it, in its own workflow."""
     children: list[Visit] = field(default_factory=list, repr=False)
@@ -113,9 +115,9 @@ class Trace:
         key = StepKey.parse(place)
         if data["type"] == "item_started":
             visit.parent = self._by_place[key.item(None).text]
-            visit.kind = visit.parent.kind
+            visit.kind, visit.turn = visit.parent.kind, len(visit.parent.children)
             # Runs stored by 0.1.0 have no index, and passed over no item.
-            visit.item = data.get("index", len(visit.parent.children))
+            visit.item = data.get("index", visit.turn)
         else:
             scope = StepKey(key.visits[:-1])
             visit.kind, visit.parent = data["kind"], self.at(scope)

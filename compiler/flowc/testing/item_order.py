@@ -18,8 +18,8 @@ class ItemOrder:
     async def turn_of(self, visit: Visit | None) -> None:
         """Waits until the `forEach` items before this one are over."""
         for item in _items_around(visit):
-            assert item.parent and item.item is not None
-            while (first := self._ended[item.parent]) < item.item:
+            assert item.parent
+            while (first := self._ended[item.parent]) < item.turn:
                 await self._event(item.parent.children[first]).wait()
                 self._ended[item.parent] = max(self._ended[item.parent], first + 1)
 

@@ -63,7 +63,7 @@ def at(items: Sequence[T], index: int) -> T | None:
     return items[index] if -len(items) <= index < len(items) else None
 
 
-def without_nulls(items: Sequence[T | None]) -> list[T]:
+def non_null_items(items: Sequence[T | None]) -> list[T]:
     return [item for item in items if item is not None]
 
 

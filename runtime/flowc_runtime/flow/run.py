@@ -20,7 +20,7 @@ from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Agent, Function, Hook, Question, Step
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
-from flowc_runtime.definitions.values import ByName, Record, plain, text, without_nulls
+from flowc_runtime.definitions.values import ByName, Record, non_null_items, plain, text
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow import routing
 
@@ -152,7 +152,7 @@ class Run:
         key, failures = self.runner.next_key(step), list[StepFailed]()
         together = Decision(key.at("together"), Identity(given=digest_of(items)))
         is_together = self.runner.state.journal.recall(together)
-        needed = 1 if is_together else len(without_nulls(items))
+        needed = 1 if is_together else len(non_null_items(items))
 
         async def attempt(item: A) -> T | None:
             try:
