@@ -6,6 +6,7 @@ import asyncio
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
+from flowc_runtime.agent.budget.tokens import NOTE
 from flowc_runtime.core.effects import Ask, Effect, Effects, Timer, ToolCall
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.temporal.history import History, Tail
@@ -109,4 +110,6 @@ class WorkerHost:
         # The cut might leave half of a secret, which nothing could then recognise.
         whole = self._secrets.mask(result).encode(errors="replace")
         kept = whole[:TOOL_RESULT_BYTES].decode(errors="ignore")
-        return f"{kept}\n[cut: only the first megabyte of this result is kept]"
+        # By this note, an agent that reads to the end is still known to have missed some.
+        note = NOTE.format(max(1, (len(whole) - TOOL_RESULT_BYTES) // 4))
+        return f"{kept}\n[cut: only the first megabyte of this result is kept]{note}"
