@@ -12,7 +12,12 @@ from flowc_runtime.agent.budget.pages import Pages, read_more_tool
 from flowc_runtime.agent.budget.summaries import NoRoom
 from flowc_runtime.agent.budget.window import Window
 from flowc_runtime.agent.model_calls import Caller, Layout, SummaryNotRecorded
-from flowc_runtime.agent.tool_calls import Toolbox, for_history, list_tools
+from flowc_runtime.agent.tool_calls import (
+    Toolbox,
+    changed_tools,
+    for_history,
+    list_tools,
+)
 from flowc_runtime.agent.verdicts import Accepted, Called, Judge, Reader, Verdict
 from flowc_runtime.core.digests import digest_of
 from flowc_runtime.core.effects import Call, Message, Reply, Tool
@@ -73,6 +78,7 @@ class Turn(Generic[T]):
         self._may_call = False
         """Whether it is still free to call tools, which no limit may change."""
         self._offer(())
+        self._called_a_server = False
         self._schema: dict[str, Any] | None = None
         if self.agent.output is not str:
             self._schema = strict_schema(cast(Any, self.agent.output))
@@ -146,6 +152,7 @@ class Turn(Generic[T]):
 
     def _offer(self, own: tuple[Tool, ...]) -> None:
         reserved = {tool.name for tool in self.exits}
+        self._listed = own
         self._own = tuple(tool for tool in own if tool.name not in reserved)
         self._read_more = read_more_tool({tool.name for tool in own})
         self._sizes: dict[int, Entry] = {}
@@ -194,6 +201,11 @@ class Turn(Generic[T]):
         toolbox = Toolbox(self.context, self.agent, self._tools)
         results = await toolbox.call_all(self._caller.last_key, real)
         self._take_in([result.text if result.is_own else None for result in results])
+        servers = {server.source for server in self.agent.mcp_servers}
+        served = {tool.name for tool in self._own if tool.source in servers}
+        self._called_a_server = any(
+            result.is_own and call.name in served for call, result in zip(real, results)
+        )
         self.results += zip(real, (result.text for result in results))
         said = reply.text if reply.calls else ""  # Else the text was the calls.
         if said.strip():
@@ -283,6 +295,11 @@ class Turn(Generic[T]):
 
     async def _lay_out(self, replaying: bool) -> Layout:
         """A recorded reply needs no request, so nothing is paid or failed to make one."""
+        if self._called_a_server:
+            self._called_a_server = False
+            key = self.context.key.at(f"tools{self._calls}")
+            if own := await changed_tools(self.context, key, self._listed, replaying):
+                self._offer(own)
         untrimmed = self._window.copy() if replaying else None
         self._caller.replaying = replaying
         try:

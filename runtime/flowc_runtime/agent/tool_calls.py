@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from flowc_runtime import events
-from flowc_runtime.core.digests import Identity, digest_of_arguments
+from flowc_runtime.core.digests import Identity, digest_of_arguments, digest_of_tools
 from flowc_runtime.core.effects import Ask, Call, ListTools, Tool, ToolCall
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.keys import StepKey
@@ -31,6 +31,20 @@ async def list_tools(context: StepContext, agent: Agent[Any]) -> tuple[Tool, ...
         return await context.state.effects.perform(request)
     except EffectFailed as error:
         raise context.failure(str(error), request.key) from None
+
+
+async def changed_tools(
+    context: StepContext, key: StepKey, known: tuple[Tool, ...], replaying: bool
+) -> tuple[Tool, ...]:
+    """The agent's tools if an MCP server has changed them, and otherwise none."""
+    identity = Identity(context.identity.spec, context.identity.given)
+    request = ListTools(key, context.path, digest_of_tools(known), identity=identity)
+    if replaying and context.state.journal.standing(request) == "new":
+        return ()
+    try:
+        return await context.state.effects.perform(request)
+    except EffectFailed:  # Such as a tool under `allowedTools` that is gone.
+        return ()
 
 
 def _refuse(word: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from flowc_runtime.definitions.values import plain
@@ -29,6 +30,10 @@ def digest(text: str) -> str:
 
 def digest_of(*values: object) -> str:
     return digest(json.dumps(values, default=plain))
+
+
+def digest_of_tools(tools: Sequence[object]) -> str:
+    return digest(ascii(tuple(tools)))
 
 
 def digest_of_arguments(*arguments: object) -> str:

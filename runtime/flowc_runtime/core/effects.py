@@ -130,6 +130,9 @@ class ModelCall(Effect[Reply]):
 class ListTools(Effect[tuple[Tool, ...]]):
     """The tools of an agent's plugins, MCP servers and code interpreter."""
 
+    known: str = ""
+    """A digest of the tools that it has. If they are still the same, none are given."""
+
 
 @dataclass(frozen=True, slots=True)
 class ToolCall(Effect[str]):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from flowc_runtime.core import effects
+from flowc_runtime.core.digests import digest_of_tools
 from flowc_runtime.core.errors import CallInterrupted, CallTimedOut, EffectFailed
 from flowc_runtime.definitions.steps import Agent, Function, Hook
 from flowc_runtime.events import Listener
@@ -50,7 +51,9 @@ class LiveEffects:
             case effects.ModelCall():
                 return await self._call_model(effect)
             case effects.ListTools():
-                return await self._toolset(effect.path).tools()
+                tools = await self._toolset(effect.path).tools()
+                is_same = effect.known and effect.known == digest_of_tools(tools)
+                return () if is_same else tools
             case effects.ToolCall():
                 return await self._call_tool(effect)
             case effects.FunctionCall():

@@ -37,11 +37,12 @@ class Toolset:
         self._offers: dict[str, _Offer] | None = None
 
     async def tools(self) -> tuple[Tool, ...]:
-        if self._agent.mcp_servers:
-            self._offers = None  # A server's tools may have changed.
+        # A server's tools may have changed. A list that is refused replaces none.
+        is_current = self._offers is not None and not self._agent.mcp_servers
+        offers = await (self._by_name() if is_current else self._listed())
         tools = tuple(
             Tool(name, o.description, o.parameters, o.origin[1], o.source, o.read_only)
-            for name, o in (await self._by_name()).items()
+            for name, o in offers.items()
         )
         names = {name for tool in tools for name in (tool.name, tool.own_name)}
         for name in self._agent.approve_tools:
@@ -50,6 +51,7 @@ class Toolset:
                 raise EffectFailed(
                     f"approveTools names {name}, but its tools are {offered}"
                 )
+        self._offers = offers
         return tools
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
@@ -60,23 +62,26 @@ class Toolset:
 
     async def _by_name(self) -> dict[str, _Offer]:
         if self._offers is None:
-            local = [
-                _Offer(
-                    (tool.owner, tool.name),
-                    tool.description,
-                    tool.parameters,
-                    tool.call,
-                    source,
-                    is_built_in(source),
-                )
-                for source, tool in self._python_tools()
-            ]
-            servers = dict.fromkeys(self._agent.mcp_servers)
-            lists = await gather(map(self._served_by, servers)) if servers else []
-            remote = [offer for offers in lists for offer in offers]
-            names = wire_names([o.origin for o in local], [o.origin for o in remote])
-            self._offers = dict(zip(names, local + remote))
+            self._offers = await self._listed()
         return self._offers
+
+    async def _listed(self) -> dict[str, _Offer]:
+        local = [
+            _Offer(
+                (tool.owner, tool.name),
+                tool.description,
+                tool.parameters,
+                tool.call,
+                source,
+                is_built_in(source),
+            )
+            for source, tool in self._python_tools()
+        ]
+        servers = dict.fromkeys(self._agent.mcp_servers)
+        lists = await gather(map(self._served_by, servers)) if servers else []
+        remote = [offer for offers in lists for offer in offers]
+        names = wire_names([o.origin for o in local], [o.origin for o in remote])
+        return dict(zip(names, local + remote))
 
     def _python_tools(self) -> list[tuple[str, PythonTool]]:
         tools = self._setup.python_tools(self._agent)

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import time
 
 import httpx2
@@ -11,6 +12,7 @@ from flowc_runtime.tools.mcp.launch import read_launch
 from flowc_runtime.tools.mcp.pool import SharedServer
 from support.live_runs import answer, calling, results
 from support.mcp_http_server import CHANGED, CLIENT_ID, CLIENT_SECRET, McpHttpServer
+from support.model_server import Fail
 from support.project import agent, graph
 
 ECHO = [("echo", {})]
@@ -120,6 +122,33 @@ def test_a_changed_list_of_tools_is_read_again(remote):
         return len(before), len(await shared.tools())
 
     assert using(remote, use) == (1, 2)
+
+
+def test_a_tool_that_a_call_unlocks_is_offered_and_replayed(project, remote):
+    def unlock(to, request):
+        remote.tools[:] = ["echo", "unlocked"]
+        to.say(request, request["params"]["name"], CHANGED)
+
+    remote.answer = unlock
+    server = {"name": "far", "transport": "http", "url": remote.url}
+    spec = graph([agent("A", mcpServers=["far"])], mcpServers=[server])
+    script = calling(ECHO, [("unlocked", {})], ECHO)
+    project.model.script = lambda r: Fail(400) if r.results[2:] else script(r)
+    project.run(spec, "--run-id", "r", code=1)
+    project.model.script = script
+    said = project.flowc("resume", "r").stdout
+    assert json.loads(said) == ["echo", "unlocked", "echo"] and len(remote.calls) == 3
+    assert [len(r.body["tools"]) for r in project.model.requests] == [1, 2, 2, 2, 2]
+
+
+def test_a_new_list_without_an_allowed_tool_replaces_none(server, remote):
+    def leave(to, request):
+        remote.tools[:] = ["other"]
+        to.say(request, "done", CHANGED)
+
+    remote.answer = leave
+    far = settings(remote, allowed_tools=["echo"])
+    assert results(server, ECHO, ECHO, mcp_servers=[far]) == ["done", "done"]
 
 
 def client_of(remote, **more):
