@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 PACKAGES = {
     "agent_framework": ["agent-framework-core", "agent-framework-openai"],
-    "langgraph": ["langgraph", "langchain-openai"],
+    "langgraph": ["langgraph", "langchain", "langchain-openai"],
     "openai": [],
 }
 _VERSIONS = (

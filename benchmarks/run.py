@@ -14,6 +14,7 @@ from pathlib import Path
 import against_peers
 import environments
 import growth
+import long_loop
 import rate_limits
 from bench import open_bench
 from table import heading
@@ -29,6 +30,7 @@ MEASURES = {
         against_peers.process,
         against_peers.commands,
         rate_limits.limits,
+        long_loop.loop,
         growth.compiler,
         growth.runtime,
         growth.leaks,

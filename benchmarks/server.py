@@ -4,6 +4,7 @@ The model's name says what to do: `now`, `wait-200` (milliseconds), `tools-40` (
 `burst-1000` or `paced-1000` (chunks); or to limit calls: `atonce-5`, or `told-10` and
 `bare-10` (a second, with and without `retry-after-ms`). Every text that it writes carries a tag, such as
 `<A7>`, and it logs the tags in each request. `GET /log` gives the log and clears it.
+`loop-100` is `tools-100`, but logs whole prompts, and its summaries name each page.
 It prints its port, and ends with its stdin or at a limit.
 """
 
@@ -15,7 +16,7 @@ import sys
 import time
 from contextlib import suppress
 
-from contenders.workloads import LIMITED_CALL_SECONDS, WORD, answer_of
+from contenders.workloads import LIMITED_CALL_SECONDS, WORD, answer_of, summary_of
 
 MAX_REQUESTS = 2_000_000
 MAX_SECONDS = 3600
@@ -51,8 +52,8 @@ def event(data):
     return b"%x\r\n%s\r\n" % (len(line), line)
 
 
-def tool_call(number):
-    function = {"name": "look_up", "arguments": json.dumps({"page": number})}
+def tool_call(name, number):
+    function = {"name": name, "arguments": json.dumps({"page": number})}
     return {"id": f"call_{number}", "type": "function", "function": function}
 
 
@@ -103,6 +104,8 @@ class Server:
 
         kind, _, amount = model.partition("-")
         about = {"id": f"chat-{self.requests}", "created": 1, "model": model}
+        if kind == "loop":
+            self.log[-1][0] = [request.get("tools"), messages]
         if streams:
             await self.stream(about, int(amount), kind == "paced", writer)
             return
@@ -117,10 +120,13 @@ class Server:
         if kind == "wait":
             await asyncio.sleep(int(amount) / 1000)
         message = {"role": "assistant", "content": answer_of(speaker or "Summary")}
+        if kind == "loop" and not tools:
+            message["content"] = summary_of(re.findall(r"Page\d+", body.decode()))
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
         done = int(messages[-1].get("tool_call_id", "call_0").removeprefix("call_"))
         if tools and done < int(amount):
-            message |= {"content": None, "tool_calls": [tool_call(done + 1)]}
+            name = request["tools"][0]["function"]["name"]
+            message |= {"content": None, "tool_calls": [tool_call(name, done + 1)]}
             choice["finish_reason"] = "tool_calls"
         about |= {"object": "chat.completion", "usage": _USAGE}
         writer.write(whole(about | {"choices": [choice]}))

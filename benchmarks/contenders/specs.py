@@ -4,7 +4,15 @@ from itertools import pairwise
 from pathlib import Path
 
 import yaml
-from workloads import PARALLEL_MODEL, TASK, UNEVEN, instructions, names
+from workloads import (
+    LOOP_MODEL,
+    LOOP_ROUNDS,
+    PARALLEL_MODEL,
+    TASK,
+    UNEVEN,
+    instructions,
+    names,
+)
 
 PREVIOUS = "{{ previous }}"
 VERDICT = {"good": "boolean", "reason": "string"}
@@ -50,6 +58,13 @@ def trimmed_tools(size):
 def tools(size):
     """The window is widened, so that flowc sends the same history as the others."""
     return trimmed_tools(size) | {"contextBudget": {"historyWindowMessages": 2 * size}}
+
+
+def long_loop(_):
+    plugins = ["workloads:look_up_long"]
+    return {
+        "agents": [_agent("A0", LOOP_MODEL, plugins=plugins, maxToolRounds=LOOP_ROUNDS)]
+    }
 
 
 def parallel(size):

@@ -10,6 +10,7 @@ from agent_framework import (
     Agent,
     AgentExecutor,
     AgentExecutorResponse,
+    SummarizationStrategy,
     WorkflowBuilder,
     WorkflowContext,
     executor,
@@ -17,12 +18,16 @@ from agent_framework import (
 )
 from agent_framework.openai import OpenAIChatCompletionClient
 from workloads import (
+    LOOP_MODEL,
+    LOOP_ROUNDS,
+    LOOP_WINDOW,
     PARALLEL_MODEL,
     TASK,
     UNEVEN,
     each_item,
     instructions,
     look_up,
+    look_up_long,
     names,
 )
 
@@ -64,6 +69,40 @@ def conversation(size):
 
 def tools(size):
     return runner(in_a_row([agent("A0", f"tools-{size}", tools=[tool(look_up)])]))
+
+
+def long_loop(kept):
+    rounds = {"max_iterations": LOOP_ROUNDS + 1}
+    looping = OpenAIChatCompletionClient(
+        LOOP_MODEL, function_invocation_configuration=rounds
+    )
+    strategy = SummarizationStrategy(
+        client=looping,
+        target_count=kept,
+        threshold=LOOP_WINDOW - kept,
+        max_summary_input_tokens=None,
+    )
+
+    async def after_the_task(messages):
+        """Once a summary takes in the task, the tool loop makes one anew for each call."""
+        start = 1 + next(n for n, m in enumerate(messages) if m.role == "user")
+        rounds = messages[start:]
+        changed = await strategy(rounds)
+        messages[start:] = rounds
+        return changed
+
+    reader = Agent(
+        looping,
+        instructions("A0"),
+        name="A0",
+        tools=[tool(look_up_long)],
+        compaction_strategy=after_the_task,
+    )
+
+    async def run():
+        return (await reader.run(TASK)).messages[-1].text
+
+    return run
 
 
 def parallel(size):

@@ -52,6 +52,10 @@ def trimmed_tools(size):
     return runner(built("trimmed_tools", size))
 
 
+def long_loop(_):
+    return runner(built("long_loop", 0))
+
+
 def parallel(size):
     return runner(built("parallel", size), read=lambda o: "".join(o.values()))
 

@@ -9,12 +9,15 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from workloads import (
+    LOOP_MODEL,
+    LOOP_WINDOW,
     PARALLEL_MODEL,
     TASK,
     UNEVEN,
     each_item,
     instructions,
     look_up,
+    look_up_long,
     names,
 )
 
@@ -98,6 +101,30 @@ def tools(size):
     builder.add_node("tools", ToolNode([look_up]))
     builder.add_conditional_edges("A0", tools_condition).add_edge("tools", "A0")
     return last_message(builder)
+
+
+def long_loop(kept):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import SummarizationMiddleware
+
+    summaries = SummarizationMiddleware(
+        chat(LOOP_MODEL),
+        trigger=("messages", LOOP_WINDOW + 1),
+        keep=("messages", kept),
+        trim_tokens_to_summarize=None,
+    )
+    graph = create_agent(
+        chat(LOOP_MODEL),
+        [look_up_long],
+        system_prompt=instructions("A0"),
+        middleware=[summaries],
+    )
+
+    async def run():
+        state = await graph.ainvoke({"messages": [HumanMessage(TASK)]}, CONFIG)
+        return state["messages"][-1].content
+
+    return run
 
 
 @cache

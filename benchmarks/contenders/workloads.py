@@ -23,6 +23,8 @@ CRITICAL_PATH_SECONDS = 1.1
 PARALLEL_MODEL = "wait-200"
 LIMITED_CALLS, LIMITED_AT_ONCE, LIMITED_CALL_SECONDS = 200, 8, 0.5
 LIMITED_IDEAL_SECONDS = 20
+LOOP_ROUNDS, LOOP_WINDOW = 100, 40
+LOOP_MODEL = f"loop-{LOOP_ROUNDS}"
 
 
 def names(count):
@@ -35,6 +37,10 @@ def instructions(name):
 
 def answer_of(name):
     return f"<{name}> {_FILLER}"
+
+
+def summary_of(pages):
+    return f"{' '.join(dict.fromkeys(pages))} {_FILLER * 3}"
 
 
 def each_item(run_one):
@@ -57,3 +63,8 @@ def each_item(run_one):
 async def look_up(page: int) -> str:
     """Gives one page of the report."""
     return answer_of(f"Page{page}")
+
+
+async def look_up_long(page: int) -> str:
+    """Gives one page of the report."""
+    return f"Page{page} {_FILLER * 9}{_FILLER[:70]}"
