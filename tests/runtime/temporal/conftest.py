@@ -6,8 +6,6 @@ import zlib
 
 import pytest
 
-from support.project import wait_for
-
 
 @pytest.fixture
 def cluster(address, project):
@@ -26,17 +24,15 @@ class Cluster:
         self.flags = ("--temporal", address)
         self.run_id = os.urandom(4).hex()
 
-    def worker(self, *specs, **how):
-        flags = (*self.flags, "--heartbeat-timeout", "3")
+    def worker(self, *specs, options=(), **how):
+        """Returns at once, since a run waits for its worker."""
+        flags = (*self.flags, "--heartbeat-timeout", "3", *options)
         specs = specs or ("job.yaml",)
         log = self.project.folder / f"worker-{os.urandom(2).hex()}.log"
         with log.open("w") as file:
-            worker = self.project.start(
+            return self.project.start(
                 "flowc", "worker", *specs, *flags, stderr=file, **how
             )
-        wait_for(lambda: "Working on" in log.read_text() or worker.poll())
-        assert worker.poll() is None, log.read_text()
-        return worker
 
     def run(self, *args, spec="job.yaml", **how):
         self.run_id = os.urandom(4).hex()
@@ -48,6 +44,13 @@ class Cluster:
     def start(self, *args):
         named = ("--run-id", self.run_id, "--json", *self.flags)
         return self.project.start("flowc", "run", "job.yaml", *named, *args)
+
+    def submit(self, *args):
+        """Starts a run and kills its follower."""
+        self.run_id = os.urandom(4).hex()
+        follower = self.start(*args)
+        assert self.run_id in follower.stderr.readline()
+        follower.kill()
 
     def on_handle(self, use):
         """Awaits `use` with the handle of the latest run's workflow."""

@@ -1,7 +1,11 @@
 """Runs whose workers die, change or never come."""
 
 import signal
+import threading
+import time
+from datetime import timedelta
 
+from flowc_runtime.temporal import workflows
 from support.model_server import Say
 from support.project import agent, graph, speaker, wait_for
 
@@ -98,23 +102,72 @@ def test_ctrl_c_cancels_and_interrupted_functions_need_redo(project, cluster):
     assert (len(marks(project)), project.speakers) == (4, ["A"])
 
 
-def test_an_edited_workflows_worker_takes_a_run_only_on_resume(
-    project, cluster, monkeypatch
-):
+def test_a_run_whose_worker_died_moves_to_an_edited_spec(project, cluster, monkeypatch):
     def spec(prompt):
         return graph(["A", agent("B", prompt=prompt)], "A>B")
 
     project.write("job.yaml", spec("old"))
     project.model.script = lambda r: Say(r.text, delay=60 * (r.text == "old"))
-    old, run = cluster.worker(), cluster.start()
+    old = cluster.worker()
+    cluster.submit()
     wait_for(lambda: "B" in project.speakers)
     old.kill()
     project.write("job.yaml", spec("new"))
+    monkeypatch.setattr("flowc_runtime.temporal.follower.PATIENCE_SECONDS", 0.2)
+    threading.Timer(0.5, cluster.worker, kwargs={"env": project.provider}).start()
+    done = cluster.resume()
+    assert f"flowc worker job.yaml --temporal {cluster.address}" in done.stderr
+    assert (done.json["output"], project.speakers) == ("new", ["A", "B", "B"])
+
+
+def test_a_paused_worker_cannot_pay_twice(project, cluster, monkeypatch):
+    project.write("effects.py", EFFECTS)
+    steps = [{"name": "Q", "ask": "Go on?"}, {"name": "F", "function": "effects:once"}]
+    project.write("job.yaml", graph("A", "Q>A A>F", steps=steps, start="Q"))
+    # A paused worker keeps each task that reaches it for this long.
+    monkeypatch.setattr(workflows, "TASK_TIMEOUT", timedelta(seconds=2))
+    paused = cluster.worker()
+
+    def script(request):
+        if len(project.speakers) == 1:
+            paused.send_signal(signal.SIGSTOP)
+        return "said"
+
+    project.model.script = script
+    cluster.run(code=3)
+    cluster.signal({"key": "Q#1:ask", "value": "yes"})
+    wait_for(lambda: project.speakers)
     cluster.worker()
-    notice = next(line for line in run.stderr if "No worker is answering" in line)
-    assert f"flowc worker job.yaml --temporal {cluster.address}" in notice
-    assert project.speakers == ["A", "B"]
-    run.kill()
-    monkeypatch.setattr("flowc_runtime.temporal.follower.PATIENCE_SECONDS", 1)
-    assert cluster.resume().json["output"] == "new"
-    assert project.speakers == ["A", "B", "B"]
+    wait_for(lambda: marks(project))
+    paused.send_signal(signal.SIGCONT)
+    time.sleep(1)
+    paused.terminate()
+    assert paused.wait(40) == 0
+    project.write("go", "")
+    assert cluster.resume().json["output"] == "once"
+    assert (marks(project), project.speakers) == (["once"], ["A", "A"])
+
+
+def test_sigterm_finishes_the_calls_under_way_and_the_run_moves_on(project, cluster):
+    project.write("effects.py", EFFECTS)
+    steps = [
+        {"name": "Q", "ask": "Go on?"},
+        {"name": "F", "function": "effects:once", "forEach": "inputs.all"},
+        {"name": "R", "ask": "Done?"},
+    ]
+    spec = graph([], "Q>F F>R", steps=steps, inputs={"all": ["integer"]})
+    project.write("job.yaml", spec | {"output": "{{ Q }} {{ R }}"})
+    first = cluster.worker(options=["--max-calls", "2"])
+    run = cluster.start(
+        "--input", "all=[1,2,3,4]", "--answer", "Q=a", "--answer", "R=b"
+    )
+    wait_for(lambda: len(marks(project)) == 2)
+    first.terminate()
+    wait_for(lambda: "Stopping" in next(project.folder.glob("worker-*")).read_text())
+    project.write("go", "")
+    assert first.wait(30) == 0
+    assert len(marks(project)) == 2
+    cluster.worker()
+    done = project.finish(run).json
+    assert (done["output"], done["warnings"]) == ("a b", [])
+    assert len(marks(project)) == 4

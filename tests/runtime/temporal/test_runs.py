@@ -154,6 +154,8 @@ def test_a_failed_run_resumes_without_paying_twice(project, cluster):
     steps = [{"name": "Q", "ask": "Go on?"}]
     spec = graph(["A", slow, "B"], "A>Slow Slow>Q Q>B", steps=steps)
     spec |= {
+        "inputs": {"class": {"type": "string", "default": "economy"}},
+        "output": "{{ inputs.class }}",
         "defaults": {"modelId": "m"},
         "prices": {"m": {"input": 0, "output": 1000}},
     }
@@ -161,7 +163,7 @@ def test_a_failed_run_resumes_without_paying_twice(project, cluster):
     replies = {"A": "a", "Slow": Say("late", delay=30), "B": Fail(400, "bad day")}
     project.model.script = lambda request: replies[speaker(request)]
     cluster.worker()
-    failed = cluster.run("--answer", "Q=yes", code=1)
+    failed = cluster.run("--input", "class=first", "--answer", "Q=yes", code=1)
     assert "bad day" in failed.json["error"]
     assert (
         f"flowc resume {cluster.run_id} --temporal {cluster.address}" in failed.stderr
@@ -170,7 +172,7 @@ def test_a_failed_run_resumes_without_paying_twice(project, cluster):
     replies["B"] = "b"
     usage = cluster.resume().json["usage"]
     assert (usage["modelCalls"], usage["costUsd"]) == (2, 0.02)
-    assert cluster.resume().json["output"] == "b"
+    assert cluster.resume().json["output"] == "first"
     assert project.speakers == ["A", "Slow", "B", "B", "B"]
     again = project.run("job.yaml", "--run-id", cluster.run_id, *cluster.flags, code=2)
     assert "there is already a run" in again.stderr
@@ -235,12 +237,3 @@ def test_a_spec_and_its_built_module_share_a_queue_until_it_is_edited(project):
     assert task_queue(load(project.folder / "job.yaml").workflow) == built
     project.write("job.yaml", spec | {"task": "the  task"})
     assert task_queue(load(project.folder / "job.yaml").workflow) != built
-
-
-def test_a_resumed_run_keeps_an_input_that_python_cannot_name(project, cluster):
-    inputs = {"class": {"type": "string", "default": "economy"}}
-    project.write("job.yaml", graph("A", inputs=inputs, output="{{ inputs.class }}"))
-    project.model.script = in_turn(Fail(400, "bad day"), "a")
-    cluster.worker()
-    cluster.run("--input", "class=first", code=1)
-    assert cluster.resume().json["output"] == "first"
