@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
@@ -80,6 +81,7 @@ class TemporalStorage:
         self._sending = asyncio.Lock()
         self._pushes: set[asyncio.Task[None]] = set()
         self._alarm: asyncio.TimerHandle | None = None
+        self._latency = 0.0
         self._fault: FlowError | None = None
 
     def info(self) -> Json:
@@ -108,9 +110,9 @@ class TemporalStorage:
         self._is_durable |= durable
         self._written += 1
         if not self._alarm:
-            # What nobody waits for is sent ever more rarely, so as not to use up signals.
-            loop = asyncio.get_running_loop()
-            self._alarm = loop.call_later(self._signals / 500, self._push)
+            # What nobody waits for is held back as Temporal slows and signals run out.
+            delay = 4 * self._latency + self._signals / 500
+            self._alarm = asyncio.get_running_loop().call_later(delay, self._push)
 
     def add(self, records: Sequence[Json]) -> None:
         """They go along with the next write, if there is one."""
@@ -195,19 +197,20 @@ class TemporalStorage:
     ) -> None:
         last = self.last_part
         part = Part(last.drive, last.attempt, last.number + 1, is_last, questions)
+        sent = time.monotonic()
         if await _send(self._history, part, data, is_checked):
             self.cancelled.set()
-        self.last_part = part
+        self.last_part, self._latency = part, time.monotonic() - sent
         self._size += len(data) + len(to_json(questions)) + _BYTES_AROUND_A_PART
         self._updates += is_checked
         self._signals += not is_checked
 
     def _compact(self, row: EventRow) -> list[Any]:
-        number, time = self._events.get(row.identity, (len(self._events), None))
+        number, before = self._events.get(row.identity, (len(self._events), None))
         self._events[row.identity] = number, row.time
-        if time is None:
+        if before is None:
             return [*row[:-1], json.loads(row.event)]
-        times = () if time == row.time else (row.time, row.elapsed)
+        times = () if before == row.time else (row.time, row.elapsed)
         return [number, row.attempt, row.position, *times]
 
     def _questions(self) -> dict[str, Json]:

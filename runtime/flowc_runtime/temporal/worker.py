@@ -8,7 +8,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from temporalio.client import Client
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import (
+    PollerBehaviorAutoscaling,
+    UnsandboxedWorkflowRunner,
+    Worker,
+)
 
 from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.core.errors import RunFailed
@@ -22,6 +26,8 @@ from flowc_runtime.temporal.workflows import ResumeWorkflow, RunWorkflow
 
 _RUNS_CACHED = 500
 _RUNS_WITHOUT_A_CALL = 20
+_POLLS = PollerBehaviorAutoscaling(minimum=2, initial=2)
+"""A backlog needs many, and each that a frozen worker has open holds up a run."""
 
 
 async def work(
@@ -65,8 +71,7 @@ def _driver(
         activities=[own.drive, own.check],
         # Runs that would only wait for a call's turn are left to other workers.
         max_concurrent_activities=max_calls + _RUNS_WITHOUT_A_CALL,
-        # Each open poll of a frozen worker swallows a run for one time-out.
-        max_concurrent_activity_task_polls=2,
+        activity_task_poller_behavior=_POLLS,
         # A run hears that it is cancelled in reply to a heartbeat.
         max_heartbeat_throttle_interval=silence / 7,
         graceful_shutdown_timeout=timedelta(seconds=GRACE_SECONDS + 10),
@@ -79,6 +84,7 @@ def _supervisor(client: Client, queue: str, silence: timedelta) -> Worker:
         task_queue=queue,
         workflows=[RunWorkflow, ResumeWorkflow],
         workflow_runner=UnsandboxedWorkflowRunner(),
+        workflow_task_poller_behavior=_POLLS,
         max_cached_workflows=_RUNS_CACHED,
         sticky_queue_schedule_to_start_timeout=silence / 3,
         # The only way to turn off the deadlock detector, which a busy process trips.
