@@ -37,9 +37,9 @@ class Files:
         self._done: dict[str, Checked | None] = {}
         self.names: list[str] = []
 
-    def check(self, source: Source) -> Checked | None:
+    def check(self, source: Source, tree: Node | None = None) -> Checked | None:
         self.names.append(source.name)
-        if (root := read_spec(source, self._problems)) is None:
+        if (root := read_spec(source, self._problems, tree)) is None:
             return None
         self._open.append(os.path.abspath(source.name))
         locate = partial(self._module, os.path.dirname(source.name))

@@ -9,6 +9,7 @@ from flowc.analysis.checked import Checked
 from flowc.analysis.includes import Files, Read
 from flowc.diagnostics import Diagnostic, Problems
 from flowc.source import Source, Span
+from flowc.syntax import Node
 
 if TYPE_CHECKING:
     from flowc.ir.spec import Spec
@@ -25,12 +26,17 @@ def check(source: Source, read: Read) -> tuple[Spec | None, Problems]:
     return lower(checked) if checked and not problems.has_errors else None, problems
 
 
-def analyse(source: Source, read: Read) -> tuple[Checked | None, Problems]:
-    """All that is wrong with a spec and its sub-workflows, in the order of the files."""
+def analyse(
+    source: Source, read: Read, tree: Node | None = None
+) -> tuple[Checked | None, Problems]:
+    """All that is wrong with a spec and its sub-workflows, in the order of the files.
+
+    `tree` stands in for what the spec's file holds.
+    """
     problems, checked = _Capped(), None
     files = Files(read, problems)
     with suppress(_Enough):
-        checked = files.check(source)
+        checked = files.check(source, tree)
     ranks = {name: rank for rank, name in enumerate(files.names)}
     # One mistake under `defaults` or an anchor is met again for each step that has it.
     distinct: dict[tuple[Span, str], Diagnostic] = {}

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from flowc_runtime import Workflow
 
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
+_NO_SPECS = (".test", ".eval")
 _NOT_SEARCHED = ("node_modules", "__pycache__", "site-packages")
 
 
@@ -87,7 +88,7 @@ def candidates(folder: Path) -> list[Path]:
 
 
 def has_spec_name(path: PurePath) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.stem.endswith(".test")
+    return path.suffix.lower() in SUFFIXES and not path.stem.endswith(_NO_SPECS)
 
 
 def is_spec_file(path: Path) -> bool:
@@ -140,12 +141,16 @@ def module_path(spec: Path) -> Path:
 
 def load(path: Path) -> Loaded:
     """Compiles the spec in memory and imports the module."""
+    return load_spec(require(path), path)
+
+
+def load_spec(spec: Spec, path: Path, version: str = "") -> Loaded:
+    """`version` tells apart the specs that one process makes of one file."""
     from flowc.codegen.module import generate
 
-    spec = require(path)
     code = generate(spec)
     _put_on_path(path.resolve().parent)
-    name = f"<{path} as compiled>"
+    name = f"<{path} as compiled{version}>"
     module = sys.modules[name] = ModuleType(name)
     linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
     compiled = compile(code, name, "exec", dont_inherit=True)

@@ -30,9 +30,14 @@ _MAX_GUESSES = 500
 """Looking for a likely key is slow, and nobody reads more errors than this."""
 
 
-def read_spec(source: Source, problems: Problems) -> Node | None:
-    """The spec in its canonical spelling, without the parts that were reported."""
-    root = parse(source, problems)
+def read_spec(
+    source: Source, problems: Problems, root: Node | None = None
+) -> Node | None:
+    """The spec in its canonical spelling, without the parts that were reported.
+
+    `root` stands in for what the file holds.
+    """
+    root = root or parse(source, problems)
     if root is None:
         return None
     if not isinstance(root.value, dict):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -96,6 +97,17 @@ class Setup:
             return cls.check(workflow)
         except SetupError as error:
             raise SetupError(f"{origin}: {error}") from None
+
+    def for_another_run(self) -> Setup:
+        """Checked as this one is, with its own instance of each plugin that is a class."""
+        other = copy(self)
+        if self.plugin_instances:
+            other.plugin_instances, other._plugins = {}, {}
+            for path, step, _ in self._runnable():
+                if isinstance(step, Agent) and id(step) in self._loaded:
+                    for problem in other._plugin_problems("/".join(path), step):
+                        raise SetupError(self.secrets.mask(problem))
+        return other
 
     def endpoint(self, located: Located, provider: str | None, model: str) -> Endpoint:
         """A provider's name holds within the workflow that declares the step."""
