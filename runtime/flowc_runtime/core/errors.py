@@ -45,6 +45,9 @@ class RunFailed(FlowError):
 class StepFailed(RunFailed):
     """The one failure that `retries` and `continueOnError` can handle."""
 
+    retryable = False
+    """Whether the cause may pass by itself: a rate limit, an outage or a time-out."""
+
     def __init__(
         self, step: str, reason: str, *, blamed: Sequence[StepKey] = ()
     ) -> None:
@@ -98,8 +101,18 @@ class Waiting(FlowError):
         return cls(sorted(questions, key=lambda q: q.key.text), sorted(in_doubt))
 
 
+class ListenerFailed(FlowError):
+    """Ends a run whose `on_event` has raised. The caller gets that exception instead."""
+
+    def __init__(self, error: Exception) -> None:
+        own = f"on_event raised {error!r}"
+        super().__init__(str(error) if isinstance(error, FlowError) else own)
+
+
 class EffectFailed(Exception):
     """A call failed for good. The message is fit to show, and holds no secret."""
+
+    retryable = False
 
 
 class CallInterrupted(EffectFailed):

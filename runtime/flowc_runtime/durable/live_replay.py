@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Protocol, TypeVar, cast
 
 from flowc_runtime import events
@@ -38,7 +38,6 @@ from flowc_runtime.durable.records import (
     result_of,
 )
 from flowc_runtime.durable.replay import OWN_EVENTS, Replayer
-from flowc_runtime.durable.requests import RequestEncoder
 from flowc_runtime.environment.secrets import without_placeholders
 from flowc_runtime.human.answers import Pending
 from flowc_runtime.user_code.calls import finishing_threads
@@ -232,8 +231,6 @@ class LiveReplayer(Replayer):
         if isinstance(effect, FunctionCall):
             self._emitted[effect.key.at("").text] = []
             effect = replace(effect, place=record.place)
-        if isinstance(effect, ModelCall) and self._recorder:
-            return await self._call_model(effect, record)
         if not record.acts:
             return self._end(record, await self._outcome(effect))
         with self._scheduler.outside():
@@ -245,25 +242,6 @@ class LiveReplayer(Replayer):
                 self.records.unknown[record.id], self._late[record.id] = None, task
                 task.add_done_callback(partial(self._end_late, record))
                 raise
-
-    async def _call_model(self, call: ModelCall, record: Record) -> Record:
-        try:
-            outcome = await self._outcome(call)
-        except asyncio.CancelledError:
-            if call.sent:  # Kept only to show what the call was that never came back.
-                record = replace(record, ended=next(self.records.clock))
-                self.records.drop(self._with_request(record, call))
-            raise
-        return self._end(self._with_request(record, call), outcome)
-
-    def _with_request(self, record: Record, call: ModelCall) -> Record:
-        if not call.sent:
-            return record
-        return replace(record, request=self._requests.encode(record, call.sent.pop()))
-
-    @cached_property
-    def _requests(self) -> RequestEncoder:
-        return RequestEncoder(self.records, self._mask)
 
     async def _acting_outcome(self, effect: Effect[Any]) -> Outcome:
         with finishing_threads():

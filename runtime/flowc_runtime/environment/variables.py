@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from flowc_runtime.environment.secret_names import (
     without_scheme,
 )
 from flowc_runtime.environment.secrets import Secrets
+from flowc_runtime.environment.snapshot import Snapshot
 
 # The compiler's checks/connections.py has the same pattern, as it imports no runtime.
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
@@ -38,7 +38,8 @@ class Address(NamedTuple):
 
 
 class Environment:
-    def __init__(self) -> None:
+    def __init__(self, variables: Snapshot | None = None) -> None:
+        self.variables = Snapshot.current() if variables is None else variables
         self.problems: list[str] = []
         self.missing: dict[str, str] = {}
         """Each variable that is not set, and the first place that needs it."""
@@ -46,10 +47,12 @@ class Environment:
 
     def all_secrets(self) -> Secrets:
         """Those noted so far, and every variable whose name says that it is one."""
-        return Secrets(self.secrets, secrets_among(os.environ))
+        replaced = secrets_among(self.variables.replaced)
+        others = {f"{name}.process": value for name, value in replaced.items()}
+        return Secrets(self.secrets, secrets_among(self.variables) | others)
 
     def get(self, name: str, *, secret: bool = False) -> str:
-        value = os.environ.get(name, "").strip()
+        value = self.variables.get(name, "").strip()
         if value and secret:
             self.note_secret(name, value)
         return value
@@ -59,7 +62,7 @@ class Environment:
 
         def value(found: re.Match[str]) -> str:
             name, default = found.groups()
-            given = os.environ.get(name)
+            given = self.variables.get(name)
             if not given and default is not None:
                 return default
             if given is None:

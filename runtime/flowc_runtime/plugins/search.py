@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from flowc_runtime.core.errors import EffectFailed, SetupError
+from flowc_runtime.environment.variables import Environment
 from flowc_runtime.plugins.service import Service
 
 RESULTS = 8
@@ -48,9 +48,10 @@ class SearchPlugin:
     """Whichever search plugin has its key set, for a researcher with no tools."""
 
     def __new__(cls) -> Any:
-        if os.environ.get("SERPER_API_KEY", "").strip():
+        environment = Environment()
+        if environment.get("SERPER_API_KEY"):
             return SerperSearchPlugin()
-        if os.environ.get("TAVILY_API_KEY", "").strip():
+        if environment.get("TAVILY_API_KEY"):
             return TavilySearchPlugin()
         raise SetupError(
             "the researcher has no tool to search with; set SERPER_API_KEY or "

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from flowc_runtime.core.errors import EffectFailed, SetupError
+from flowc_runtime.environment.proxies import proxy_for
 from flowc_runtime.environment.tls import tls_for
 from flowc_runtime.environment.variables import Environment
 
@@ -29,6 +30,7 @@ class Service:
         self._address = environment.address(
             environment.get(url_variable) or url, url_variable
         )
+        self._proxy = proxy_for(self._address.url, environment)
         headers = {}
         if self._address.authorization:
             headers["authorization"] = self._address.authorization
@@ -56,7 +58,10 @@ class Service:
         url = httpx2.URL(self._address.at(path)).copy_merge_params(query or {})
         try:
             async with httpx2.AsyncClient(
-                verify=tls_for(self._address.url), timeout=TIMEOUT_SECONDS
+                verify=tls_for(self._address.url),
+                timeout=TIMEOUT_SECONDS,
+                proxy=self._proxy.for_httpx() if self._proxy else None,
+                trust_env=False,
             ) as client:
                 response = await client.request(
                     "POST" if body else "GET", url, json=body, headers=self._headers

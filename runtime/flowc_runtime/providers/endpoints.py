@@ -9,8 +9,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from flowc_runtime.definitions.settings import ApiName, Provider
+from flowc_runtime.environment.proxies import Proxy, proxy_for
 from flowc_runtime.environment.variables import Address, Environment
-from flowc_runtime.providers.proxies import Proxy, proxy_for
 
 _OPENAI = "https://api.openai.com/v1"
 _ANTHROPIC = "https://api.anthropic.com"

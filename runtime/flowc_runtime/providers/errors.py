@@ -54,6 +54,10 @@ class ProviderError(Exception):
         self.server_message = server_message
         """The server's own words, where it found fault with a part of the request."""
 
+    @property
+    def may_pass(self) -> bool:
+        return self.kind not in ("final", "no such API")
+
 
 class ErrorInReply(Exception):
     """The JSON of an error, in a reply that began as a success. It may be None."""

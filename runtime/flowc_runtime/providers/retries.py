@@ -43,7 +43,9 @@ async def complete(
     try:
         return await _Attempts(client, limiter, request, policy).run()
     except ProviderError as error:
-        raise EffectFailed(request.mask(str(error))) from None
+        failure = EffectFailed(request.mask(str(error)))
+        failure.retryable = error.may_pass
+        raise failure from None
 
 
 class _Attempts:
@@ -79,7 +81,7 @@ class _Attempts:
                 self._limiter.succeeded(permit, quota)
                 break
             except ProviderError as error:
-                if error.kind not in ("final", "no such API"):
+                if error.may_pass:
                     wait = self._wait_after(error, permit)
                 elif adjusted := compatibility.adjust(request, body, error):
                     request.adjustments = adjusted
@@ -103,7 +105,7 @@ class _Attempts:
             )
         except WaitTooLong as error:
             gave_up = f". {_GAVE_UP}" if self._limiter.has_given_up else ""
-            raise ProviderError(f"{error}{gave_up}") from None
+            raise ProviderError(f"{error}{gave_up}", "rate limit") from None
         if self._waits_for:
             self._waits_for = None
             request.emit(events.ModelResumed(request.step, str(request.call.key)))
@@ -122,7 +124,8 @@ class _Attempts:
         request, limiter = self._request, self._limiter
         self._failures += 1
         if error.wait is not None and error.wait > PATIENCE_SECONDS:
-            raise ProviderError(f"{error}. It asks for a wait of {error.wait:.0f} s")
+            asked = f"It asks for a wait of {error.wait:.0f} s"
+            raise ProviderError(f"{error}. {asked}", error.kind)
         if error.kind != "broken reply":
             limiter.failed(permit, error)
         self._client.has_answered |= error.kind in ("rate limit", "busy")
@@ -165,8 +168,8 @@ class _Attempts:
         has_waited = self._failures - 1 > self._retries_used
         is_over = self._limiter.has_given_up and retries is None
         if is_over and (has_waited or error.kind == "rate limit"):
-            raise ProviderError(f"{error}. {_GAVE_UP}")
+            raise ProviderError(f"{error}. {_GAVE_UP}", error.kind)
         if self._retries_used >= (DEFAULT_RETRIES if retries is None else retries):
             tried = f". Tried {self._failures} times" if self._failures > 1 else ""
-            raise ProviderError(f"{error}{tried}")
+            raise ProviderError(f"{error}{tried}", error.kind)
         self._retries_used += 1

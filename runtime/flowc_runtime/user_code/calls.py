@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from flowc_runtime.core.errors import ListenerFailed
 from flowc_runtime.definitions.values import plain
 from flowc_runtime.events import Event, Listener
 
@@ -120,7 +121,8 @@ class Relay:
             with suppress(RuntimeError):
                 self._loop.call_soon_threadsafe(self, event)
         elif self._listener:
-            self._listener(event)
+            with suppress(ListenerFailed):  # The run's own next event ends it.
+                self._listener(event)
 
     def close(self) -> None:
         """A thread that has timed out goes on, but is no longer part of the run."""

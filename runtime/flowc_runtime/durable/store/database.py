@@ -40,6 +40,14 @@ class StoreError(FlowError):
     """The store cannot be read or written, or does not hold what was asked for."""
 
 
+class RunNotFound(StoreError):
+    """There is no run, or no conversation, of that id."""
+
+
+class RunBusy(StoreError):
+    """A run is still running, or a conversation has a turn that runs or waits."""
+
+
 @contextmanager
 def explained(folder: Path) -> Iterator[None]:
     """Turns what the disk and SQLite raise into a `StoreError`."""
@@ -75,7 +83,7 @@ def lock(folder: Path) -> sqlite3.Connection:
             if error.sqlite_errorname != "SQLITE_BUSY":
                 raise
             message = f"run {folder.name} is still running; let it end, or stop it"
-            raise StoreError(message) from None
+            raise RunBusy(message) from None
         return held
 
 

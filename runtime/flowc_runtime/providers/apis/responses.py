@@ -41,7 +41,7 @@ class Responses:
 
     def build_request(self, request: Request) -> Mapping[str, object]:
         schema = request.schema
-        messages = request.outgoing(schema)
+        messages = request.messages(sends_format=schema is not None)
         body: ResponseCreateParamsBase = {
             "model": request.model,
             "store": False,

@@ -54,7 +54,7 @@ class Remote:
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[tuple[Any, Any]]:
         assert self._launch.address
-        url, auth = self._launch.address.at(), None
+        url, auth, proxy = self._launch.address.at(), None, self._launch.proxy
         if self._launch.oauth:
             from flowc_runtime.tools.mcp.oauth import authorization
 
@@ -65,6 +65,8 @@ class Remote:
                 headers=self._launch.headers,
                 timeout=None,
                 verify=tls_for(url),
+                proxy=proxy.for_httpx() if proxy else None,
+                trust_env=False,
                 limits=httpx2.Limits(max_connections=None),
                 event_hooks={"response": [self._note]},
             ) as http,

@@ -7,7 +7,11 @@ from typing import NamedTuple
 
 from flowc_runtime.definitions.settings import McpServer, OAuthClient
 from flowc_runtime.environment.extras import missing_extra
+from flowc_runtime.environment.proxies import Proxy, proxy_for
 from flowc_runtime.environment.variables import Address, Environment
+
+# What the SDK hands down to a server on POSIX. It would take them from the process.
+_INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
 
 
 class Credentials(NamedTuple):
@@ -30,6 +34,7 @@ class Launch:
     address: Address | None = None
     headers: tuple[tuple[str, str], ...] = ()
     oauth: Credentials | bool = False
+    proxy: Proxy | None = None
 
 
 def read_launch(server: McpServer, environment: Environment) -> Launch:
@@ -40,7 +45,8 @@ def read_launch(server: McpServer, environment: Environment) -> Launch:
         program = environment.required(server.command, f"{place}.command")
         args = [environment.expand(arg, f"{place}.args") for arg in server.args]
         environment.note_arguments(args, f"{place}.args")
-        env = environment.expand_all(server.env, f"{place}.env")
+        env = {name: value for name in _INHERITED if (value := environment.get(name))}
+        env |= environment.expand_all(server.env, f"{place}.env")
         return Launch(server.name, seconds, (program, *args), tuple(env.items()))
     url = environment.expand(server.url, f"{place}.url").strip()
     address = environment.address(url, f"{place}.url")
@@ -54,7 +60,10 @@ def read_launch(server: McpServer, environment: Environment) -> Launch:
             f"{place} has `oauth` and also an Authorization header or a password in its "
             "`url`; remove one"
         )
-    return Launch(server.name, seconds, address=address, headers=headers, oauth=oauth)
+    proxy = proxy_for(address.url, environment)
+    return Launch(
+        server.name, seconds, address=address, headers=headers, oauth=oauth, proxy=proxy
+    )
 
 
 def _read_oauth(

@@ -1,19 +1,29 @@
-"""Which proxy, if any, a provider is reached through."""
+"""Which proxy, if any, a server is reached through."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from flowc_runtime.environment.variables import Address, Environment
+
+if TYPE_CHECKING:
+    import httpx2
 
 
 class Proxy(NamedTuple):
     address: Address
     setting: str
     """The variable that names it."""
+
+    def for_httpx(self) -> httpx2.Proxy:
+        import httpx2
+
+        credentials = self.address.authorization
+        headers = {"Proxy-Authorization": credentials} if credentials else None
+        return httpx2.Proxy(self.address.url, headers=headers)
 
 
 def proxy_for(url: str, environment: Environment) -> Proxy | None:
