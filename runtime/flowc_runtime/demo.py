@@ -12,7 +12,7 @@ from flowc_runtime import events
 from flowc_runtime.core import effects
 from flowc_runtime.core.errors import DeadEnd, InvalidInputs, RunFailed, TooManyVisits
 from flowc_runtime.core.state import RunState
-from flowc_runtime.definitions.steps import Hook
+from flowc_runtime.definitions.steps import DELEGATE, Hook
 from flowc_runtime.definitions.validation import strict_schema, validate
 from flowc_runtime.definitions.values import text
 
@@ -85,6 +85,16 @@ async def answer(ask: effects.Ask) -> str:
     return ask.sample or (ask.choices[0] if ask.choices else "[demo] a person's answer")
 
 
+def _delegate_calls(call: effects.ModelCall) -> tuple[effects.Call, ...]:
+    """An agent asks each of its delegates once, before it answers."""
+    tools = call.tools if call.key.part == "turn1" else ()
+    return tuple(
+        effects.Call(f"demo{n}", tool.name, text(sample_data(tool.parameters, "")))
+        for n, tool in enumerate(tools)
+        if tool.source == DELEGATE
+    )
+
+
 class DemoEffects:
     def __init__(
         self, workflow: WorkflowDefinition[Any, Any], inner: effects.Effects
@@ -99,6 +109,8 @@ class DemoEffects:
         match effect:
             case effects.ModelCall(sample=str(given)):
                 return effects.Reply(given)
+            case effects.ModelCall() if calls := _delegate_calls(effect):
+                return effects.Reply("", calls)
             case effects.ModelCall(schema=schema):
                 label = f"answer of {effect.path[-1]}"
                 return effects.Reply(text(sample_data(schema or {}, label)))

@@ -11,22 +11,27 @@ from flowc_runtime import events
 from flowc_runtime.agent.budget.pages import Pages, read_more_tool
 from flowc_runtime.agent.budget.summaries import NoRoom
 from flowc_runtime.agent.budget.window import Window
+from flowc_runtime.agent.kept_history import KeptHistory, names_in
 from flowc_runtime.agent.model_calls import Caller, Layout, SummaryNotRecorded
 from flowc_runtime.agent.tool_calls import (
+    Delegates,
     Toolbox,
     changed_tools,
     for_history,
     list_tools,
+    with_delegates,
+    without_fixed,
 )
 from flowc_runtime.agent.verdicts import Accepted, Called, Judge, Reader, Verdict
 from flowc_runtime.core.digests import digest_of
 from flowc_runtime.core.effects import Call, Message, Reply, Tool
 from flowc_runtime.core.errors import StepFailed
-from flowc_runtime.core.history import Entry, History
+from flowc_runtime.core.history import Entry, History, labelled
 from flowc_runtime.core.journal import Decision
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Agent
 from flowc_runtime.definitions.validation import strict_schema
+from flowc_runtime.definitions.values import text
 
 T = TypeVar("T")
 
@@ -65,6 +70,11 @@ class Turn(Generic[T]):
     """Starts the key of each of its calls."""
     basis: Mapping[str, Any] | None = None
     """Goes with its first call."""
+    delegates: Delegates | None = None
+    kept: KeptHistory | None = None
+    """Under `keepHistory`, from its last visit. Once it has answered, from this one."""
+    has_prompt: bool = False
+    """Whether `task` is for this visit alone, and so follows what it has kept."""
     results: list[tuple[Call, str]] = field(default_factory=list, init=False)
     """Each tool call of the turn, with its result before any cut."""
     remarks: list[str] = field(default_factory=list, init=False)
@@ -112,7 +122,9 @@ class Turn(Generic[T]):
     async def take(self) -> T:
         own = await list_tools(self.context, self.agent)
         self._offer(own)
-        self._may_call = bool(own or self.exits or self.pages)
+        if self.kept and self.kept.pages.has_cuts:
+            self.pages = self.kept.pages
+        self._may_call = bool(self._own or self.exits or self.pages)
         instructions = self.agent.instructions
         if self._may_call and self._schema:
             # Local servers never call a tool once a response format is set.
@@ -138,6 +150,7 @@ class Turn(Generic[T]):
                 self._note_if_cut(reply)
                 window = self._window
                 self._warn_of_losses([*window.losses, *window.pages.unread()])
+                self._keep(reply, verdict.value)
                 return cast(T, verdict.value)
             if isinstance(verdict, Called):
                 await self._use_tools(reply, verdict.calls)
@@ -153,7 +166,9 @@ class Turn(Generic[T]):
     def _offer(self, own: tuple[Tool, ...]) -> None:
         reserved = {tool.name for tool in self.exits}
         self._listed = own
+        own = with_delegates(self.context, own, self.delegates)
         self._own = tuple(tool for tool in own if tool.name not in reserved)
+        self._shown = tuple(without_fixed(tool, self.agent) for tool in self._own)
         self._read_more = read_more_tool({tool.name for tool in own})
         self._sizes: dict[int, Entry] = {}
 
@@ -162,7 +177,7 @@ class Turn(Generic[T]):
         if not self._may_call:
             return ()
         can_read_on = self._window.pages.has_cuts and self._rounds_left > 0
-        return (*self._own, *[self._read_more] * can_read_on, *self.exits)
+        return (*self._shown, *[self._read_more] * can_read_on, *self.exits)
 
     async def _ask(self) -> Reply:
         self._calls += 1
@@ -198,7 +213,9 @@ class Turn(Generic[T]):
         # of an identity. A recorded reply may call it where it is not offered today.
         paging = self._read_more.name
         real = tuple(call for call in calls if call.name != paging)
-        toolbox = Toolbox(self.context, self.agent, self._tools)
+        toolbox = Toolbox(
+            self.context, self.agent, self._tools, self._own, self.delegates
+        )
         results = await toolbox.call_all(self._caller.last_key, real)
         self._take_in([result.text if result.is_own else None for result in results])
         servers = {server.source for server in self.agent.mcp_servers}
@@ -280,14 +297,35 @@ class Turn(Generic[T]):
         given = digest_of(self.identity.given, *data)
         self.identity = self.identity._replace(given=given)
 
+    def _keep(self, reply: Reply, value: object) -> None:
+        if not self.agent.keep_history:
+            return
+        said = Message("assistant", reply.text, carry=reply.carry)
+        self.kept = KeptHistory(
+            self._window.ending_in(said, with_task=self.has_prompt),
+            self._window.pages,
+            self.identity.given,
+            labelled(self.agent.name, text(value)),
+            self._seen,
+        )
+
     def _open_window(self, instructions: str) -> None:
+        task, history, closing = self.task, self.history, self.closing
+        self._seen = names_in(history) if self.agent.keep_history else frozenset()
+        if self.kept:
+            self._seen |= self.kept.seen
+            history = self.kept.followed_by(history)
+            if self.has_prompt:
+                task, closing = "", task
+            if not closing and history.entries[-1].messages[-1].role == "assistant":
+                closing = "Go on."
         self._window = Window(
             self.context.budget,
             instructions=instructions,
-            task=self.task,
+            task=task,
             notes=self.notes,
-            history=self.history,
-            closing=self.closing,
+            history=history,
+            closing=closing,
             pages=self.pages,
             summarise=self._caller.summarise,
             trimmed=self._trimmed,
@@ -313,7 +351,8 @@ class Turn(Generic[T]):
                 raise self.context.failure(reason) from None
             self._window, messages = untrimmed, ()
         finally:
-            self.history = self._window.history
+            if not self.kept:  # What it has kept is for no other step to see.
+                self.history = self._window.history
         return Layout(messages, self._tools, None if self._tools else self._schema)
 
     async def _fit(self) -> tuple[Message, ...]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 from flowc_runtime import events
 from flowc_runtime.core.digests import Identity, digest_of_arguments, digest_of_tools
@@ -13,13 +15,24 @@ from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.core.tasks import gather
-from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.steps import DELEGATE, Agent
 
 
 class ToolResult(NamedTuple):
     text: str
     is_own: bool = False
     """Whether these are the tool's own words, and not an error that flowc worded."""
+
+
+class Delegates(Protocol):
+    tools: tuple[Tool, ...]
+    in_order: bool
+    """Whether one call may depend on another, so that they must not run at once."""
+
+    def prepare(
+        self, tool: str, arguments: dict[str, Any]
+    ) -> Callable[[], Awaitable[str]]:
+        """Gives the call its number. Both it and the call may raise `EffectFailed`."""
 
 
 async def list_tools(context: StepContext, agent: Agent[Any]) -> tuple[Tool, ...]:
@@ -47,6 +60,40 @@ async def changed_tools(
         return ()
 
 
+def with_delegates(
+    context: StepContext, own: tuple[Tool, ...], delegates: Delegates | None
+) -> tuple[Tool, ...]:
+    added = delegates.tools if delegates else ()
+    for tool in added:
+        if any(tool.name == other.name for other in own):
+            reason = f"a delegate and another of its tools are both named {tool.name}"
+            raise context.failure(f"{reason}; rename one", context.key.at("tools"))
+    return (*own, *added)
+
+
+def without_fixed(tool: Tool, agent: Agent[Any]) -> Tool:
+    """The tool as the model sees it."""
+    if not (fixed := _fixed(tool, agent)):
+        return tool
+    schema = dict(tool.parameters)
+    schema["properties"] = {
+        name: each for name, each in schema["properties"].items() if name not in fixed
+    }
+    if required := [name for name in schema.pop("required", ()) if name not in fixed]:
+        schema["required"] = required
+    return replace(tool, parameters=schema)
+
+
+def _fixed(tool: Tool, agent: Agent[Any]) -> dict[str, Any]:
+    """The values under its plugin's `with`, for those parameters that it has."""
+    return {
+        name: plugin.arguments[name]
+        for plugin in agent.tool_plugins
+        for name in plugin.keywords
+        if plugin.source == tool.source and name in tool.parameters["properties"]
+    }
+
+
 def _refuse(word: str) -> None:
     raise ValueError(f"{word} is not JSON")
 
@@ -64,23 +111,52 @@ def for_history(call: Call) -> Call:
     return call if _arguments(call) else replace(call, arguments="{}")
 
 
+class _Prepared(NamedTuple):
+    key: StepKey
+    call: Call
+    """With the values under `with` among its arguments."""
+    make: Callable[[], Awaitable[str]]
+
+
 class Toolbox:
     def __init__(
-        self, context: StepContext, agent: Agent[Any], tools: tuple[Tool, ...]
+        self,
+        context: StepContext,
+        agent: Agent[Any],
+        offered: tuple[Tool, ...],
+        own: tuple[Tool, ...],
+        delegates: Delegates | None,
     ) -> None:
-        self._context, self._agent = context, agent
-        self._tools = {tool.name: tool for tool in tools}
-        self._read_only = agent.tool_sources if tools else {}
+        """`own` has the parameters that are hidden in `offered`."""
+        self._context, self._agent, self._delegates = context, agent, delegates
+        whole = {tool.name: tool for tool in own}
+        self._tools = {tool.name: whole.get(tool.name, tool) for tool in offered}
+        self._read_only = agent.tool_sources if offered else {}
 
     async def call_all(self, key: StepKey, calls: tuple[Call, ...]) -> list[ToolResult]:
         gates = [self._gate(call.name) for call in calls]
         work = [
-            (key.at(f"{key.part}.call{n}"), call, gates.count(gate) > 1)
+            self._prepare(key.at(f"{key.part}.call{n}"), call, gates.count(gate) > 1)
             for n, (call, gate) in enumerate(zip(calls, gates))
         ]
-        if len(work) == 1:
-            return [await self._call(*work[0])]
-        return await gather(self._call(*each) for each in work)
+        results: dict[StepKey, ToolResult] = {}
+
+        async def one_by_one(queue: list[_Prepared]) -> None:
+            for each in queue:
+                results[each.key] = await self._call(each)
+
+        in_order = [each for each in work if self._must_queue(each.call)]
+        queues = [[each] for each in work if not self._must_queue(each.call)]
+        queues += [in_order] if in_order else []
+        if len(queues) == 1:
+            await one_by_one(queues[0])
+        else:
+            await gather(map(one_by_one, queues))
+        return [results[each.key] for each in work]
+
+    def _must_queue(self, call: Call) -> bool:
+        tool, delegates = self._tools.get(call.name), self._delegates
+        return bool(delegates and delegates.in_order and tool in delegates.tools)
 
     def _gate(self, name: str) -> str | None:
         """The entry of `approveTools` that the tool falls under."""
@@ -88,25 +164,30 @@ class Toolbox:
         names = (tool.name, tool.own_name) if tool else ()
         return next((n for n in self._agent.approve_tools if n in names), None)
 
-    async def _call(self, key: StepKey, call: Call, has_twins: bool) -> ToolResult:
+    async def _call(self, prepared: _Prepared) -> ToolResult:
+        key, call, make = prepared
         emit, step = self._context.state.emit, self._context.label
         emit(events.ToolCalled(step, key.text, call.name, call.arguments))
         try:
-            result = ToolResult(await self._result(key, call, has_twins), is_own=True)
+            result = ToolResult(await make(), is_own=True)
         except EffectFailed as error:
             result = ToolResult(f"Error: {error}")
         emit(events.ToolReturned(step, key.text, call.name, result.text))
         return result
 
-    async def _result(self, key: StepKey, call: Call, has_twins: bool) -> str:
+    def _prepare(self, key: StepKey, call: Call, has_twins: bool) -> _Prepared:
+        """Awaits nothing, so a delegate's calls are numbered in the reply's order."""
         tool, arguments = self._tools.get(call.name), _arguments(call)
         if tool is None:
             offered = ", ".join(self._tools) or "none"
-            raise EffectFailed(
-                f"there is no tool named {call.name}. The tools are: {offered}."
-            )
+            reason = f"there is no tool named {call.name}. The tools are: {offered}."
+            return _Prepared(key, call, partial(_fail, reason))
         if arguments is None:
-            raise EffectFailed(f"the arguments are not a JSON object: {call.arguments}")
+            reason = f"the arguments are not a JSON object: {call.arguments}"
+            return _Prepared(key, call, partial(_fail, reason))
+        if fixed := _fixed(tool, self._agent):
+            arguments |= fixed
+            call = replace(call, arguments=json.dumps(arguments, ensure_ascii=False))
         request = ToolCall(
             key,
             self._context.path,
@@ -116,9 +197,21 @@ class Toolbox:
             tool.read_only or self._read_only.get(tool.source, False),
             identity=Identity(tool.name, digest_of_arguments(arguments)),
         )
-        if not await self._is_allowed(request, has_twins):
+        make: Callable[[], Awaitable[str]]
+        make = partial(self._context.state.effects.perform, request)
+        if self._delegates and tool.source == DELEGATE:
+            try:
+                make = self._delegates.prepare(tool.name, arguments)
+            except EffectFailed as error:
+                return _Prepared(key, call, partial(_fail, str(error)))
+        return _Prepared(key, call, partial(self._if_allowed, request, has_twins, make))
+
+    async def _if_allowed(
+        self, call: ToolCall, has_twins: bool, make: Callable[[], Awaitable[str]]
+    ) -> str:
+        if not await self._is_allowed(call, has_twins):
             raise EffectFailed("a person denied this call, so it was not made.")
-        return await self._context.state.effects.perform(request)
+        return await make()
 
     async def _is_allowed(self, call: ToolCall, has_twins: bool) -> bool:
         """An answer stands whatever `approveTools` says now, and so does a result."""
@@ -137,3 +230,7 @@ class Toolbox:
         if was_asked or (gate and state.journal.standing(call) == "new"):
             return await state.effects.perform(question) == "approve"
         return True
+
+
+async def _fail(reason: str) -> str:
+    raise EffectFailed(reason)

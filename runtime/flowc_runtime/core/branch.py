@@ -27,6 +27,8 @@ class Item(NamedTuple):
     """Its index in the list, which after a resume need not be the one in its key."""
     view: Callable[[], ItemView]
     """The same one for all items, made when an agent without `prompt` first asks."""
+    items: Sequence[object]
+    """The whole list."""
 
 
 class Upstream(NamedTuple):

@@ -46,6 +46,10 @@ class Journal:
     def remember(self, decision: Decision, value: object) -> None:
         pass
 
+    def acting_calls(self, scope: StepKey) -> list[str]:
+        """Those in a visit that is over which took effect or may have, in words."""
+        return []
+
     def item_numbers(self, key: StepKey, items: Sequence[object]) -> Sequence[int]:
         """The number in each item's key, which it keeps if the list changes."""
         return range(len(items))

@@ -58,6 +58,15 @@ class Runner:
         self.latest: dict[str, StepKey] = {}
         self.transcript = Transcript(workflow, task, inputs)
         self._laps: dict[str, int] = {}
+        self._most_visits: int | None = MAX_VISITS
+        self.path = key.path
+        """Of its workflow, which for a delegate leaves out the callers."""
+
+    def for_delegate(self, caller: StepKey, request: str) -> Runner:
+        runner = Runner(self.workflow, request, self.state, caller, self.meter, None)
+        # The caller's `maxToolRounds` bounds its calls.
+        runner.path, runner._most_visits = self.path, None
+        return runner
 
     def seen_so_far(self) -> str:
         """A digest of the task and of every value upstream."""
@@ -105,8 +114,8 @@ class Runner:
         before = branch.current.get()
         if before.item is None:
             return await self._visit(step, attempts, prompt, given, bounded)
-        (key, index, _), emit = before.item, self.state.emit
-        if isinstance(step, Subworkflow):
+        key, index, emit = before.item.key, before.item.position, self.state.emit
+        if isinstance(step, Subworkflow | Agent):
             self.state.positions[key] = index
         emit(events.ItemStarted(key.label, key.text, prompt, index))
         context = self.context(step, key, given)
@@ -134,7 +143,7 @@ class Runner:
             context.items = items
             view = cache(partial(ItemView, step, items, self.transcript, before))
             starts = (
-                before._replace(item=Item(key.item(number), index, view))
+                before._replace(item=Item(key.item(number), index, view, items))
                 for index, number in enumerate(numbers)
             )
             ends = await branch.branch_out(map(work, items), starts, step.max_parallel)
@@ -158,7 +167,7 @@ class Runner:
 
     def is_bound(self, step: Step) -> bool:
         bound = self.state.bound
-        return bool(bound) and "/".join((*self.key.path, step.name)) in bound
+        return bool(bound) and "/".join((*self.path, step.name)) in bound
 
     async def call(
         self,
@@ -210,7 +219,7 @@ class Runner:
     ) -> T:
         """Counts a visit, reports it, and adds its value to the branch."""
         before, emit, key = branch.current.get(), self.state.emit, self.next_key(step)
-        most = step.max_visits or (MAX_VISITS if bounded else None)
+        most = step.max_visits or (self._most_visits if bounded else None)
         if most is not None and self.visits[step.name] >= most:
             raise TooManyVisits(key.label, most)
         self.report_routes(step.name)

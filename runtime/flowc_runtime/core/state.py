@@ -55,13 +55,20 @@ class RunState:
     failures: dict[StepKey, tuple[StepKey, ...]] = field(default_factory=dict)
     """The visits and items that failed, each with the effects at fault."""
     positions: dict[StepKey, int] = field(default_factory=dict)
-    """The index in its list of each item that runs a sub-workflow."""
+    """The index in its list of each item that may run other steps."""
     summaries: dict[str, SharedSummary] = field(default_factory=dict)
 
     @property
     def status(self) -> Literal["completed", "incomplete"]:
         """That of a run which has a result."""
         return "incomplete" if self.incomplete else "completed"
+
+    def items_around(self, key: StepKey) -> str:
+        """For a message about a step that ran within items of `forEach` steps."""
+        items = (each for each in key.enclosing() if each in self.positions)
+        return "".join(
+            f" (in item {self.positions[each] + 1} of {each.label})" for each in items
+        )
 
     def warn(self, message: str, *, incomplete: bool = False) -> None:
         """`incomplete`: the result may be wrong for it, so the run is not `completed`."""

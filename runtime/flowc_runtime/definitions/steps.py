@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 from typing import Any, ClassVar, Generic, cast
 
 from typing_extensions import TypeVar
 
 from flowc_runtime.definitions.settings import McpServer, Provider
+from flowc_runtime.definitions.tool_names import by_tool_name
+from flowc_runtime.definitions.values import plain
 
 T = TypeVar("T", default=str)
 Choice = TypeVar("Choice", bound=str, default=str)
@@ -28,6 +31,8 @@ def is_built_in(source: str) -> bool:
     return source.startswith("flowc_runtime.")
 
 
+DELEGATE = "$delegate"
+"""The source of a tool that calls a delegate."""
 INPUTS = "$inputs"
 ValuePath = tuple[str | int | None, ...]
 """A step's name or `INPUTS`, then keys and indexes. None stands for any."""
@@ -40,10 +45,16 @@ class Plugin:
     use: object
     _: KW_ONLY
     read_only: bool = False
+    keywords: Sequence[str] = ()
+    """The parameters that the flow fills, which the model neither sees nor can set."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """Their values as JSON data, from `Agent.with_arguments`."""
+    suffix: str = ""
+    """Tells it from another plugin of the same class."""
 
     @property
     def source(self) -> str:
-        return function_name(self.use)
+        return function_name(self.use) + self.suffix
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +99,36 @@ class Agent(Step, Generic[T]):
     code_interpreter: bool = False
     approve_tools: Sequence[str] = ()
     max_tool_rounds: int = 25
+    delegates: Sequence[Step] = ()
+    """The agents and workflows that it may call as tools."""
+    keep_history: bool = False
     digest: str = ""
     """Of what the spec asks of it. A recorded reply stands while this is the same."""
 
     @property
     def tool_plugins(self) -> list[Plugin]:
-        return [p if isinstance(p, Plugin) else Plugin(p) for p in self.plugins]
+        plugins = [p if isinstance(p, Plugin) else Plugin(p) for p in self.plugins]
+        sources = [plugin.source for plugin in plugins]
+        return [
+            (
+                replace(p, suffix=f"#{n}")
+                if p.keywords and sources.count(p.source) > 1
+                else p
+            )
+            for n, p in enumerate(plugins, start=1)
+        ]
+
+    @cached_property
+    def delegates_by_tool(self) -> dict[str, Step]:
+        steps = {step.name: step for step in self.delegates}
+        return by_tool_name("ask_", steps)
+
+    @cached_property
+    def all_delegates(self) -> list[Step]:
+        """With those of its delegates, and so on."""
+        agents = (step for step in self.delegates if isinstance(step, Agent))
+        further = (step for agent in agents for step in agent.all_delegates)
+        return list(dict.fromkeys([*self.delegates, *further]))
 
     @property
     def tool_sources(self) -> dict[str, bool]:
@@ -107,8 +142,25 @@ class Agent(Step, Generic[T]):
 
     def without_tools(self) -> Agent[Any]:
         return replace(
-            self, plugins=(), mcp_servers=(), code_interpreter=False, approve_tools=()
+            self,
+            plugins=(),
+            mcp_servers=(),
+            code_interpreter=False,
+            approve_tools=(),
+            delegates=(),
         )
+
+    def with_arguments(self, plugin: object, /, **arguments: object) -> Agent[T]:
+        """Fills the `keywords` of one of its plugins."""
+        filled = [
+            (
+                replace(each, arguments=plain(arguments))
+                if isinstance(each, Plugin) and each.use == plugin
+                else each
+            )
+            for each in self.plugins
+        ]
+        return replace(self, plugins=filled)
 
     def with_instructions(self, instructions: str) -> Agent[T]:
         """For instructions that are a template, and so differ from run to run."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from flowc_runtime.definitions.settings import Budget, Limits
-from flowc_runtime.definitions.steps import Step
+from flowc_runtime.definitions.steps import Agent, Step
 from flowc_runtime.definitions.usage import Price
 from flowc_runtime.definitions.validation import validate
 from flowc_runtime.definitions.values import Record, plain
@@ -69,7 +69,14 @@ class WorkflowDefinition(Generic[In, Out]):
         return replace(self, budget=budget) if inherits else self
 
     def locate(self, path: Sequence[str]) -> Located:
-        return self._located[tuple(path)]
+        """A delegate's path may lead through its callers. The one found does not."""
+        if found := self._located.get(tuple(path)):
+            return found
+        outer: tuple[str, ...] = ()
+        for name in path[:-1]:
+            if not isinstance(self._located[(*outer, name)].step, Agent):
+                outer = (*outer, name)
+        return self._located[(*outer, *path[-1:])]
 
     def around(self, path: Sequence[str]) -> list[WorkflowDefinition[Any, Any]]:
         """The workflows that a step is within, nearest first."""
@@ -90,6 +97,8 @@ class Subworkflow(Step, Generic[In, Out]):
     workflow: WorkflowDefinition[In, Out]
     _: KW_ONLY
     inputs: In | None = None
+    keywords: Sequence[str] = ()
+    """For a delegate, the inputs that the flow fills, and the model cannot."""
 
     def with_inputs(self, inputs: Mapping[str, object]) -> Subworkflow[In, Out]:
         """For a member of a team, whose inputs are the same each time it speaks."""

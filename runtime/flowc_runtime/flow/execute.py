@@ -85,7 +85,7 @@ async def _whole(
     meter: Meter,
 ) -> Out:
     try:
-        return await _flow(workflow, inputs, task, state, StepKey(), meter)
+        return await _flow(workflow, inputs, task, state, StepKey(), (), meter)
     except Waiting as waiting:
         if waiting.in_doubt:
             raise OutcomeUnknown(*waiting.in_doubt) from None
@@ -97,12 +97,15 @@ async def run_inner(
     workflow: WorkflowDefinition[In, Out],
     inputs: In,
     task: str | None,
+    path: tuple[str, ...],
 ) -> Out:
     """Runs a sub-workflow. A dead end, or a limit of its own, fails just its step."""
     workflow, journal = workflow.under(context.budget), context.state.journal
     meter = SubworkflowMeter(workflow.limits, journal, context.meter, context.key)
     try:
-        return await _flow(workflow, inputs, task, context.state, context.key, meter)
+        return await _flow(
+            workflow, inputs, task, context.state, context.key, path, meter
+        )
     except RunFailed as error:
         is_own_limit = isinstance(error, OverLimit) and error.meter is meter
         if is_own_limit or isinstance(error, DeadEnd):
@@ -116,6 +119,7 @@ async def _flow(
     task: str | None,
     state: RunState,
     key: StepKey,
+    path: tuple[str, ...],
     meter: Meter,
 ) -> Out:
     async def work() -> Out:
@@ -125,6 +129,7 @@ async def _flow(
                 inputs if task is None else None
             )
             runner = Runner(workflow, words, state, key, meter, source)
+            runner.path = path
             output = await workflow.flow(Run(runner), inputs)
             runner.report_routes("$end")
             return output

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any, Literal, TypeVar, cast, overload
 
@@ -23,6 +24,8 @@ from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import ByName, Record, non_null_items, plain, text
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow import routing
+from flowc_runtime.flow.delegation import Delegation, Handler, Request
+from flowc_runtime.flow.memories import Memories, Memory
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -33,6 +36,7 @@ F = TypeVar("F")
 T = TypeVar("T")
 In = TypeVar("In", bound=Record)
 Choice = TypeVar("Choice", bound=str)
+Called = TypeVar("Called", bound=Callable[["Run", Any], Awaitable[object]])
 
 
 class Run:
@@ -41,6 +45,8 @@ class Run:
         self.task = runner.task
         self._excused: list[StepKey] = []
         self._latest_turns: dict[str, tuple[Agent[Any], str]] = {}
+        self._handlers: dict[str, Handler] = {}
+        self.memories = Memories()
 
     async def agent(
         self, agent: Agent[T], prompt: str | None = None, *, item: object = None
@@ -73,10 +79,50 @@ class Run:
             upstream = history.entries if is_whole else None
             basis = {"agent": agent, "task": task, "upstream": upstream}
             turn = Turn(context, agent, task, history, closing, basis=basis)
-            return await (turn.take() if own_history else turn.take_in_branch())
+            turn.has_prompt = prompt is not None
+            return await self.take(turn, in_branch=not own_history)
 
         shown = with_closing(task, closing)
+        given = self.memories.with_given(agent, given)
         return await self.runner.step(agent, body, prompt=shown, given=given)
+
+    async def take(self, turn: Turn[T], *, in_branch: bool = False) -> T:
+        """Takes a turn with the agent's delegates, and the history that it has kept."""
+        agent, memory = turn.agent, self.memories.of(turn.agent)
+        delegates, turn.kept = memory.delegates.copy(), memory.own
+        if agent.delegates:
+            visit = partial(self._visit_delegate, delegates)
+            turn.delegates = Delegation(
+                self.runner, turn.context, agent, self._handlers, visit
+            )
+        value = await (turn.take_in_branch() if in_branch else turn.take())
+        self.memories.keep(agent, Memory(turn.kept, delegates))
+        return value
+
+    def delegate(
+        self, step: Step, *, sets_vars: bool = False
+    ) -> Callable[[Called], Called]:
+        """Decorates what runs a delegate that has templates, whoever calls it."""
+
+        def register(function: Called) -> Called:
+            self._handlers[step.name] = Handler(function, sets_vars)
+            return function
+
+        return register
+
+    async def _visit_delegate(
+        self, memories: Memories, runner: Runner, step: Step, request: Request
+    ) -> object:
+        run = Run(runner)
+        run._handlers, run.memories = self._handlers, memories
+        if handler := self._handlers.get(step.name):
+            return await handler.function(run, request)
+        if isinstance(step, Agent):
+            return await run.agent(step, text(request))
+        assert isinstance(step, Subworkflow)
+        if isinstance(request, str):
+            return await run.workflow(step, task=request)
+        return await run.workflow(step, request)
 
     async def function(
         self, step: Function[T], /, *args: object, **kwargs: object
@@ -125,7 +171,8 @@ class Run:
             except InvalidAnswer as error:
                 reason = f"its inputs are not valid: {error}"
                 raise InvalidInputs(context.label, reason) from None
-            return await run_inner(context, step.workflow, checked, task)
+            path = (*self.runner.path, step.name)
+            return await run_inner(context, step.workflow, checked, task, path)
 
         return await self.runner.step(step, body, prompt=shown, given=[inputs, task])
 
@@ -178,9 +225,7 @@ class Run:
     def _excuse(self, error: StepFailed) -> None:
         self._excused += error.blamed
         state = self.runner.state
-        items = (key for key in self.runner.key.enclosing() if key in state.positions)
-        around = (f" (in item {state.positions[k] + 1} of {k.label})" for k in items)
-        state.warn(f"{error}{''.join(around)}")
+        state.warn(f"{error}{state.items_around(self.runner.key)}")
 
     @overload
     async def parallel(

@@ -73,6 +73,7 @@ class PresetAnswers:
     ) -> None:
         """`asked` is oldest first. Raises a `SetupError` that names every bad answer."""
         self._asked, self._declared = asked, list(declared(workflow))
+        self._workflow = workflow
         self._pinned: dict[str, tuple[Pending, str]] = {}
         self._ahead: dict[str, deque[str]] = {}
         self._repeated: list[str] = []
@@ -124,7 +125,8 @@ class PresetAnswers:
     def may_have_twins(self, ask: Ask) -> bool:
         """Whether a question of the same name can be open at the same time."""
         namesakes = sum(name == ask.name for name, _ in self._declared)
-        return namesakes > 1 or ask.has_twins or bool(ask.key.items)
+        in_delegate = bool(ask.key.visits[1:]) and self._is_in_delegate(ask.key.path)
+        return namesakes > 1 or ask.has_twins or in_delegate or bool(ask.key.items)
 
     def unused(self) -> Iterator[str]:
         for name in self._repeated:
@@ -134,6 +136,9 @@ class PresetAnswers:
         for name, answers in self._ahead.items():
             if answers:
                 yield f"An answer to {name} was not used: no single question was there to take it."
+
+    def _is_in_delegate(self, path: tuple[str, ...]) -> bool:
+        return self._workflow.locate(path).path != path
 
     def _add(self, name: str, answers: list[Any]) -> None:
         if not all(isinstance(answer, str) for answer in answers):

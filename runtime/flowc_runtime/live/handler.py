@@ -139,9 +139,9 @@ class LiveEffects:
             relay.close()
 
     def _function(self, path: tuple[str, ...]) -> Callable[..., object]:
+        path, step, _ = self._setup.workflow.locate(path)
         if (bound := self._setup.bind.get("/".join(path))) is not None:
             return bound
-        step = self._setup.workflow.locate(path).step
         if isinstance(step, (Function, Hook)) and step.function is not None:
             return step.function
         raise EffectFailed("no function is bound to it")

@@ -11,9 +11,9 @@ from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.tasks import gather
 from flowc_runtime.definitions.settings import McpServer
 from flowc_runtime.definitions.steps import Agent, function_name, is_built_in
+from flowc_runtime.definitions.tool_schemas import wire_schema
 from flowc_runtime.tools.names import SANDBOX_TOOL, Origin, wire_names
 from flowc_runtime.tools.python_tools import PythonTool
-from flowc_runtime.tools.schemas import wire_schema
 
 if TYPE_CHECKING:
     from flowc_runtime.live.connections import Connections
@@ -45,6 +45,7 @@ class Toolset:
             for name, o in offers.items()
         )
         names = {name for tool in tools for name in (tool.name, tool.own_name)}
+        names |= self._agent.delegates_by_tool.keys()
         for name in self._agent.approve_tools:
             if name not in names:  # Or a misspelling would let the tool run unapproved.
                 offered = ", ".join(tool.name for tool in tools)

@@ -88,6 +88,7 @@ class Conversation:
             )
 
         shown = with_closing("\n\n".join([task, *notes]), closing)
+        given = self.run.memories.with_given(agent, given)
         return await self.run.runner.step(
             agent, body, prompt=shown, given=given, bounded=False
         )
@@ -132,7 +133,7 @@ class Conversation:
         self.results, self.remarks = turn.results, turn.remarks
         # Not in a `finally`: how far a timed-out turn had come depends on the clock.
         try:
-            value = await turn.take()
+            value = await self.run.take(turn)
         except (StepFailed, Transferred):
             self.history, context.result_digest = turn.history, turn.identity.given
             self.pages = turn.pages
@@ -161,7 +162,8 @@ class Conversation:
             except InvalidAnswer as error:
                 reason = f"it needs inputs, which go under `with`: {error}"
                 raise context.failure(reason) from None
-            return await run_inner(context, step.workflow, inputs, task)
+            path = (*runner.path, step.name)
+            return await run_inner(context, step.workflow, inputs, task, path)
 
         shown, given = with_closing(runner.task, closing), [
             runner.seen_so_far(),
@@ -211,7 +213,7 @@ class Conversation:
         self, step: Subworkflow[Any, Any], sender: Agent[Any] | None
     ) -> tuple[tuple[str, ...], Agent[Any]] | None:
         """The sender, or else the workflow's first agent that has a model behind it."""
-        here, bound = self.run.runner.key.path, self.run.runner.state.bound
+        here, bound = self.run.runner.path, self.run.runner.state.bound
         if sender and not self.run.runner.is_bound(sender):
             return (*here, sender.name), sender
         for path, inner, _ in step.workflow.walk((*here, step.name)):

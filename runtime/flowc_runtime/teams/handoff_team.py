@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
-from itertools import count
 from typing import Any
 
 from flowc_runtime.agent.loop import Transferred
 from flowc_runtime.agent.structured_output import only_value
 from flowc_runtime.core import branch
-from flowc_runtime.core.effects import LONGEST_TOOL_NAME, Call, Tool
+from flowc_runtime.core.effects import Call, Tool
 from flowc_runtime.core.errors import StepFailed
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Agent
+from flowc_runtime.definitions.tool_names import by_tool_name
 from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.definitions.values import text
 from flowc_runtime.flow.run import Run
@@ -62,7 +61,7 @@ async def _visit(
 ) -> tuple[Any, Member | None]:
     """The agent's answer, or else whom it transferred the conversation to."""
     run = conversation.run
-    by_tool = _by_tool_name(targets)
+    by_tool = by_tool_name("transfer_to_", {target.name: target for target in targets})
     exits = tuple(_tool(name, target) for name, target in by_tool.items())
     unheard = (
         n for n, t in by_tool.items() if t.name != agent.name and not run.visits(t)
@@ -102,19 +101,6 @@ def _hand_over_results(
         conversation.add(author, pages.hand_over(call, result, whole=whole))
     for loss in pages.unread() if whole else ():
         runner.state.warn(f"{runner.next_key(target).describe()}: {loss}")
-
-
-def _by_tool_name(targets: Sequence[Member]) -> dict[str, Member]:
-    """Names that are safe as they stand are kept; the others give way to them."""
-    wanted = {f"transfer_to_{target.name}": target for target in targets}
-    by_tool: dict[str, Member] = {}
-    for name, target in wanted.items():
-        safe = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:LONGEST_TOOL_NAME]
-        stem, numbers = safe[: LONGEST_TOOL_NAME - 6].rstrip("_"), count(2)
-        while safe != name and (safe in wanted or safe in by_tool):
-            safe = f"{stem}_{next(numbers)}"
-        by_tool[safe] = target
-    return by_tool
 
 
 def _tool(name: str, target: Member) -> Tool:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from flowc_runtime.core.digests import digest
-from flowc_runtime.core.effects import LONGEST_TOOL_NAME
+from flowc_runtime.definitions.tool_names import LONGEST_TOOL_NAME
 
 Origin = tuple[str, str]
 """A tool's plugin or server, and its own name there."""

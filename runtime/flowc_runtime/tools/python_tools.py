@@ -20,9 +20,9 @@ from pydantic import (
 )
 
 from flowc_runtime.core.errors import EffectFailed, SetupError
+from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
 from flowc_runtime.definitions.validation import explain
 from flowc_runtime.definitions.values import text
-from flowc_runtime.tools.schemas import parse_nested_json, wire_schema
 from flowc_runtime.user_code import calls
 from flowc_runtime.user_code.signatures import YIELDS, Signature, definition
 

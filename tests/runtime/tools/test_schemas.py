@@ -2,9 +2,9 @@ import pytest
 from mcp import types
 from pydantic import TypeAdapter
 
+from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
 from flowc_runtime.tools.mcp.content import result_text
 from flowc_runtime.tools.names import wire_names
-from flowc_runtime.tools.schemas import parse_nested_json, wire_schema
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 

@@ -21,6 +21,7 @@ Trimmed = Callable[[Literal["dropped", "summarised", "cut"], int], None]
 _SUMMARY = "[Summary of earlier messages]\n"
 _USEFUL_SUMMARY = 96
 _NOTHING = Entry()
+_OMITTED = Message("user", "[Earlier messages omitted]")
 
 
 class Window:
@@ -84,8 +85,30 @@ class Window:
         counted = self._counted(fixed)
         if self._is_too_many() or not self._fits(counted, self._budget.tokens):
             await self._trim(fixed)
+        messages = merged([self._system, *self._laid_out()])
+        first = len(self._system.messages)
+        if messages[first + 1 :] and not messages[first].content:
+            # A kept conversation has lost its start, and a user must speak first.
+            return (*messages[:first], _OMITTED, *messages[first + 1 :])
+        return messages
+
+    def ending_in(self, answer: Message, *, with_task: bool) -> History:
+        """The conversation with its answer, for the agent's next visit to go on from."""
+        entries, summary = self._laid_out(), self._summary
+        if with_task and self._task.messages[0].content:
+            summary = _NOTHING  # It stays in its place, after that task.
+        else:
+            left_out = {self._task, self._summary, *self._notes}
+            entries = [entry for entry in entries if entry not in left_out]
+        kept = [
+            Entry(*entry.messages, order=entry.order if entry.precedes_task else ())
+            for entry in entries
+            if entry.messages
+        ]
+        return History((*kept, Entry(answer)), (), Entry(*summary.messages))
+
+    def _laid_out(self) -> list[Entry]:
         entries = (
-            self._system,
             *(entry for entry in self._answers if entry.precedes_task),
             self._task,
             *self._notes,
@@ -94,7 +117,7 @@ class Window:
             self._closing,
             *self._rounds,
         )
-        return merged([self._shortened.get(entry, entry) for entry in entries])
+        return [self._shortened.get(entry, entry) for entry in entries]
 
     def _counted(self, fixed: Sequence[Entry]) -> list[Entry]:
         """A limit of the spec's own bounds the request. The default bounds history."""

@@ -16,12 +16,12 @@ from mcp.shared.exceptions import (
 from pydantic_core import to_json
 
 from flowc_runtime.core.errors import CallInterrupted, CallTimedOut, EffectFailed
+from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
 from flowc_runtime.tools.mcp import oauth
 from flowc_runtime.tools.mcp.content import result_text
 from flowc_runtime.tools.mcp.http import Response, watching_response
 from flowc_runtime.tools.mcp.launch import Launch
 from flowc_runtime.tools.mcp.session import Session
-from flowc_runtime.tools.schemas import parse_nested_json, wire_schema
 
 PROBE_SECONDS = 5.0
 _UNKNOWN = "The call may or may not have taken effect, and was not sent again."

@@ -1,0 +1,136 @@
+"""Steps that an agent calls as tools.
+
+Each call is a visit within the caller's own, such as `Boss#1/Analyst#2`, so it is
+recorded, counted, timed and cancelled as any other step is.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError, create_model
+
+from flowc_runtime.core import branch
+from flowc_runtime.core.effects import Tool
+from flowc_runtime.core.errors import EffectFailed, StepFailed
+from flowc_runtime.core.runner import Runner
+from flowc_runtime.core.state import StepContext
+from flowc_runtime.definitions.steps import DELEGATE, Agent, Step
+from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
+from flowc_runtime.definitions.validation import explain
+from flowc_runtime.definitions.values import Record, json_fields, plain, text, to_json
+from flowc_runtime.definitions.workflow import Subworkflow
+
+_REQUEST = {
+    "type": "object",
+    "properties": {
+        "request": {
+            "type": "string",
+            "description": "What you need, with every fact that it takes. "
+            "Nothing else of this conversation is passed on.",
+        }
+    },
+    "required": ["request"],
+}
+
+Request = str | Mapping[str, object]
+"""What the model asks, or the inputs that it gives a workflow."""
+
+
+class Handler(NamedTuple):
+    """The flow's own code for a delegate that has templates."""
+
+    function: Callable[[Any, Any], Awaitable[object]]
+    """Takes a `Run` and the request."""
+    sets_vars: bool
+
+
+class Delegation:
+    """The calls that one attempt at an agent's turn makes to its delegates."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        context: StepContext,
+        agent: Agent[Any],
+        handlers: Mapping[str, Handler],
+        visit: Callable[[Runner, Step, Request], Awaitable[object]],
+    ) -> None:
+        self._runner, self._context, self._visit = runner, context, visit
+        self._steps, self._calls = agent.delegates_by_tool, Counter[str]()
+        self.tools = tuple(_tool(name, step) for name, step in self._steps.items())
+        self.in_order = any(
+            (isinstance(step, Agent) and step.keep_history)
+            or (step.name in handlers and handlers[step.name].sets_vars)
+            for step in agent.all_delegates
+        )
+
+    def prepare(
+        self, tool: str, arguments: dict[str, Any]
+    ) -> Callable[[], Awaitable[str]]:
+        step = self._steps[tool]
+        request = _request(step, arguments)
+        self._calls[tool] += 1
+        return partial(self._call, step, request, self._calls[tool])
+
+    async def _call(self, step: Step, request: Request, number: int) -> str:
+        context, state = self._context, self._context.state
+        task = request if isinstance(request, str) else to_json(request)
+        runner = self._runner.for_delegate(context.key, task)
+        runner.visits[step.name] = number - 1
+        key, outer = runner.next_key(step), branch.current.set(branch.BranchContext())
+        try:
+            return text(await self._visit(runner, step, request))
+        except StepFailed as error:
+            state.warn(f"{error}{state.items_around(context.key)}")
+            told = f"{step.name} failed: {error.reason}"
+            if calls := state.journal.acting_calls(key):
+                told += f"\nThese may have taken effect: {'; '.join(calls)}"
+            raise EffectFailed(told) from None
+        finally:
+            branch.current.reset(outer)
+
+
+def _tool(name: str, step: Step) -> Tool:
+    about, parameters = step.description, _REQUEST
+    if isinstance(step, Subworkflow):
+        about = about or step.workflow.description
+        if shape := _open_inputs(step):
+            parameters = wire_schema(shape.model_json_schema())
+    about = f"Asks {step.name}, and gives its answer. {about}".strip()
+    return Tool(name, about, parameters, name, DELEGATE)
+
+
+@lru_cache(maxsize=1024)
+def _open_inputs(step: Subworkflow[Any, Any]) -> type[Record] | None:
+    """Those that its `with` leaves to the model. None if the workflow has no inputs."""
+    shape = step.workflow.inputs
+    fields: dict[str, Any] = {
+        attribute: (field.annotation, field)
+        for attribute, (name, field) in zip(
+            shape.model_fields, json_fields(shape).items()
+        )
+        if name not in step.keywords
+    }
+    if not shape.model_fields:
+        return None
+    return create_model("Inputs", __base__=Record, **fields)
+
+
+def _request(step: Step, arguments: dict[str, Any]) -> Request:
+    """Raises `EffectFailed`, with what the model must mend."""
+    if isinstance(step, Subworkflow) and (shape := _open_inputs(step)):
+        given = {k: v for k, v in arguments.items() if k not in step.keywords}
+        given = parse_nested_json(given, wire_schema(shape.model_json_schema()))
+        try:
+            inputs = shape.model_validate_json(to_json(given), strict=False)
+        except ValidationError as error:
+            raise EffectFailed(f"bad arguments: {explain(error)}") from None
+        return dict(plain(inputs))
+    request = arguments.get("request")
+    if arguments.keys() != {"request"} or not (request and text(request).strip()):
+        raise EffectFailed("bad arguments: put all that you ask under `request`")
+    return text(request)

@@ -1,0 +1,58 @@
+"""The histories that agents keep between their visits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowc_runtime.agent.kept_history import KeptHistory
+from flowc_runtime.core import branch
+from flowc_runtime.core.digests import digest_of
+from flowc_runtime.definitions.steps import Agent
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What an agent, or one `forEach` item of it, has from its last finished visit."""
+
+    own: KeptHistory | None = None
+    delegates: Memories = field(default_factory=lambda: Memories())
+    """Each caller has its own conversation with a delegate."""
+
+
+class Memories:
+    def __init__(self) -> None:
+        self._kept: dict[tuple[object, ...], Memory] = {}
+
+    def copy(self) -> Memories:
+        twin = Memories()
+        twin._kept |= self._kept
+        return twin
+
+    def of(self, agent: Agent[Any]) -> Memory:
+        return self._kept.get(_key(agent), _NOTHING) if _keeps(agent) else _NOTHING
+
+    def keep(self, agent: Agent[Any], memory: Memory) -> None:
+        if _keeps(agent):
+            self._kept[_key(agent)] = memory
+
+    def with_given(self, agent: Agent[Any], given: object) -> object:
+        """What a visit counts as given, with what its agent has kept."""
+        kept = self.of(agent).own
+        return [given, kept.digest] if kept else given
+
+
+_NOTHING = Memory()
+
+
+def _keeps(agent: Agent[Any]) -> bool:
+    steps = (agent, *agent.all_delegates)
+    return any(isinstance(step, Agent) and step.keep_history for step in steps)
+
+
+def _key(agent: Agent[Any]) -> tuple[object, ...]:
+    """Items are told apart by value, and equal ones by their order."""
+    if (item := branch.current.get().item) is None:
+        return (agent.name,)
+    value = item.items[item.position]
+    return agent.name, digest_of(value), item.items[: item.position].count(value)
