@@ -222,6 +222,14 @@ class ToolReturned(StepEvent):
 
 
 @dataclass(frozen=True)
+class FileAttached(StepEvent):
+    """An agent is sent a file: by `attach`, or in the result of the call at `place`."""
+
+    type = "file_attached"
+    file: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class ContextTrimmed(StepEvent):
     type = "context_trimmed"
     action: Literal["dropped", "summarised", "cut"]

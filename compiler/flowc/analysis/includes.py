@@ -10,6 +10,7 @@ from pathlib import PurePath
 
 from flowc.analysis.checked import Checked
 from flowc.analysis.checks.rules import apply_rules
+from flowc.analysis.prompt_files import inline_prompt_files
 from flowc.analysis.resolve.spec import resolve_spec
 from flowc.diagnostics import Problems
 from flowc.ir.imports import is_plain_name
@@ -25,7 +26,7 @@ MAX_INCLUDED_STEPS = 100_000
 
 
 def included_name(path: Node) -> str:
-    """The file that a `workflow` key names, from the folder of its own spec."""
+    """The file that a `workflow` or `file` key names, from the folder of its own spec."""
     folder = os.path.dirname(path.span.source.name)
     return os.path.normpath(os.path.join(folder, path.text.replace("\\", "/")))
 
@@ -41,6 +42,7 @@ class Files:
         self.names.append(source.name)
         if (root := read_spec(source, self._problems, tree)) is None:
             return None
+        inline_prompt_files(root, self._prompt_file, self._problems)
         self._open.append(os.path.abspath(source.name))
         locate = partial(self._module, os.path.dirname(source.name))
         checked = Checked(
@@ -90,7 +92,11 @@ class Files:
             self._done[key] = self._check_file(name, node)
         return self._done.get(key)
 
-    def _check_file(self, name: str, node: Node) -> Checked | None:
+    def _prompt_file(self, path: Node) -> Source | None:
+        self.names.append(name := included_name(path))
+        return self._source(name, path)
+
+    def _source(self, name: str, node: Node) -> Source | None:
         try:
             data = self._read(name)
         except (OSError, ValueError) as error:
@@ -102,8 +108,11 @@ class Files:
                 "Give its path from the folder of this spec.",
             )
             return None
+        return decode(name, data, self._problems)
+
+    def _check_file(self, name: str, node: Node) -> Checked | None:
         count = len(self._problems)
-        source = decode(name, data, self._problems)
+        source = self._source(name, node)
         checked = self.check(source) if source else None
         return None if Problems(self._problems[count:]).has_errors else checked
 

@@ -13,7 +13,7 @@ from flowc.lsp.editor import Editor
 _SETTLE_SECONDS = 0.05
 """Changes that arrive together are checked once."""
 _TRIGGERS = [".", "|", "[", '"', "'", " ", "$"]
-_WATCHED = lsp.FileSystemWatcher("**/*.{yaml,yml,json,jsonc}")
+_WATCHED = lsp.FileSystemWatcher("**/*.{yaml,yml,json,jsonc,md,txt,j2,jinja}")
 
 
 def create_server() -> LanguageServer:

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from flowc.codegen.module import MARK, formatted, generate, spec_named_in
-from flowc.project.loading import BadUse, check_file, module_path, show
+from flowc.project.loading import BadUse, check_file, module_path, read_bytes, show
 
 BUILT, STALE, BAD = 0, 1, 2
 """Exit codes, of which the worst wins."""
@@ -31,10 +31,14 @@ def targets(specs: list[Path], output: Path | None) -> dict[Path, Path]:
 
 
 def build(spec: Path, target: Path, only_check: bool, watched: set[str]) -> int:
-    """`watched` gains the files that the module depends on."""
-    ir, problems = check_file(spec)
+    """`watched` gains the files that the module depends on, even missing ones."""
+
+    def read(name: str) -> bytes:
+        watched.add(name)
+        return read_bytes(name)
+
+    ir, problems = check_file(spec, read)
     show(problems)
-    watched.update(ir.files if ir else (p.span.source.name for p in problems))
     if ir is None:
         return BAD
     code = formatted(generate(ir))

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from flowc.analysis.includes import Read
 from flowc.analysis.pipeline import analyse, check
 from flowc.diagnostics import Problems
 from flowc.ir.reserved_modules import RESERVED_MODULES
@@ -100,12 +101,12 @@ def is_spec_file(path: Path) -> bool:
         return True
 
 
-def check_file(path: Path) -> tuple[Spec | None, Problems]:
+def check_file(path: Path, read: Read = read_bytes) -> tuple[Spec | None, Problems]:
     """None stands for a spec with errors."""
     data, problems = read_file(path), Problems()
     if (source := decode(str(path), data, problems)) is None:
         return None, problems
-    return check(source, read_bytes)
+    return check(source, read)
 
 
 def problems_in(path: Path) -> Problems:

@@ -8,7 +8,9 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.fields import FieldInfo
-from pydantic_core import to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from flowc_runtime.definitions.files import File
 
 T = TypeVar("T")
 ByName = TypeVar("ByName", bound=Mapping[str, object])
@@ -36,7 +38,15 @@ def json_fields(shape: type[Record]) -> dict[str, FieldInfo]:
 
 def plain(value: object) -> Any:
     """The value as JSON data."""
-    return value if type(value) is str else to_jsonable_python(value, by_alias=True)
+    if type(value) is str:
+        return value
+    return to_jsonable_python(value, by_alias=True, fallback=_reference)
+
+
+def _reference(value: object) -> object:
+    if isinstance(value, File):
+        return value.reference()
+    raise PydanticSerializationError(f"Unable to serialize unknown type: {type(value)}")
 
 
 def to_json(value: object) -> str:

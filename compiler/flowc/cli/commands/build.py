@@ -28,7 +28,11 @@ _POLL_SECONDS = 0.3
     is_flag=True,
     help="Write nothing; print a diff and exit 1 if a module is stale.",
 )
-@click.option("--watch", is_flag=True, help="Build again whenever a spec changes.")
+@click.option(
+    "--watch",
+    is_flag=True,
+    help="Build again whenever a spec, or a file that it names, changes.",
+)
 def command(
     specs: tuple[Path, ...], output: Path | None, check: bool, watch: bool
 ) -> None:
@@ -47,7 +51,7 @@ def command(
             for file in (candidates(path) if path.is_dir() else [path])
         )
         for name in {*watched, *map(str, files)}:
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 status = os.stat(name)
                 found[name] = (status.st_mtime_ns, status.st_size)
         return found
