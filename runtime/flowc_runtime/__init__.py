@@ -44,6 +44,7 @@ from flowc_runtime.definitions.values import (
     to_json,
     without_none,
 )
+from flowc_runtime.definitions.variables import Variables, convert
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.flow.graph import Graph
@@ -103,10 +104,12 @@ __all__ = [
     "Subworkflow",
     "TypedDict",
     "Usage",
+    "Variables",
     "Waiting",
     "Workflow",
     "at",
     "built_for",
+    "convert",
     "defined",
     "field_of",
     "first_index",

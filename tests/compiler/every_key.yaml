@@ -116,6 +116,13 @@ defaults:
   agents: [{name: Writer}]
   output: done
 
+variables:
+  workflowType: Sequential
+  vars: {last: {type: string, default: ""}}
+  agents: [{name: A, set: {last: a}}]
+  steps: [{name: B, ask: Go., set: {last: b}}]
+  orchestration: {startAgent: A, edges: [{from: A, to: B}]}
+
 concurrent:
   workflowType: Concurrent
   settings: {timeout: 9}

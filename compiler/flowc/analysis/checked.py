@@ -23,12 +23,15 @@ class StepTemplates:
     """An agent's `prompt`, or a question."""
     arguments: dict[str, Expr] | None = None
     """`with`."""
+    assignments: dict[str, Expr | None] = field(default_factory=dict)
+    """`set`."""
 
 
 @dataclass(eq=False)
 class Checked:
     spec: SpecDecl
     task: Expr | None = None
+    starting_values: dict[str, Expr] = field(default_factory=dict)
     paths: Paths | None = None
     """None for a team, and for a graph too broken to follow."""
     templates: dict[StepRef, StepTemplates] = field(default_factory=dict)

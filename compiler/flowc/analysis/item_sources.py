@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flowc.ir import types
 from flowc.ir.expressions import (
@@ -17,16 +17,24 @@ from flowc.ir.expressions import (
     ListLiteral,
     Previous,
     StepValue,
+    Vars,
 )
 from flowc.ir.steps import INPUTS, ValuePath
 from flowc.ir.topology import Topology
 
+Assigned = Sequence[tuple[str, Expr | None]]
+"""Each value that some variable is given."""
 
-def item_sources(items: Expr, topology: Topology) -> tuple[ValuePath, ...]:
-    return tuple(dict.fromkeys(_paths(items, (), topology)))
+
+def item_sources(
+    items: Expr, topology: Topology, assigned: Assigned
+) -> tuple[ValuePath, ...]:
+    return tuple(dict.fromkeys(_paths(items, (), topology, assigned)))
 
 
-def _paths(expr: Expr, rest: ValuePath, topology: Topology) -> Iterator[ValuePath]:
+def _paths(
+    expr: Expr, rest: ValuePath, topology: Topology, assigned: Assigned
+) -> Iterator[ValuePath]:
     """`rest` leads from the expression's value to the list."""
     inner: tuple[Expr, ...] = expr.operands
     match expr:
@@ -40,6 +48,9 @@ def _paths(expr: Expr, rest: ValuePath, topology: Topology) -> Iterator[ValuePat
                     yield source.name, *rest
                 elif not rest or rest[0] in (source.name, None):
                     yield source.name, *rest[1:]
+        case Attribute(Vars(), name):
+            inner = tuple(value for key, value in assigned if key == name and value)
+            assigned = [pair for pair in assigned if pair[0] != name]
         case Attribute(owner, name):
             inner, rest = (owner,), (name, *rest)
         case Index(owner, key):
@@ -60,4 +71,4 @@ def _paths(expr: Expr, rest: ValuePath, topology: Topology) -> Iterator[ValuePat
         case Conditional(then, _, otherwise):
             inner = (then, otherwise)
     for operand in inner:
-        yield from _paths(operand, rest, topology)
+        yield from _paths(operand, rest, topology, assigned)

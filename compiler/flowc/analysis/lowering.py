@@ -72,6 +72,8 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         name=spec.name,
         description=_value(spec.root.fields, "description"),
         inputs=spec.inputs,
+        vars=spec.vars,
+        starting_values=checked.starting_values,
         task=checked.task,
         steps={
             name: _step(
@@ -108,7 +110,18 @@ def _item_sources(checked: Checked) -> dict[StepRef, tuple[ValuePath, ...]]:
     if not checked.paths or all(checked.templates[s].prompt for s in agents):
         return {}
     topology = checked.paths.topology
-    return {step: item_sources(items.expr, topology) for step, items in each.items()}
+    assigned = [
+        *checked.starting_values.items(),
+        *(
+            pair
+            for own in checked.templates.values()
+            for pair in own.assignments.items()
+        ),
+    ]
+    return {
+        step: item_sources(items.expr, topology, assigned)
+        for step, items in each.items()
+    }
 
 
 def _step(
@@ -127,6 +140,7 @@ def _step(
         "for_each": templates.for_each,
         "items_from": items_from,
         "limits": _settings(StepLimits, keys),
+        "assignments": templates.assignments,
     }
     match step.kind:
         case "agent":

@@ -23,6 +23,7 @@ from flowc.ir.expressions import (
     StepValue,
     Task,
     Variable,
+    Vars,
     Visits,
 )
 
@@ -41,6 +42,8 @@ class Frame:
         match name:
             case Inputs():
                 return "inputs"
+            case Vars():
+                return "variables"
             case Item():
                 return "item"
             case Task():

@@ -20,6 +20,7 @@ _NAMES = {
         Record Run Step Subworkflow TypedDict Workflow at built_for defined field_of
         first_index has_field in_order inputs_as_json last_index merge plain same text
         without_none non_null_items
+        Variables convert
     """,
     f"{RUNTIME}.teams": "deep_research handoff magentic",
 }

@@ -28,7 +28,15 @@ from flowc.codegen.structure.blocks import (
     StateMachine,
     steps_in,
 )
-from flowc.ir.expressions import Expr, Fallible, Name, Previous, StepValue, Variable
+from flowc.ir.expressions import (
+    Expr,
+    Fallible,
+    Name,
+    Previous,
+    StepValue,
+    Variable,
+    Vars,
+)
 from flowc.ir.operations import value_of
 from flowc.ir.step_ref import StepRef
 
@@ -173,6 +181,14 @@ class _Pass:
         defined = self._read_at(block, step.ref, expressions_read(step), defined)
         for variable in self._plan.assigned_by(step.ref):
             defined = defined.assigned(variable, not step.ref.may_be_undefined)
+        if step.assignments:
+            succeeded = defined.assigned(
+                StepValue(step.ref), not step.ref.may_be_undefined
+            )
+            for expr in filter(
+                None, [Vars(self._plan.spec.vars), *step.assignments.values()]
+            ):
+                self._read(expr, succeeded)
         return defined
 
     def _branch(self, branch: Branch, defined: Defined) -> Defined | None:

@@ -16,8 +16,9 @@ from flowc.codegen.frame import Frame
 from flowc.codegen.imports import import_blocks
 from flowc.codegen.names import snake
 from flowc.codegen.symbols import Definition, FunctionDef, Module, Unit
-from flowc.codegen.teams import questions, team_body
-from flowc.ir.expressions import Const, ObjectLiteral
+from flowc.codegen.teams import questions, team_body, team_reads
+from flowc.codegen.variables import declaration
+from flowc.ir.expressions import Const, ObjectLiteral, Vars
 from flowc.ir.graph import Graph
 from flowc.ir.scalars import STRING
 from flowc.ir.spec import DEFAULT_MODEL, Spec
@@ -96,11 +97,14 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
     if isinstance(spec.flow, Graph):
         body = GraphFlow(unit, spec.flow)
         lines, uses_task = body.write(), body.live.uses_task
+        is_vars_read = Vars(spec.vars) in body.live.read
         exits = (spec.flow.exits[step.ref] for step in steps)
         routers, asks = [e.step.name for e in exits if e.choices or e.holds], []
     else:
         lines, uses_task = team_body(unit, spec.flow), True
+        is_vars_read = Vars(spec.vars) in team_reads(unit)
         routers, asks = [], questions(spec.flow)
+    lines = [*declaration(unit, is_read=is_vars_read), *lines]
     flow = unit.function_name("flow")
     header = (
         f"async def {flow}(run: {library.name('Run')}, inputs: {inputs}) -> {result}:"

@@ -17,6 +17,7 @@ TYPE_WORDS = {
 _RESERVED = {
     *LIBRARY,
     *("_", "__name__"),
+    *("variables", "error"),
     *("run", "inputs", "item", "graph", "values", "targets", "step", "workflow"),
 }
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from flowc.ir.expressions import Compare, Const, Expr, In, IsDefined, Logical, Not
-from flowc.ir.operations import constants_tested, root_of
+from flowc.ir.operations import constants_tested, prefixes, root_of
 from flowc.ir.scalars import BOOLEAN
 from flowc.ir.types import Enum
 
@@ -37,6 +37,12 @@ class Narrowing:
     def assigned(self, variable: Expr) -> Narrowing:
         left = {k: v for k, v in self.left.items() if root_of(k) != variable}
         return Narrowing(left, self.lost)
+
+    def set_to(self, target: Expr, values: Iterable[object] | None) -> Narrowing:
+        """After an attribute is assigned. `values` is None if that narrows nothing."""
+        left = {k: v for k, v in self.left.items() if target not in prefixes(k)}
+        narrowed = {} if values is None else {target: frozenset(values)}
+        return Narrowing(left | narrowed, self.lost)
 
     def assuming(self, condition: Expr, holds: bool) -> Narrowing:
         left = list(_narrowed(self.left, condition, holds).items())

@@ -70,7 +70,7 @@ def _branch(branch: ParallelBranch, outer: Statements) -> _Written:
     live, own = outer.live, dict.fromkeys(map(StepValue, branch.steps))
     first = outer.plan.steps[branch.steps[0]]
     match branch.body:
-        case [Do(), Jump()] if calls.is_simple(first):
+        case [Do(), Jump()] if calls.is_simple(first) and not first.assignments:
             returned = [variable for variable in own if variable in live.read]
             return _Written(calls.awaitable(first, outer.frame), returned)
 
@@ -107,7 +107,7 @@ def _function(
         value = StepValue(block.step)
         needs_name = value in live.read_in[branch] and value not in parameters
         is_last = following is branch.body[-1] and isinstance(following, Jump)
-        return is_last and returned == [value] and not needs_name
+        return is_last and returned == [value] and not (needs_name or block.step.sets)
 
     signature = [f"run: {frame.unit.module.library.name('Run')}"]
     signature += (

@@ -172,7 +172,8 @@ class Plan:
         """Whether the flow returns what this call gives."""
         match block, following:
             case Do(step), Jump("return", last):
-                return self.returns_last and last is step and not step.may_be_undefined
+                is_plain = not (step.may_be_undefined or step.sets)
+                return self.returns_last and last is step and is_plain
         return False
 
 

@@ -26,7 +26,8 @@ from flowc.codegen.structure.blocks import (
     Parallel,
     StateMachine,
 )
-from flowc.ir.expressions import Previous, Variable
+from flowc.codegen.variables import assignments
+from flowc.ir.expressions import Previous, StepValue, Variable
 
 Leave = Callable[[Jump], list[str]]
 """Writes a `return`."""
@@ -64,6 +65,10 @@ class Statements:
                         self.plan.assigned_by(step), not step.may_be_undefined
                     )
                     written = [" = ".join([*names, f"await {code.source}"])]
+                    self.frame.defined = self.frame.defined.assigned(
+                        StepValue(step), not step.may_be_undefined
+                    )
+                    written += assignments(self.plan.steps[step], self.frame)
                 case Branch():
                     written, goes_on = write_branch(block, self.frame, self.write)
                 case Loop():

@@ -10,10 +10,11 @@ from flowc.codegen.code import Code, call, dict_of, list_of
 from flowc.codegen.declarations import keywords_of
 from flowc.codegen.endings import return_result
 from flowc.codegen.frame import Frame
+from flowc.codegen.functions import names_read
 from flowc.codegen.symbols import Unit
-from flowc.ir.expressions import Result, StepValue
+from flowc.ir.expressions import Name, Result, StepValue
 from flowc.ir.step_ref import StepRef
-from flowc.ir.steps import Subworkflow
+from flowc.ir.steps import Subworkflow, expressions_of
 from flowc.ir.teams import PLAN_REVIEW, DeepResearch, Handoff, Magentic, Team
 
 
@@ -63,6 +64,11 @@ def team_body(unit: Unit, team: Team) -> list[str]:
         # Which member answers, and so the type, is not in the executor's signature.
         output = Result(unit.spec.result)
     return [*lines, *return_result(frame, Code(f"await {code.source}"), output)]
+
+
+def team_reads(unit: Unit) -> list[Name]:
+    written = [one for step in unit.spec.steps.values() for one in expressions_of(step)]
+    return names_read([*written, *filter(None, [unit.spec.output])], Frame(unit))
 
 
 def questions(team: Team) -> list[str]:

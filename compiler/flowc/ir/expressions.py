@@ -104,6 +104,13 @@ class Inputs(_Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Vars(_Node):
+    """`vars`"""
+
+    type: Record
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Item(_Node):
     """Under `forEach`."""
 
@@ -362,7 +369,7 @@ class ObjectLiteral(_Node):
 
 Fallible: TypeAlias = StepValue | Previous
 """Names that may be undefined."""
-Variable: TypeAlias = Fallible | Inputs | Result
+Variable: TypeAlias = Fallible | Inputs | Vars | Result
 Name: TypeAlias = Variable | Task | Item | Visits | LoopVariable | LoopIndex
 Access: TypeAlias = Attribute | Index | EndItem
 """These reach into an `owner`, and pass on its being undefined."""

@@ -38,6 +38,7 @@ from flowc.ir.expressions import (
     StepValue,
     Task,
     Text,
+    Vars,
     Visits,
 )
 
@@ -55,6 +56,8 @@ def spell(expr: Expr) -> str:
             return "task"
         case Inputs():
             return "inputs"
+        case Vars():
+            return "vars"
         case Item():
             return "item"
         case Previous():

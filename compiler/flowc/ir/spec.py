@@ -23,6 +23,9 @@ class Spec:
     name: str
     description: str | None
     inputs: Record
+    vars: Record
+    starting_values: Mapping[str, Expr]
+    """Of the variables whose default is a template."""
     task: Expr | None
     steps: Mapping[str, Step]
     """In the order written."""

@@ -22,6 +22,8 @@ class StepRef:
     """Whether it has `forEach`."""
     may_fail: bool = False
     """Whether the run goes on if it fails, or if one of its items does."""
+    sets: frozenset[str] = frozenset()
+    """The variables that it assigns."""
     is_start: bool = False
     is_end: bool = False
     type: Type = field(init=False)

@@ -35,6 +35,8 @@ class _Step:
     items_from: tuple[ValuePath, ...]
     """What `for_each` reads. Empty unless some agent is to be kept from its list."""
     limits: StepLimits
+    assignments: Mapping[str, Expr | None]
+    """`set`: each variable's new value, or None for null."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -21,6 +21,7 @@ def declarations(checked: Checked) -> Declared:
     for one in specs:
         spec = one.spec
         found.update(_records(spec.inputs, spec.root.get("inputs")))
+        found.update(_records(spec.vars, spec.root.get("vars")))
         for step in spec.steps.values():
             found.update(_records(step.ref.yields, step.settings.get("output")))
             if step.inner and step.inner not in specs:

@@ -48,7 +48,9 @@ class ExpressionContext:
         self._view = view
         self.owners = self._owners()
         """The steps that the expression belongs to, or whose edge it guards."""
-        self.scope = _InLoops(**vars(replace(self._scope(), reads=[])))
+        self.scope = _InLoops(
+            **vars(replace(self._scope(), reads=[], variable_reads=[]))
+        )
         self.loops = typed.loops
         for depth, loop in enumerate(typed.loops):
             item = item_type(self.value(loop.items).type) or types.UNKNOWN
@@ -62,7 +64,7 @@ class ExpressionContext:
         return Typer(parsed, self.scope, problems).expression(tree) if tree else INVALID
 
     def can_read(self, step: StepRef, guarded: bool, of_value: bool = True) -> bool:
-        paths, after = self._view.checked.paths, self._view.role == "condition"
+        paths, after = self._view.checked.paths, self._is_after_the_step
         if paths is None:
             return not of_value or self._may_come_first(step, after)
         problems = Problems()
@@ -74,6 +76,11 @@ class ExpressionContext:
             read = Read(step, step.span, guarded, of_value)
             check_reads([read], owner, paths, problems, after)
         return not problems
+
+    @property
+    def _is_after_the_step(self) -> bool:
+        view = self._view
+        return view.role == "condition" or "set" in map(str.lower, view.keys[2:3])
 
     def _may_come_first(self, step: StepRef, after: bool) -> bool:
         """With edges missing, only a step that surely comes later is ruled out."""

@@ -16,6 +16,7 @@ from flowc.ir.expressions import (
     Previous,
     StepValue,
     Task,
+    Vars,
 )
 from flowc.ir.printing import spell
 from flowc.ir.types import Record, Type
@@ -180,6 +181,6 @@ def _origin(view: View, value: Expr, context: ExpressionContext) -> list[Span]:
         case Item():
             owners = map(context.declaration, context.owners)
             nodes = [step.settings.get("forEach") for step in owners]
-        case Inputs() | Task():
+        case Inputs() | Vars() | Task():
             nodes = [view.spec.root.get(spell(value))]
     return [node.key_span for node in nodes if node and node.key_span]

@@ -30,7 +30,8 @@ _ROLES = {
     "argument": rf"{_STEP}/with(?:/.*)?",
     "condition": rf"{_EDGE}/(?:routes/#/)?when",
     "items": rf"(?:{_STEP}|defaults)/foreach",
-    "template": rf"task|output(?:/.*)?|(?:{_AGENT}|{_STEP})/(?:instructions|prompt|ask)",
+    "template": rf"task|output(?:/.*)?|(?:{_AGENT}|{_STEP})/(?:instructions|prompt|ask)"
+    rf"|{_STEP}/set/.+|vars/[^/]+/default(?:/.*)?",
 }
 """What a value is, by its keys in lower case. `#` is an item of a list."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.limits import Meter
 from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.definitions.settings import Budget
+from flowc_runtime.definitions.variables import Variables
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.events import Listener, Warned
 
@@ -57,6 +58,10 @@ class RunState:
     positions: dict[StepKey, int] = field(default_factory=dict)
     """The index in its list of each item that may run other steps."""
     summaries: dict[str, SharedSummary] = field(default_factory=dict)
+    starting_vars: Mapping[str, object] = field(default_factory=dict)
+    """JSON data that the outermost workflow's variables have in place of defaults."""
+    vars: Variables | None = None
+    """Those variables, once its flow has begun. `plain` makes JSON data of them."""
 
     @property
     def status(self) -> Literal["completed", "incomplete"]:

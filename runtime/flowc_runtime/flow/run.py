@@ -26,6 +26,7 @@ from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow import routing
 from flowc_runtime.flow.delegation import Delegation, Handler, Request
 from flowc_runtime.flow.memories import Memories, Memory
+from flowc_runtime.flow.variables import V, take_up
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -303,6 +304,11 @@ class Run:
     async def skipped(self, *, keep: object = None) -> object:
         """Stands for a parallel branch that is not taken, whose variables keep their values."""
         return keep
+
+    def variables(self, defaults: V) -> V:
+        """The flow's `vars`. A conversation carries the outermost flow's to its next turn."""
+        is_inner = bool(self.runner.key.visits)
+        return defaults if is_inner else take_up(defaults, self.runner.state)
 
     def visits(self, step: Step) -> int:
         return self.runner.visits[step.name]

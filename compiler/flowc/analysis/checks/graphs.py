@@ -13,6 +13,11 @@ from flowc.analysis.checks.result import aggregated, check_last_step, check_outp
 from flowc.analysis.checks.routes import check_routes, type_conditions
 from flowc.analysis.checks.stale_reads import check_stale_reads
 from flowc.analysis.checks.steps import check_step, scope_before
+from flowc.analysis.checks.variables import (
+    check_variable_races,
+    scope_after,
+    type_assignments,
+)
 from flowc.analysis.expressions.scope import Read
 from flowc.analysis.expressions.templates import TemplateChecker
 from flowc.analysis.graph.exits import ExitConditions
@@ -36,11 +41,19 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
     if spec.wiring.whole:
         check_reachable(spec, drawn, problems)
         checked.paths = _follow(spec, drawn, exits, problems)
-    paths = checked.paths
+    paths, variable_reads = checked.paths, {}
     for declared in spec.steps.values():
         step = declared.ref
         scope = scope_before(step, spec, paths)
         checked.templates[step] = check_step(declared, scope, checker, in_team=False)
+        after = scope_after(step, spec)
+        checked.templates[step].assignments = type_assignments(
+            declared, spec, after, checker
+        )
+        edge_scopes[step].reads += after.reads
+        variable_reads[step] = [
+            read for s in (scope, after, edge_scopes[step]) for read in s.variable_reads
+        ]
         if paths:
             selections = (choice for choice in exits[step].choices if choice.selection)
             edge_scopes[step].reads += (
@@ -50,6 +63,8 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
             check_reads(edge_scopes[step].reads, step, paths, problems, after=True)
             reads = [*scope.reads, *edge_scopes[step].reads]
             check_stale_reads(reads, step, paths, problems)
+    if paths:
+        check_variable_races(spec, variable_reads, paths, problems)
     _check_end(checked, checker)
 
 

@@ -10,6 +10,7 @@ from flowc.analysis.checks.result import check_root_output
 from flowc.analysis.checks.steps import check_step
 from flowc.analysis.checks.teams import check_team
 from flowc.analysis.checks.unused import check_unused
+from flowc.analysis.checks.variables import type_starting_values
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
 from flowc.analysis.resolve.declarations import GRAPHS
@@ -26,8 +27,9 @@ def apply_rules(checked: Checked, problems: Problems) -> None:
     check_root_output(spec, problems)
     if task := spec.root.get("task"):
         checked.task = checker.text(
-            task, Scope(spec.symbols, has_task=False, has_steps=False)
+            task, Scope(spec.symbols, has_task=False, has_steps=False, has_vars=False)
         ).expr
+    checked.starting_values = type_starting_values(spec, checker)
     if spec.kind in GRAPHS:
         try:
             check_graph(checked, checker)

@@ -146,7 +146,7 @@ def _arguments(
                 hint,
             )
         elif value.value is not None:
-            found[key] = _argument(
+            found[key] = typed_as(
                 value, wanted.fields[key].type, f"`{key}`", scope, checker
             )
     missing = [k for k in wanted.required if k not in found and k not in meant]
@@ -161,7 +161,7 @@ def _arguments(
     return found
 
 
-def _argument(
+def typed_as(
     node: Node, wanted: Type, name: str, scope: Scope, checker: TemplateChecker
 ) -> Expr:
     if isinstance(wanted, Record) and isinstance(node.value, dict):
@@ -169,7 +169,7 @@ def _argument(
             wanted.name, _arguments(node, wanted, name, scope, checker)
         )
     if isinstance(wanted, ListOf) and any(map(_holds_template, node.items)):
-        items = (_argument(i, wanted.item, name, scope, checker) for i in node.items)
+        items = (typed_as(i, wanted.item, name, scope, checker) for i in node.items)
         return ListLiteral(tuple(items), wanted)
     if not is_template(node):
         return _constant(read_value(node, wanted, checker.problems))

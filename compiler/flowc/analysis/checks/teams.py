@@ -21,6 +21,10 @@ def check_team(checked: Checked, checker: TemplateChecker) -> None:
             if node := step.settings.get(key):
                 message = f"`{key}` does nothing in a {spec.kind} workflow, whose agents see the conversation"
                 problems.warning(node.head, "unused-key", message, "Remove it.")
+        if node := step.settings.get("set"):
+            message = f"`set` does not apply to a member of a {spec.kind} workflow"
+            hint = "Remove it, or include the team as a step of a graph."
+            problems.error(node.head, "misplaced-key", message, hint)
         checked.templates[step.ref] = check_step(
             step, Scope(spec.symbols, has_steps=False), checker, in_team=True
         )

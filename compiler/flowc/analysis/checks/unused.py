@@ -35,9 +35,11 @@ def _expressions(checked: Checked) -> Iterator[Expr]:
         own = checked.templates[step.ref]
         yield from (t.expr for t in (own.for_each, own.instructions, own.prompt) if t)
         yield from (own.arguments or {}).values()
+        yield from filter(None, own.assignments.values())
         is_handed_previous = own.arguments is None and not own.for_each
         if step.kind in ("function", "workflow") and is_handed_previous:
             yield own.previous
+    yield from checked.starting_values.values()
     yield from map(value_of, spec.output_from)
     if checked.output:
         yield checked.output

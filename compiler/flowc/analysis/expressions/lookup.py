@@ -24,6 +24,7 @@ from flowc.ir.expressions import (
     LoopVariable,
     Previous,
     StepValue,
+    Vars,
     Visits,
 )
 from flowc.ir.filters import FIRST_INDEX, LAST_INDEX
@@ -40,6 +41,7 @@ _ELSEWHERE = {
     "item": "`item` exists only in a step with `forEach`.",
     "task": "The task cannot read itself; it can read `inputs`.",
     "previous": "Nothing has run at this point; read `inputs`.",
+    "vars": "Declare variables under the root's `vars`. The task and their defaults read only `inputs`.",
     "visits": "Name a step, as in `visits.Writer`.",
     "steps": 'Name a step, as in `steps["My Agent"]`.',
     "loop": "Inside `for`, read `loop.index`, `loop.index0`, `loop.first` or `loop.last`.",
@@ -114,6 +116,8 @@ class Lookup:
         guarded = guarded or found in self.defined
         if isinstance(found, StepValue):
             scope.reads.append(Read(found.step, span, guarded, True, self._assumed))
+        elif isinstance(found, Vars):
+            scope.variable_reads += ((each, span) for each in found.type.fields)
         elif isinstance(found, Previous) and scope.previous_may_fail and not guarded:
             message = (
                 f"`previous` is undefined if {lacks_value(scope.previous_may_fail)}"
@@ -134,7 +138,10 @@ class Lookup:
             return self._step(name, span, guarded, of_value=owner == "steps")
         if owner == "loop" and self._loops:
             return self._loop_field(name, span)
-        value = typed(node.node, guarded)
+        if isinstance(value := self._names.get(owner, INVALID), Vars):
+            self._scope.variable_reads.append((name, span))
+        else:
+            value = typed(node.node, guarded)
         options = types.members(value.type)
         having = [option for option in options if name in types.fields_of(option)]
         if not having:
@@ -208,7 +215,7 @@ class Lookup:
         fields = [field for option in options for field in types.fields_of(option)]
         owner = (
             f"`{spell(value)}`"
-            if isinstance(value, Inputs | Previous | Item)
+            if isinstance(value, Inputs | Vars | Previous | Item)
             else "this"
         )
         otherwise = "Only an object has fields."

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from flowc.analysis.resolve.declarations import Symbols
-from flowc.ir.expressions import Expr, Inputs, Item, Task
+from flowc.ir.expressions import Expr, Inputs, Item, Task, Vars
 from flowc.ir.step_ref import StepRef
 from flowc.ir.types import Type
 from flowc.source import Span
@@ -32,6 +32,7 @@ class Scope:
     symbols: Symbols
     has_task: bool = True
     has_steps: bool = True
+    has_vars: bool = True
     previous: Expr | None = None
     previous_may_fail: StepRef | None = None
     """With several possible steps before, one whose value may be undefined."""
@@ -39,12 +40,15 @@ class Scope:
     defined: frozenset[Expr] = frozenset()
     """The fields and items that an `is defined` on every way here has found."""
     reads: list[Read] = field(default_factory=list)
+    variable_reads: list[tuple[str, Span]] = field(default_factory=list)
 
     def names(self) -> dict[str, Expr]:
         """The names that are not steps."""
         found: dict[str, Expr] = {"inputs": Inputs(self.symbols.inputs)}
         if self.has_task:
             found["task"] = Task()
+        if self.has_vars and self.symbols.vars and "vars" not in self.symbols.steps:
+            found["vars"] = Vars(self.symbols.vars)
         if self.previous:
             found["previous"] = self.previous
         if self.item:

@@ -26,6 +26,7 @@ from flowc.ir.expressions import (
     Not,
     StepValue,
     Task,
+    Vars,
     Visits,
 )
 from flowc.ir.operations import const, constants_tested
@@ -165,7 +166,7 @@ def _is_simple(expr: Expr) -> bool:
     match expr:
         case Attribute(inner) | IsDefined(inner) | Filtered(_, inner, ()):
             return _is_simple(inner)
-    return isinstance(expr, StepValue | Visits | Inputs | Task)
+    return isinstance(expr, StepValue | Visits | Inputs | Vars | Task)
 
 
 def _spell_value(value: object) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from flowc.analysis.graph.exits import ExitConditions
 from flowc.ir.bdd import Bdd
-from flowc.ir.expressions import Expr, StepValue, Visits
+from flowc.ir.expressions import Attribute, Expr, StepValue, Vars, Visits
 from flowc.ir.operations import proved
 from flowc.ir.step_ref import StepRef
 from flowc.ir.topology import Arc, Cycle, Topology
@@ -157,6 +157,8 @@ class Paths:
 
 def _unchanged(values: frozenset[Expr], run_again: set[StepRef]) -> frozenset[Expr]:
     def changes(part: Expr) -> bool:
+        if isinstance(part, Attribute) and isinstance(part.owner, Vars):
+            return any(part.name in step.sets for step in run_again)
         return isinstance(part, StepValue | Visits) and part.step in run_again
 
     return frozenset(v for v in values if not any(map(changes, v.walk())))

@@ -76,6 +76,8 @@ class Symbols:
     inputs: Record
     steps: Mapping[str, StepRef]
     partial: bool = False
+    vars: Record | None = None
+    """None if the spec declares none."""
 
 
 @dataclass(eq=False)
@@ -88,6 +90,7 @@ class SpecDecl:
     steps: dict[str, StepDecl]
     """All that take part, in the order written."""
     wiring: Wiring
+    vars: Record = field(default_factory=lambda: Record("vars", {}))
     roles: dict[str, StepRef] = field(default_factory=dict)
     """The manager, or the roles of DeepResearch, by their keys."""
     servers: dict[str, Node] = field(default_factory=dict, repr=False)
@@ -100,7 +103,8 @@ class SpecDecl:
     def symbols(self) -> Symbols:
         """Only once all steps are resolved."""
         refs = {name: step.ref for name, step in self.steps.items()}
-        return Symbols(self.inputs, refs, self.partial)
+        has_vars = self.vars.fields or self.vars.partial
+        return Symbols(self.inputs, refs, self.partial, self.vars if has_vars else None)
 
     @property
     def refs(self) -> list[StepRef]:

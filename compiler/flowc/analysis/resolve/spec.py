@@ -9,6 +9,7 @@ from flowc.analysis.resolve.declared_types import read_record
 from flowc.analysis.resolve.edges import EdgeResolver
 from flowc.analysis.resolve.imports import Imports, Locate
 from flowc.analysis.resolve.steps import Include, StepResolver
+from flowc.analysis.resolve.variables import without_templates
 from flowc.diagnostics import Problems
 from flowc.ir.imports import PLUGINS, Import
 from flowc.ir.step_ref import StepRef
@@ -38,6 +39,11 @@ def resolve_spec(
     spec = SpecDecl(
         source, root, text("name", PurePath(source.name).stem), kind, inputs, {}, wiring
     )
+    spec.vars = read_record(
+        without_templates(root.get("vars")), "vars", problems, records
+    )
+    if "vars" in root.broken:
+        spec.vars = Record("vars", {}, partial=True)
     imports = Imports(root.get("bindings"), locate, problems)
     resolver = StepResolver(root, imports, include, problems, records)
     if kind == "DeepResearch":

@@ -31,6 +31,7 @@ _FOR_ANY_STEP = (
     "timeoutSeconds",
     "retries",
     "continueOnError",
+    "set",
 )
 _OWN_KEYS: dict[KindKey, tuple[str, ...]] = {
     "function": ("function", "with", "output", "readOnly"),
@@ -152,4 +153,11 @@ class StepResolver:
 
 def _ref(name: str, span: Span, keys: dict[str, Node], yields: Type) -> StepRef:
     may_fail = "continueOnError" in keys and bool(keys["continueOnError"].value)
-    return StepRef(name, span, yields, has_items="forEach" in keys, may_fail=may_fail)
+    return StepRef(
+        name,
+        span,
+        yields,
+        has_items="forEach" in keys,
+        may_fail=may_fail,
+        sets=frozenset(keys["set"].fields if "set" in keys else ()),
+    )

@@ -22,7 +22,7 @@ from flowc.codegen.structure.blocks import (
     ParallelBranch,
 )
 from flowc.ir.bdd import TRUE
-from flowc.ir.expressions import Expr, Visits
+from flowc.ir.expressions import Expr, Vars, Visits
 from flowc.ir.graph import Graph
 from flowc.ir.operations import const
 from flowc.ir.step_ref import StepRef
@@ -266,9 +266,11 @@ class Nester:
             raise DoesNotNest
         branches = []
         for firsts, steps in parts:
-            # Such a branch tests its guards once the others have begun to count visits.
+            # Such a branch tests its guards once the others have begun to change these.
             if len(firsts) > 1 and any(
-                isinstance(e, Visits) for when in exits.conditions for e in when.walk()
+                isinstance(e, Visits | Vars)
+                for when in exits.conditions
+                for e in when.walk()
             ):
                 raise DoesNotNest
             when, taken = guard(firsts)

@@ -1,0 +1,90 @@
+"""Types the defaults of `vars` and each `set`, and finds the races between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from flowc.analysis.checks.steps import typed_as
+from flowc.analysis.expressions.scope import Scope
+from flowc.analysis.expressions.templates import TemplateChecker
+from flowc.analysis.graph.paths import Paths
+from flowc.analysis.resolve.declarations import SpecDecl, StepDecl
+from flowc.analysis.resolve.variables import templated_defaults
+from flowc.diagnostics import Problems, suggest
+from flowc.ir import types
+from flowc.ir.expressions import Expr
+from flowc.ir.operations import value_of
+from flowc.ir.step_ref import StepRef
+from flowc.ir.types import Nullable
+from flowc.source import Span
+
+
+def type_starting_values(spec: SpecDecl, checker: TemplateChecker) -> dict[str, Expr]:
+    templates = templated_defaults(spec.root.get("vars"))
+    for name, node in spec.section("vars").items():
+        is_known = spec.vars.fields[name].type is not types.UNKNOWN
+        if is_known and name in spec.vars.required and name not in templates:
+            checker.problems.error(
+                node.head,
+                "missing-key",
+                f"the variable `{name}` has no `default`",
+                'Give it its first value, as in `{type: string, default: ""}`.',
+            )
+    scope = Scope(spec.symbols, has_task=False, has_steps=False, has_vars=False)
+    return {
+        name: typed_as(node, spec.vars.fields[name].type, f"`{name}`", scope, checker)
+        for name, node in templates.items()
+    }
+
+
+def scope_after(step: StepRef, spec: SpecDecl) -> Scope:
+    """That of `set`, which is worked out only once its step has succeeded."""
+    own = value_of(step)
+    is_there = step.has_items or not isinstance(step.yields, Nullable)
+    return Scope(spec.symbols, previous=own, defined=frozenset([own] * is_there))
+
+
+def type_assignments(
+    step: StepDecl, spec: SpecDecl, scope: Scope, checker: TemplateChecker
+) -> dict[str, Expr | None]:
+    found: dict[str, Expr | None] = {}
+    declared, problems = spec.vars.fields, checker.problems
+    for name, node in step.settings["set"].fields.items() if step.ref.sets else ():
+        if name not in declared:
+            if not spec.vars.partial:
+                hint = suggest(name, declared, "Declare it under the root's `vars`.")
+                message = f"there is no variable named `{name}`"
+                problems.error(node.head, "unknown-field", message, hint)
+        elif node.value is None and isinstance(declared[name].type, Nullable):
+            found[name] = None
+        else:
+            wanted = declared[name].type
+            found[name] = typed_as(node, wanted, f"`{name}`", scope, checker)
+    return found
+
+
+def check_variable_races(
+    spec: SpecDecl,
+    reads: Mapping[StepRef, Sequence[tuple[str, Span]]],
+    paths: Paths,
+    problems: Problems,
+) -> None:
+    """`reads` has what each step reads: in its templates, its `set` and its edges."""
+    setters: dict[str, list[StepRef]] = {}
+
+    def check(step: StepRef, name: str, span: Span, verb: str) -> None:
+        rivals = (one for one in setters.get(name, ()) if paths.may_overlap(one, step))
+        if rival := next(rivals, None):
+            message = f"`{rival.name}` may set `{name}` at the same time as `{step.name}` {verb} it"
+            hint = "Add an edge between the two, or use the variable after the branches join."
+            problems.error(span, "race", message, hint)
+
+    running = [step for step in spec.steps.values() if step.ref in paths.runs]
+    for step in (step for step in running if step.ref.sets):
+        for name, node in step.settings["set"].fields.items():
+            check(step.ref, name, node.head, "sets")
+            setters.setdefault(name, []).append(step.ref)
+    for step in running:
+        for name, span in reads[step.ref]:
+            if name not in step.ref.sets:
+                check(step.ref, name, span, "reads")
