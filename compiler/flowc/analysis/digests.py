@@ -79,7 +79,7 @@ def workflow_digest(name: str, root: Mapping[str, Any], inner: Iterable[Spec]) -
 
 
 def _digest(data: object) -> str:
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(data, default=str).encode()).hexdigest()[:12]
 
 
 def _type(type_: Type) -> object:
@@ -93,7 +93,10 @@ def _type(type_: Type) -> object:
         case ListOf(item):
             return ["list", facets, _type(item)]
         case Record(fields=fields):
-            declared = [(name, _type(f.type), f.default) for name, f in fields.items()]
+            declared = [
+                (name, _type(f.type), f.default, *filter(None, [f.description]))
+                for name, f in fields.items()
+            ]
             return ["object", facets, declared]
         case Union(options):
             return ["oneOf", facets, [_type(option) for option in options]]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from flowc.ir.imports import Import
+from flowc.ir.scalar_text import parse_date, parse_datetime, parse_decimal
 
 
 @dataclass(frozen=True)
@@ -14,9 +16,10 @@ class Facets:
     """What a declaration says beyond the type itself."""
 
     description: str = ""
-    low: float | None = None
-    """The least number, or for a list the least length."""
-    high: float | None = None
+    low: float | Decimal | None = None
+    """The least number, or for a list or text the least length."""
+    high: float | Decimal | None = None
+    pattern: str = ""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,8 +30,12 @@ class ScalarKind:
     plural: str
     """With `noun`, how messages speak of it."""
     python: Import
-    accepts: Callable[[Any], bool]
+    accepts: Callable[[Any], bool] = lambda value: False
     """Whether a value in a spec or a test file is one."""
+    parse: Callable[[str], Any] | None = None
+    """In place of `accepts`, for one that is text in JSON. Raises `ValueError`."""
+    hint: str = ""
+    """How to write one."""
     source: Callable[[Any], str] | None = None
     """Python for such a value, where its JSON form would not do."""
     keywords: tuple[str, ...] = ()
@@ -49,7 +56,7 @@ STRING = Scalar(
         plural="text",
         python=Import("builtins", "str"),
         accepts=lambda value: type(value) is str,
-        keywords=("enum",),
+        keywords=("enum", "pattern", "minLength", "maxLength"),
     )
 )
 INTEGER = Scalar(
@@ -80,7 +87,42 @@ BOOLEAN = Scalar(
         plural="booleans",
         python=Import("builtins", "bool"),
         accepts=lambda value: type(value) is bool,
+        hint="Write `true` or `false`.",
         is_ordered=False,
+    )
+)
+DECIMAL = Scalar(
+    ScalarKind(
+        name="decimal",
+        noun="a decimal",
+        plural="decimals",
+        python=Import("decimal", "Decimal"),
+        parse=parse_decimal,
+        hint="Write up to 50 digits, with no unit or separator: `1234.50`.",
+        source=lambda value: f'Decimal("{value:f}")',
+        keywords=("minimum", "maximum"),
+    )
+)
+DATE = Scalar(
+    ScalarKind(
+        name="date",
+        noun="a date",
+        plural="dates",
+        python=Import("datetime", "date"),
+        parse=parse_date,
+        hint='Write it like `"2027-01-31"`.',
+        source=lambda value: f"date({value.year}, {value.month}, {value.day})",
+    )
+)
+DATETIME = Scalar(
+    ScalarKind(
+        name="datetime",
+        noun="a date and time",
+        plural="dates and times",
+        python=Import("datetime", "datetime"),
+        parse=parse_datetime,
+        hint='Write it like `"2027-01-31T09:30:00Z"`.',
+        source=lambda value: f'datetime.fromisoformat("{value.isoformat()}")',
     )
 )
 

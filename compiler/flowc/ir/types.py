@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, assert_never
 
 from flowc.diagnostics import listed
-from flowc.ir.scalars import INTEGER, NUMBER, STRING, Facets, Scalar
+from flowc.ir.scalars import DECIMAL, INTEGER, NUMBER, STRING, Facets, Scalar
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Field:
     type: Type
     default: Any = None
     """JSON data; None if it has none."""
+    description: str = ""
+    """Its own, where its type is a named one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,8 @@ class Record:
     facets: Facets = field(default=Facets())
     partial: bool = False
     """Some of its fields were wrong, so an unknown one is no news."""
+    is_named: bool = False
+    """It stands under `types`, and `name` is its class's."""
 
     @property
     def required(self) -> list[str]:
@@ -66,6 +70,7 @@ class ByName:
 @dataclass(frozen=True)
 class Union:
     members: tuple[Type, ...]
+    facets: Facets = field(default=Facets(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -133,6 +138,28 @@ def is_numeric(type_: Type) -> bool:
     return all(member in (INTEGER, NUMBER) for member in members(base(type_)))
 
 
+def is_exact(type_: Type) -> bool:
+    """Whether it is a number that no float has been near."""
+    return all(member in (INTEGER, DECIMAL) for member in members(base(type_)))
+
+
+def is_free_text(type_: Type) -> bool:
+    """Text of which nothing more is asked."""
+    return type_ == STRING and facets_of(type_) == Facets()
+
+
+def parts_of(type_: Type) -> Iterator[Type]:
+    """The type, and every type within it."""
+    yield type_
+    inner = list(
+        type_.members if isinstance(type_, Union) else fields_of(type_).values()
+    )
+    if isinstance(type_, ListOf | Nullable):
+        inner = [type_.item if isinstance(type_, ListOf) else type_.inner]
+    for one in inner:
+        yield from parts_of(one)
+
+
 def is_list(type_: Type) -> bool:
     return all(isinstance(option, ListOf) for option in members(type_))
 
@@ -159,9 +186,9 @@ def held_type(type_: Type) -> Type | None:
 
 def facets_of(type_: Type) -> Facets:
     type_ = non_null(type_)
-    return (
-        type_.facets if isinstance(type_, Scalar | Enum | ListOf | Record) else Facets()
-    )
+    if isinstance(type_, Scalar | Enum | ListOf | Record | Union):
+        return type_.facets
+    return Facets()
 
 
 def union(types: Iterable[Type]) -> Type:
@@ -216,7 +243,7 @@ def comparable(one: Type, other: Type) -> bool:
         case Enum(values) if isinstance(other, Enum):
             return bool(set(values) & set(other.values))
         case Scalar() | Enum():
-            return base(one) == base(other) or (is_numeric(one) and is_numeric(other))
+            return base(one) == base(other) or _are_like_numbers(one, other)
         case ListOf(item):
             return isinstance(other, ListOf) and comparable(item, other.item)
         case Record() | ByName():
@@ -234,9 +261,14 @@ def comparable(one: Type, other: Type) -> bool:
             assert_never(one)
 
 
+def _are_like_numbers(one: Type, other: Type) -> bool:
+    """An integer goes with a float and with a decimal, but those not with each other."""
+    return any(kind(one) and kind(other) for kind in (is_numeric, is_exact))
+
+
 def ordered(one: Type, other: Type) -> bool:
     """Whether `<` can compare values of the two."""
-    if is_numeric(one) and is_numeric(other):
+    if _are_like_numbers(one, other):
         return True
     plain = base(one)
     return isinstance(plain, Scalar) and plain.kind.is_ordered and plain == base(other)
@@ -250,7 +282,8 @@ def fits(found: Type, wanted: Type) -> bool:
         return all(fits(member, wanted) for member in found.members)
     match wanted:
         case Scalar():
-            return base(found) == wanted or (wanted == NUMBER and is_numeric(found))
+            widens = wanted in (NUMBER, DECIMAL) and base(found) == INTEGER
+            return base(found) == wanted or widens
         case Enum(values):
             return isinstance(found, Enum) and set(found.values) <= set(values)
         case ListOf(item):
@@ -292,6 +325,8 @@ def describe(type_: Type) -> str:
                 if item is NOTHING
                 else f"a list (each {describe(item)})"
             )
+        case Record(name, is_named=True):
+            return f"`{name}`"
         case Record() | ByName():
             return f"an object with {listed(fields_of(type_)) or 'no fields'}"
         case Union(options):

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
+from functools import partial
 from typing import Any, NoReturn
 
-from flowc_runtime.definitions.validation import InvalidAnswer, validate
+from flowc_runtime.definitions.exact import written_number
+from flowc_runtime.definitions.validation import InvalidAnswer, as_object, validate
 from flowc_runtime.definitions.values import Record, json_fields
 
 # A bracket, or a key whose object has lost its braces.
@@ -27,12 +29,17 @@ _CLOSING_FENCE = re.compile(r"[\s`~]*+")
 def read_answer(shape: Any, text: str, *, prose_allowed: bool) -> Any:
     """The one JSON value in the text, as this type. Raises `InvalidAnswer`."""
     data = only_value(text, prose_allowed=prose_allowed)
+    asked = as_object(shape)
+    if asked is not shape and isinstance(data, list):
+        data = {"value": data}  # It can be nothing else.
+    elif asked is not shape and "value" not in data:
+        raise InvalidAnswer('it must stand under the key "value", as in {"value": …}')
     try:
-        value = validate(shape, data)
+        value = validate(asked, data)
     except RecursionError:
         raise InvalidAnswer("its JSON is nested too deeply") from None
     _check_keys(value, data, "")
-    return value
+    return value if asked is shape else value.value
 
 
 def only_value(text: str, *, prose_allowed: bool) -> Any:
@@ -104,12 +111,6 @@ def _check_keys(value: object, data: Any, place: str) -> None:
             )
 
 
-def _number(written: str) -> float:
-    """To JSON Schema, 3.0 is an integer."""
-    number = float(written)
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
-
-
 def _constant(word: str) -> NoReturn:
     raise ValueError(f"{word} is not JSON")
 
@@ -123,7 +124,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 _DECODER = json.JSONDecoder(
     strict=False,
-    parse_float=_number,
+    parse_float=partial(written_number, whole_as_integer=True),  # 3.0 is an integer.
     parse_constant=_constant,
     object_pairs_hook=_object,
 )

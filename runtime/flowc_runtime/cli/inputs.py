@@ -8,19 +8,25 @@ import sys
 from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
+from typing import Any, cast
 
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.definitions.validation import strict_schema
+from flowc_runtime.definitions.exact import ExactData, Place, written_number
+from flowc_runtime.definitions.validation import (
+    DECIMAL_PATTERN,
+    Misfit,
+    strict_schema,
+    validate,
+)
 from flowc_runtime.definitions.values import Record, json_fields
 from flowc_runtime.demo import sample_data
 
 MAX_FILE_BYTES = 50_000_000
 
 Schema = dict[str, Any]
+
+_FORMATS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDThh:mm:ssZ"}
 
 
 def read_inputs(
@@ -45,18 +51,18 @@ def read_inputs(
             faults[name] = str(error)
     for place, fault in _misfits(shape, data):
         name = str(place[0]) if place else "inputs"
-        if fault["type"] == "missing" and len(place) == 1:
+        if name in schemas and name not in data:
             if name not in spare:
                 form = f"{name}=<{_describe(schemas[name])}>"
                 faults.setdefault(name, f"it is missing; give it with --input {form}")
         elif name in data or name not in faults:
             inside = "".join(f"[{part!r}]" for part in place[1:])
-            faults[name + inside] = fault["msg"]
+            faults[name + inside] = fault
     if faults:
         raise SetupError(
             "\n".join(f"input {n}: {fault}" for n, fault in faults.items())
         )
-    return data
+    return cast(Schema, ExactData(shape, data).data)
 
 
 def samples(shape: type[Record], flags: Flags) -> dict[str, Any]:
@@ -86,11 +92,11 @@ def _required(shape: type[Record]) -> list[str]:
     return [name for name, field in json_fields(shape).items() if field.is_required()]
 
 
-def _misfits(shape: type[Record], data: Schema) -> list[tuple[tuple[Any, ...], Any]]:
+def _misfits(shape: type[Record], data: Schema) -> list[tuple[Place, str]]:
     try:
-        shape.model_validate_json(json.dumps(data))
-    except ValidationError as error:
-        return [(fault["loc"], fault) for fault in error.errors()[:20]]
+        validate(shape, data, "forbid")
+    except Misfit as error:
+        return list(error.faults.items())[:20]
     return []
 
 
@@ -110,15 +116,19 @@ def _read(path: str) -> str:
 
 
 def _parse(value: str, schema: Schema, is_file: bool) -> Any:
+    is_nullable, schema = {"type": "null"} in schema.get("anyOf", ()), _non_null(schema)
+    is_free_text = _describe(schema) == "text"
+    if is_nullable and not is_free_text and value.strip() in ("", "null"):
+        return value if value in schema.get("enum", ()) else None
     if choices := schema.get("enum"):
         # An editor ends a file with a line break that nobody means as a choice.
         for choice in (value, value.strip()) if is_file else (value,):
             if choice in choices:
                 return choice
     if schema.get("type") == "string":
-        return value
+        return value if is_free_text or "enum" in schema else value.strip()
     try:
-        return json.loads(value)
+        return json.loads(value, parse_float=written_number)
     except (ValueError, RecursionError) as error:
         shown = (
             f"the file is not JSON ({error})"
@@ -128,7 +138,17 @@ def _parse(value: str, schema: Schema, is_file: bool) -> Any:
         raise ValueError(f"{shown}; expected {_describe(schema)}") from None
 
 
+def _non_null(schema: Schema) -> Schema:
+    options = [one for one in schema.get("anyOf", ()) if one != {"type": "null"}]
+    return options[0] if options else schema
+
+
 def _describe(schema: Schema) -> str:
+    schema = _non_null(schema)
+    if schema.get("pattern") == DECIMAL_PATTERN:
+        return "decimal"
+    if "format" in schema and schema["format"] in _FORMATS:
+        return _FORMATS[schema["format"]]
     if "enum" in schema:
         return "|".join(
             c if isinstance(c, str) else json.dumps(c) for c in schema["enum"]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from typing import Any
 
 from mcp import types
-from pydantic import ValidationError
 
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.definitions.validation import adapter, explain
+from flowc_runtime.definitions.validation import ExactSchema, Misfit, adapter, validate
 from flowc_runtime.definitions.values import Record, plain, text
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.flow.execute import Result
@@ -22,7 +20,7 @@ class WorkflowTool:
     def __init__(self, workflow: WorkflowDefinition[Any, Any]) -> None:
         self.workflow = workflow
         self.name = re.sub(r"[^A-Za-z0-9_.-]", "_", workflow.name)[:128]
-        inputs = workflow.inputs.model_json_schema()
+        inputs = workflow.inputs.model_json_schema(schema_generator=ExactSchema)
         fields = inputs.setdefault("properties", {})
         self._takes_task = not fields or (
             workflow.task is None and "task" not in fields
@@ -31,7 +29,9 @@ class WorkflowTool:
             fields["task"] = _TASK
             if workflow.task is None:
                 inputs["required"] = [*inputs.get("required", ()), "task"]
-        output = adapter(workflow.output).json_schema(mode="serialization")
+        output = adapter(workflow.output).json_schema(
+            mode="serialization", schema_generator=ExactSchema
+        )
         self._wraps = output.get("type") != "object"
         self.definition = types.Tool(
             name=self.name,
@@ -49,9 +49,9 @@ class WorkflowTool:
         if task is not None and not (isinstance(task, str) and task.strip()):
             raise SetupError("the arguments are not valid: task: Input should be text")
         try:
-            return self.workflow.inputs.model_validate_json(json.dumps(given)), task
-        except ValidationError as error:
-            raise SetupError(f"the arguments are not valid: {explain(error)}") from None
+            return validate(self.workflow.inputs, given, "forbid"), task
+        except Misfit as error:
+            raise SetupError(f"the arguments are not valid: {error}") from None
 
     def present(self, result: Result[Any]) -> types.CallToolResult:
         """Warnings go in the text for a model, and in `_meta` for a program."""
