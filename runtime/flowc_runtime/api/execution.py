@@ -13,7 +13,13 @@ from flowc_runtime import demo, events, tracing
 from flowc_runtime.api.host import Host
 from flowc_runtime.api.options import Options
 from flowc_runtime.core.effects import Effects
-from flowc_runtime.core.errors import FlowError, StepFailed, Waiting, no_task
+from flowc_runtime.core.errors import (
+    FlowError,
+    OutcomeUnknown,
+    StepFailed,
+    Waiting,
+    no_task,
+)
 from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.steps import Function
@@ -100,6 +106,9 @@ class Execution(Generic[In, Out]):
                 self._records.take_changes(),
                 status="running",
                 inputs=self._inputs.model_dump(mode="json", exclude_unset=True),
+                defaults=self._inputs.model_dump(
+                    mode="json", exclude=self._inputs.model_fields_set
+                ),
                 task=self._options.get("task"),
                 model=self._options.get("model"),
                 bound=tuple(self._setup.bind),
@@ -225,6 +234,7 @@ class Execution(Generic[In, Out]):
                     error=last.error,
                     warnings=last.warnings,
                     questions=questions,
+                    in_doubt=error.steps if isinstance(error, OutcomeUnknown) else (),
                     numbered=dict(self._start.numbered),
                 )
             except FlowError as fault:

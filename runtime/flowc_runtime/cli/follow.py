@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import json
 import os
-import shlex
 import signal
 import sys
 import time
@@ -18,6 +17,7 @@ from flowc_runtime.api.options import CommonOptions
 from flowc_runtime.cli.event_file import EventLog
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.progress import Progress
+from flowc_runtime.cli.resume_command import resume_command
 from flowc_runtime.cli.streams import CANCELLED, complain, print_result, say
 from flowc_runtime.core.errors import FlowError, OutcomeUnknown, SetupError, Waiting
 from flowc_runtime.definitions.usage import Usage
@@ -79,8 +79,11 @@ def follow(
         sys.exit(EXIT_CODES[ending.status])
     if not (started := progress.started) or isinstance(ending, SetupError):
         raise ending or KeyboardInterrupt
-    command = f"flowc resume {shlex.quote(started.run_id)} {resume_with}".rstrip()
-    status, more = _explain(ending, None if started.demo else command)
+    status, more = _explain(ending)
+    if not started.demo:
+        asked = [(each["id"], each["choices"]) for each in more.get("questions", ())]
+        redo = ending.steps if isinstance(ending, OutcomeUnknown) else ()
+        say(f"To go on: {resume_command(started.run_id, resume_with, asked, redo)}")
     usage = ending.usage if ending else progress.usage
     _print(stdout, flags, status, started.run_id, usage, None, **more)
     sys.exit(EXIT_CODES[status])
@@ -149,12 +152,9 @@ def _until_signalled(
             return None
 
 
-def _explain(
-    error: FlowError | None, command: str | None
-) -> tuple[str, dict[str, Any]]:
+def _explain(error: FlowError | None) -> tuple[str, dict[str, Any]]:
     """Says why the run has no result. Gives its status, and more for `--json`."""
     more: dict[str, Any] = {}
-    words = []
     if error is None:
         status = "cancelled"
         say("The run was cancelled.")
@@ -163,17 +163,12 @@ def _explain(
         for ask in error.questions:
             label = ask.id or ask.name
             say(f"{label} asks: {ask.text}".replace("\n", "\n  "))
-            words += ["--answer", f"{label}={'|'.join(ask.choices) or '<answer>'}"]
             more["questions"].append(
                 {"id": label, "text": ask.text, "choices": ask.choices}
             )
     else:
         status, more["error"] = "failed", str(error)
         complain(error)
-        if isinstance(error, OutcomeUnknown):
-            words = [word for step in error.steps for word in ("--redo", step)]
-    if command:
-        say(f"To go on: {command} {shlex.join(words)}".rstrip())
     return status, more
 
 

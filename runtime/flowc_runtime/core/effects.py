@@ -7,7 +7,7 @@ and replay each implement or wrap `Effects`.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
@@ -85,6 +85,15 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
+class SentRequest:
+    """What a model call came to, once it was fitted to its server."""
+
+    messages: Sequence[Message]
+    tools: Sequence[Tool]
+    schema: dict[str, Any] | None
+
+
+@dataclass(frozen=True, slots=True)
 class Effect(Generic[R_co]):
     key: StepKey
     path: tuple[str, ...] = field(compare=False)
@@ -124,6 +133,8 @@ class ModelCall(Effect[Reply]):
     """Another model is tried if it fails, so it waits out no rate limit or outage."""
     lost_replies: list[Usage] = field(default_factory=list, compare=False)
     """Handlers add each that was paid for but broke off, or came as the call was cancelled."""
+    sent: list[SentRequest] = field(default_factory=list, compare=False, repr=False)
+    """The provider leaves its last request here, for the run's record to take."""
 
 
 @dataclass(frozen=True, slots=True)

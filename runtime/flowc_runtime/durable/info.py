@@ -24,6 +24,8 @@ class RunInfo:
     """The spec or module that was run, from the folder that holds the store."""
     inputs: dict[str, Any] = field(default_factory=dict)
     """Those that were given, without defaults."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """The inputs that took their default. A resume goes by the spec, not by these."""
     task: str | None = None
     """What replaced the spec's task, if anything did. Likewise `model`."""
     model: str | None = None
@@ -39,6 +41,8 @@ class RunInfo:
     error: str | None = None
     questions: tuple[Pending, ...] = ()
     """Those that still need an answer."""
+    in_doubt: tuple[str, ...] = ()
+    """The interrupted function steps that a resume needs `--redo` for."""
     numbered: dict[str, int] = field(default_factory=dict)
     """The last number that each name's questions were given."""
     digest: str = ""
@@ -55,6 +59,7 @@ class RunInfo:
     def from_json(cls, data: dict[str, Any]) -> RunInfo:
         typed: dict[str, Any] = {
             "bound": tuple(data["bound"]),
+            "in_doubt": tuple(data.get("in_doubt", ())),
             "usage": Usage.from_json(data["usage"]),
             "warnings": tuple(data.get("warnings", ())),
             "questions": tuple(map(Pending.from_json, data["questions"])),

@@ -106,6 +106,7 @@ def hidden_info(info: RunInfo, secrets: Secrets) -> RunInfo:
     return replace(
         info,
         inputs={name: hide(f"inputs.{name}", v) for name, v in info.inputs.items()},
+        defaults=secrets.hide(info.defaults),
         task=hide("task", info.task),
         model=hide("model", info.model),
         output=hide("output", info.output),

@@ -50,6 +50,8 @@ class Record:
     question: Pending | None = None
     copy_of: int | None = None
     """The record that it took its outcome from, without a call of its own."""
+    request: list[Any] | None = None
+    """What a model was sent, masked, in the form of `durable.requests`."""
     changed_variables: tuple[str, ...] = ()
     """Secrets in its outcome that now have other values. This is never stored."""
 

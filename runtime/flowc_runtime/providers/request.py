@@ -14,6 +14,7 @@ from flowc_runtime.core.effects import (
     Message,
     ModelCall,
     Reply,
+    SentRequest,
     Tool,
 )
 from flowc_runtime.definitions.settings import ApiName
@@ -134,6 +135,14 @@ class Request:
     def forbids_calls(self) -> bool:
         """Whether `tools` go with a tool choice of none."""
         return not self.call.tools and self.allows("tool choice")
+
+    def outgoing(self, schema: Json | None) -> list[Message]:
+        """The messages to send with this response format, which are noted as sent."""
+        messages, tools = self.messages(sends_format=schema is not None), self.tools
+        if self.hosted_code and self.api == "responses":
+            tools += (Tool("code_interpreter", "The provider's own.", {}),)
+        self.call.sent[:] = [SentRequest(tuple(messages), tools, schema)]
+        return messages
 
     def messages(self, *, sends_format: bool) -> list[Message]:
         """The call's messages, in a form that servers take."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from flowc_runtime.durable.info import RunInfo, TimedEvent
 from flowc_runtime.durable.recorder import restored
-from flowc_runtime.durable.records import Outcome, usage_of
+from flowc_runtime.durable.records import Outcome, Record, usage_of
 from flowc_runtime.durable.store.database import (
     Database,
     StoreError,
@@ -63,6 +63,11 @@ class Store:
         with closing(Database(self._existing(run_id))) as database:
             ended = (data for data in database.records() if data.get("outcome"))
             return {r["key"]: r["outcome"] for r in ended if "state" not in r}
+
+    def records(self, run_id: str) -> list[Record]:
+        """All that were ever made, also those that no longer stand. Likewise masked."""
+        with closing(Database(self._existing(run_id))) as database:
+            return [restored(data, Secrets()) for data in database.records()]
 
     def origin(self, run: RunInfo) -> Path:
         """Where the spec or module of the run is now."""

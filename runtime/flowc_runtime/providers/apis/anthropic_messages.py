@@ -45,7 +45,7 @@ class AnthropicMessages:
 
     def build_request(self, request: Request) -> Mapping[str, object]:
         schema = _supported_schema(request.schema)
-        messages = request.messages(sends_format=schema is not None)
+        messages = request.outgoing(schema)
         system = list(_text(messages.pop(0).content if _has_system(messages) else ""))
         turns = _turns(messages, request.model)
         if request.allows("cache marks"):

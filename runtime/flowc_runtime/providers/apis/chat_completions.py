@@ -43,7 +43,7 @@ class ChatCompletions:
 
     def build_request(self, request: Request) -> Mapping[str, object]:
         endpoint, schema = request.endpoint, request.schema
-        messages = request.messages(sends_format=schema is not None)
+        messages = request.outgoing(schema)
         body: CompletionCreateParamsBase = {
             "model": request.model,
             "messages": [_message(message) for message in messages],

@@ -41,7 +41,7 @@ class Responses:
 
     def build_request(self, request: Request) -> Mapping[str, object]:
         schema = request.schema
-        messages = request.messages(sends_format=schema is not None)
+        messages = request.outgoing(schema)
         body: ResponseCreateParamsBase = {
             "model": request.model,
             "store": False,
