@@ -258,7 +258,7 @@ class Turn(Generic[T]):
             if found or self.results or self.pages or self.cuts is not None:
                 journal.remember(decision, found)
         for loss, incomplete in found:
-            warning = f"{context.key.describe()}: {loss}"
+            warning = f"{context.key.describe(context.state.positions)}: {loss}"
             context.state.warn(warning, incomplete=incomplete)
 
     def _send_back(
@@ -281,8 +281,9 @@ class Turn(Generic[T]):
         if reply.finish == "length":
             context, most = self.context, self.agent.max_output_tokens or 0
             context.state.emit(events.AnswerCut(context.label, context.key.text, most))
+            name = context.key.describe(context.state.positions)
             context.state.warn(
-                f"{context.key.describe()}: maxOutputTokens ({most}) cut its answer short",
+                f"{name}: maxOutputTokens ({most}) cut its answer short",
                 # Its format is met, so nothing else would show that the end is missing.
                 incomplete=self.reader is not None,
             )

@@ -14,7 +14,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from flowc_runtime import events
-from flowc_runtime.cli.progress import Progress, label
+from flowc_runtime.cli.progress import Progress
 from flowc_runtime.cli.streams import harmless
 from flowc_runtime.cli.waits import cause
 from flowc_runtime.core.keys import StepKey
@@ -55,7 +55,7 @@ class LiveView(Progress):
             case events.RunCompleted():
                 self.close()
             case events.StepStarted() | events.ItemStarted():
-                self._active[event.place] = _Active(label(event))
+                self._active[event.place] = _Active(self.label(event))
             case events.StepCompleted() | events.ItemCompleted():
                 self._active.pop(event.place, None)
             case events.StepFailed(place=place) | events.ItemFailed(place=place):
@@ -63,7 +63,7 @@ class LiveView(Progress):
             case events.StepRetried(place=place):
                 step = self._active.get(place)
                 self._forget(place)
-                self._active[place] = step or _Active(label(event))
+                self._active[place] = step or _Active(self.label(event))
             case events.StepEvent() if step := self._step_at(event.place):
                 _update(step, event)
 

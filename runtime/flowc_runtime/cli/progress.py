@@ -23,12 +23,15 @@ class Progress:
         self._quiet = quiet
         self._held: list[str] | None = None
         self._since = {"": time.monotonic()}
+        self._positions: dict[StepKey, int] = {}
 
     def hear(self, event: events.Event) -> None:
         self.waits.hear(event)
         match event:
             case events.RunStarted():
                 self.started = event
+            case events.ItemStarted():
+                self._positions[StepKey.parse(event.place)] = event.index
             case events.RunCompleted():
                 self.usage = event.usage
             case events.ModelReplied() | events.ReplyLost():
@@ -58,6 +61,11 @@ class Progress:
     def close(self) -> None:
         """Leaves the terminal as it was."""
 
+    def label(self, event: events.StepEvent) -> str:
+        """The step's name, with the items that it lies in."""
+        key = StepKey.parse(event.place)
+        return one_line(key.describe(self._positions) if key.items else event.step, 80)
+
     def elapsed(self, place: str = "") -> str:
         return f"{time.monotonic() - self._since.get(place, self._since['']):.1f}s"
 
@@ -83,7 +91,7 @@ class Progress:
                     (f"{self.elapsed()}: {one_line(line)}", "yellow") if line else None
                 )
             case events.StepEvent() if said := self._news(event):
-                return f"{label(event)}: {one_line(said[0], 160)}", said[1]
+                return f"{self.label(event)}: {one_line(said[0], 160)}", said[1]
         return None
 
     def _news(self, event: events.StepEvent) -> tuple[str, str] | None:
@@ -114,13 +122,6 @@ class Progress:
             case events.ContextTrimmed(action=action, messages=count):
                 return f"{action} {_counted(count, 'message')} to fit", "dim"
         return None
-
-
-def label(event: events.StepEvent) -> str:
-    """The step's name, with its item if it has one."""
-    visits = StepKey.parse(event.place).visits
-    item = visits[-1].item if visits else None
-    return one_line(event.step, 60) + ("" if item is None else f"[{item}]")
 
 
 def _warning(event: events.Event) -> str | None:

@@ -143,6 +143,8 @@ class ListTools(Effect[tuple[Tool, ...]]):
 
     known: str = ""
     """A digest of the tools that it has. If they are still the same, none are given."""
+    arguments: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By source, the values under `with`. It fails if a tool cannot take its own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -83,12 +83,20 @@ class StepKey:
         """The visit or item that it lies directly in, over all its attempts."""
         return self.attempt(0) if self.visits else StepKey()
 
-    def describe(self) -> str:
-        """The label, with any items: `Outer[3]/Inner`."""
-        return "/".join(
-            visit.step if visit.item is None else f"{visit.step}[{visit.item}]"
-            for visit in self.visits
-        )
+    def describe(self, positions: Mapping[StepKey, int] | None = None) -> str:
+        """The label, with any items counted from 1: `Outer (item 4)/Inner`.
+
+        `positions` has their places in their lists, which a resume may have changed.
+        """
+        names = []
+        for depth, visit in enumerate(self.visits, start=1):
+            if visit.item is None:
+                names.append(visit.step)
+            else:
+                index = (positions or {}).get(StepKey(self.visits[:depth]).owner)
+                number = 1 + (visit.item if index is None else index)
+                names.append(f"{visit.step} (item {number})")
+        return "/".join(names)
 
     def step(self, name: str, number: int) -> StepKey:
         return StepKey((*self.visits, Visit(name, number)))

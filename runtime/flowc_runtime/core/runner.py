@@ -115,8 +115,7 @@ class Runner:
         if before.item is None:
             return await self._visit(step, attempts, prompt, given, bounded)
         key, index, emit = before.item.key, before.item.position, self.state.emit
-        if isinstance(step, Subworkflow | Agent):
-            self.state.positions[key] = index
+        self.state.positions[key] = index
         emit(events.ItemStarted(key.label, key.text, prompt, index))
         context = self.context(step, key, given)
         try:

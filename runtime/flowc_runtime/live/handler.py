@@ -51,6 +51,7 @@ class LiveEffects:
             case effects.ModelCall():
                 return await self._call_model(effect)
             case effects.ListTools():
+                self._toolset(effect.path).check(effect.arguments)
                 tools = await self._toolset(effect.path).tools()
                 is_same = effect.known and effect.known == digest_of_tools(tools)
                 return () if is_same else tools

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from itertools import chain
@@ -13,7 +14,15 @@ from typing import TYPE_CHECKING, Any
 from flowc_runtime.core.effects import ModelCall
 from flowc_runtime.core.errors import EffectFailed, SetupError
 from flowc_runtime.definitions.settings import McpServer, Provider
-from flowc_runtime.definitions.steps import Agent, Function, Hook, Step, is_built_in
+from flowc_runtime.definitions.steps import (
+    Agent,
+    Function,
+    Hook,
+    Plugin,
+    Step,
+    function_name,
+    is_built_in,
+)
 from flowc_runtime.definitions.usage import Price
 from flowc_runtime.environment.extras import missing_extra
 from flowc_runtime.environment.variables import Environment
@@ -141,7 +150,7 @@ class Setup:
 
     def provider_name(self, label: str, model: str) -> str:
         """For a trace, which a run with no endpoint has too."""
-        step = self._agents.get(label)
+        step = self._agents.get(label) or self._delegate(label)
         if step and step.provider:
             return step.provider.name
         return endpoint.name if (endpoint := self.endpoints.get(model)) else "openai"
@@ -183,6 +192,12 @@ class Setup:
     def _agents(self) -> dict[str, Agent[Any]]:
         walk = self.workflow.walk()
         return {"/".join(path): s for path, s, _ in walk if isinstance(s, Agent)}
+
+    def _delegate(self, label: str) -> Agent[Any] | None:
+        with suppress(KeyError):
+            step = self.workflow.locate(label.split("/")).step
+            return step if isinstance(step, Agent) else None
+        return None
 
     def _runnable(self) -> Iterator[Located]:
         """Every step but those inside a sub-workflow that is bound."""
@@ -270,6 +285,7 @@ class Setup:
                             t.instance for t in tools if t.instance is not None
                         )
                         self.plugin_instances[plugin.source] = next(instances, None)
+            yield from _keyword_problems(label, plugin, self._plugins[id(plugin.use)])
 
     def _approval_problems(self, label: str, agent: Agent[Any]) -> Iterator[str]:
         if not agent.approve_tools:
@@ -281,7 +297,7 @@ class Setup:
         if self.uses_sandbox(agent):
             local.append(SANDBOX_TOOL)
         remote = [(s.name, n) for s in agent.mcp_servers for n in s.allowed_tools or ()]
-        offered = wire_names(local, remote)
+        offered = [*wire_names(local, remote), *agent.delegates_by_tool]
         for name in agent.approve_tools:
             if name in offered or any(name == own for _, own in local + remote):
                 continue
@@ -293,6 +309,19 @@ class Setup:
             else:
                 tools = ", ".join(offered) or "none"
                 yield f"{label}: approveTools names {name}, but its tools are: {tools}"
+
+
+def _keyword_problems(
+    label: str, plugin: Plugin, tools: Sequence[PythonTool]
+) -> Iterator[str]:
+    """A misspelt name would leave the real parameter to the model."""
+    names = {name: None for tool in tools for name in tool.parameters["properties"]}
+    for keyword in plugin.keywords if tools else ():
+        if keyword not in names:
+            yield (
+                f"{label}: `with` gives {keyword} to {function_name(plugin.use)}, "
+                f"whose parameters are: {', '.join(names) or 'none'}"
+            )
 
 
 def _function_problems(label: str, step: Step, function: object) -> Iterator[str]:
@@ -309,6 +338,7 @@ def _function_problems(label: str, step: Step, function: object) -> Iterator[str
         wanted = f"({', '.join(f'{name}=…' for name in step.keywords)})"
         reason = signature.refusal(0, step.keywords)
     else:
-        wanted, reason = "one positional value", signature.refusal(1)
+        wanted = "one positional value"
+        reason = signature.refusal(1) if signature.parameters else None
     if reason:
         yield f"{label}: {signature} cannot be called with {wanted}: {reason}"

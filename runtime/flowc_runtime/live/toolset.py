@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -54,6 +54,12 @@ class Toolset:
                 )
         self._offers = offers
         return tools
+
+    def check(self, arguments: Mapping[str, Mapping[str, Any]]) -> None:
+        """The model could not mend a value under `with`, so a bad one fails the step."""
+        for source, tool in self._setup.python_tools(self._agent):
+            if given := arguments.get(source):
+                tool.check(given)
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
         offers = await self._by_name()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from inspect import Parameter
 from typing import Annotated, Any
@@ -47,6 +47,20 @@ class PythonTool:
         return getattr(
             self._function, "__self__", None if is_routine else self._function
         )
+
+    def check(self, some: Mapping[str, Any]) -> None:
+        """Raises `EffectFailed` if one of its parameters cannot take its value here."""
+        for name, field in self._model.model_fields.items():
+            if field.alias not in some:
+                continue
+            alone: dict[str, Any] = {name: (field.annotation, field)}
+            try:
+                create_model("Tool", **alone).model_validate_json(json.dumps(some))
+            except Exception as error:  # The user's own validators may raise anything.
+                why = explain(error) if isinstance(error, ValidationError) else error
+                raise EffectFailed(
+                    f"{self._signature} cannot take what `with` gives it: {why}"
+                ) from error
 
     async def call(self, arguments: dict[str, Any]) -> str:
         arguments = parse_nested_json(arguments, self.parameters)

@@ -84,7 +84,10 @@ class Signature:
     ) -> inspect.BoundArguments:
         """Each argument as its parameter's type, with the context where it is wanted."""
         try:
-            given = self._given.bind(*args, **kwargs).arguments
+            # A function without parameters has no use for the previous value.
+            given = self._given.bind(
+                *args if self.parameters else (), **kwargs
+            ).arguments
         except TypeError as error:
             raise EffectFailed(f"{self} cannot be called: {error}") from None
         values: dict[str, Any] = dict.fromkeys(self.contexts, context)
