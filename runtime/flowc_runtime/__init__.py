@@ -16,6 +16,7 @@ from flowc_runtime.core.errors import (
     StepFailed,
     Waiting,
 )
+from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.interface import IMPORTED_ONLY_BY, built_for
 from flowc_runtime.definitions.settings import Budget, Limits, McpServer, Provider
 from flowc_runtime.definitions.steps import (
@@ -25,6 +26,7 @@ from flowc_runtime.definitions.steps import (
     Plugin,
     Question,
     Step,
+    Validator,
 )
 from flowc_runtime.definitions.usage import Price, Usage
 from flowc_runtime.definitions.values import (
@@ -80,6 +82,7 @@ __all__ = [
     "Budget",
     "Connections",
     "Context",
+    "File",
     "FlowError",
     "Function",
     "Graph",
@@ -104,6 +107,7 @@ __all__ = [
     "Subworkflow",
     "TypedDict",
     "Usage",
+    "Validator",
     "Variables",
     "Waiting",
     "Workflow",

@@ -12,6 +12,7 @@ from flowc_runtime import events
 from flowc_runtime.core import effects
 from flowc_runtime.core.errors import DeadEnd, InvalidInputs, RunFailed, TooManyVisits
 from flowc_runtime.core.state import RunState
+from flowc_runtime.definitions.files import File, is_file_schema
 from flowc_runtime.definitions.steps import DELEGATE, Hook
 from flowc_runtime.definitions.validation import strict_schema, validate
 from flowc_runtime.definitions.values import text
@@ -47,6 +48,8 @@ def sample_data(schema: dict[str, Any], label: str) -> Any:
             return [
                 sample_data(schema["items"], f"{label} {n + 1}") for n in range(count)
             ]
+        case "object" if is_file_schema(schema):
+            return File(f"[demo] {label}".encode(), "text/plain", "demo.txt").inline()
         case "object":
             fields = schema.get("properties", {})
             return {name: sample_data(field, name) for name, field in fields.items()}
@@ -128,6 +131,8 @@ class DemoEffects:
 
     async def _call(self, call: effects.FunctionCall) -> object:
         step = self._workflow.locate(call.path).step
+        if call.validates:  # No sample would pass.
+            return None
         if isinstance(step, Hook):
             return await self._inner.perform(call)
         schema = strict_schema(getattr(step, "output", str))

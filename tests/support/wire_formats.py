@@ -51,7 +51,7 @@ def as_chat_messages(items):
         if kind == "message":
             content = item["content"]
             if not isinstance(content, str):
-                content = "".join(part["text"] for part in content)
+                content = "".join(part.get("text", "") for part in content)
             messages.append({"role": item["role"], "content": content})
         elif kind == "function_call":
             if messages[-1]["role"] != "assistant":

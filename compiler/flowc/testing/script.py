@@ -104,7 +104,7 @@ class Script:
         return None
 
     def _is_real(self, call: effects.FunctionCall, label: str) -> bool:
-        if isinstance(self._workflow.locate(call.path).step, Hook):
+        if call.validates or isinstance(self._workflow.locate(call.path).step, Hook):
             return True
         return label in self._case.call and not self._left[label]
 

@@ -19,9 +19,11 @@ from flowc_runtime.agent.tool_calls import (
     changed_tools,
     for_history,
     list_tools,
+    report_files,
     with_delegates,
     without_fixed,
 )
+from flowc_runtime.agent.validators import Validation
 from flowc_runtime.agent.verdicts import Accepted, Called, Judge, Reader, Verdict
 from flowc_runtime.core.digests import digest_of
 from flowc_runtime.core.effects import Call, Message, Reply, Tool
@@ -29,6 +31,7 @@ from flowc_runtime.core.errors import StepFailed
 from flowc_runtime.core.history import Entry, History, labelled
 from flowc_runtime.core.journal import Decision
 from flowc_runtime.core.state import StepContext
+from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.steps import Agent
 from flowc_runtime.definitions.validation import strict_schema
 from flowc_runtime.definitions.values import text
@@ -77,6 +80,9 @@ class Turn(Generic[T]):
     """Whether `task` is for this visit alone, and so follows what it has kept."""
     results: list[tuple[Call, str]] = field(default_factory=list, init=False)
     """Each tool call of the turn, with its result before any cut."""
+    returned_files: dict[Call, tuple[File, ...]] = field(
+        default_factory=dict, init=False
+    )
     remarks: list[str] = field(default_factory=list, init=False)
     """What the agent said along with those calls."""
 
@@ -84,6 +90,7 @@ class Turn(Generic[T]):
         self.identity = self.context.identity
         """That of its next call: it takes in each reply and result so far."""
         self._caller = Caller(self.context, self.agent)
+        self._validation = Validation(self.context, self.agent, self.task)
         self._calls, self._rounds_left = 0, self.agent.max_tool_rounds
         self._may_call = False
         """Whether it is still free to call tools, which no limit may change."""
@@ -109,7 +116,7 @@ class Turn(Generic[T]):
         journal = self.context.state.journal
         decision = Decision(self.context.key.at("task"), self.identity)
         recorded: str | None = journal.recall(decision)
-        self._open_window("")
+        self._open_window("", ())
         self._schema = None
         layout = await self._lay_out(replaying=recorded is not None)
         self._warn_of_losses(self._window.losses)
@@ -130,7 +137,8 @@ class Turn(Generic[T]):
             # Local servers never call a tool once a response format is set.
             asked = f"When you need no more tools: {_fitting(self._schema)}"
             instructions = f"{instructions}\n\n{asked}".lstrip()
-        self._open_window(instructions)
+        self._open_window(instructions, self.agent.files)
+        report_files(self.context, self.context.key, self.agent.files)
         try:
             return await self._until_answered()
         except StepFailed as error:
@@ -147,6 +155,12 @@ class Turn(Generic[T]):
             reply = await self._ask()
             verdict = self._verdict(judge, reply)
             if isinstance(verdict, Accepted):
+                key = self._caller.last_key
+                if objection := await self._validation.objection(key, verdict.value):
+                    self._take_in(objection)
+                    self._send_back(reply, objection, repairs_left, is_call=False)
+                    repairs_left -= 1
+                    continue
                 self._note_if_cut(reply)
                 window = self._window
                 self._warn_of_losses([*window.losses, *window.pages.unread()])
@@ -217,13 +231,15 @@ class Turn(Generic[T]):
             self.context, self.agent, self._tools, self._own, self.delegates
         )
         results = await toolbox.call_all(self._caller.last_key, real)
-        self._take_in([result.text if result.is_own else None for result in results])
+        self._take_in([result.given for result in results])
         servers = {server.source for server in self.agent.mcp_servers}
         served = {tool.name for tool in self._own if tool.source in servers}
         self._called_a_server = any(
             result.is_own and call.name in served for call, result in zip(real, results)
         )
         self.results += zip(real, (result.text for result in results))
+        files = {call: r.files for call, r in zip(real, results) if r.files}
+        self.returned_files |= files
         said = reply.text if reply.calls else ""  # Else the text was the calls.
         if said.strip():
             self.remarks.append(said)
@@ -231,6 +247,7 @@ class Turn(Generic[T]):
         shown = self._window.add_tool_round(
             Message("assistant", said, tuple(map(for_history, calls)), "", reply.carry),
             [(call, None if call.name == paging else next(texts)) for call in calls],
+            {n: files[call] for n, call in enumerate(calls) if call in files},
         )
         self._rounds_left -= 1
         for number, (call, page) in enumerate(zip(calls, shown)):
@@ -272,7 +289,7 @@ class Turn(Generic[T]):
             reason = (
                 f"its answer was still invalid after {MAX_REPAIRS} repairs: {reason}"
             )
-            raise context.failure(reason, self._caller.last_key)
+            raise context.failure(reason, self._caller.last_key, *self._validation.keys)
         mend = "Answer again, in the format asked for."
         mend = "" if is_call else _fitting(self._schema) if self._schema else mend
         self._say(reply, f"That answer is not valid: {reason}. {mend}".rstrip())
@@ -310,7 +327,7 @@ class Turn(Generic[T]):
             self._seen,
         )
 
-    def _open_window(self, instructions: str) -> None:
+    def _open_window(self, instructions: str, files: Sequence[File]) -> None:
         task, history, closing = self.task, self.history, self.closing
         self._seen = names_in(history) if self.agent.keep_history else frozenset()
         if self.kept:
@@ -330,6 +347,7 @@ class Turn(Generic[T]):
             pages=self.pages,
             summarise=self._caller.summarise,
             trimmed=self._trimmed,
+            files=files,
         )
 
     async def _lay_out(self, replaying: bool) -> Layout:

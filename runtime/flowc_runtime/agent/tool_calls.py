@@ -3,25 +3,41 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from flowc_runtime import events
 from flowc_runtime.core.digests import Identity, digest_of_arguments, digest_of_tools
-from flowc_runtime.core.effects import Ask, Call, ListTools, Tool, ToolCall
+from flowc_runtime.core.effects import Ask, Call, ListTools, Tool, ToolCall, ToolOutput
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.core.tasks import gather
+from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.steps import DELEGATE, Agent
+from flowc_runtime.definitions.validation import validate
 
 
 class ToolResult(NamedTuple):
     text: str
     is_own: bool = False
     """Whether these are the tool's own words, and not an error that flowc worded."""
+    files: tuple[File, ...] = ()
+
+    @classmethod
+    def of(cls, output: ToolOutput) -> ToolResult:
+        if isinstance(output, str):
+            return cls(output, True)
+        return cls(output["text"], True, tuple(validate(list[File], output["files"])))
+
+    @property
+    def given(self) -> object:
+        """What it adds to the identity of the calls that follow."""
+        if self.files:
+            return [self.text, *(file.sha256 for file in self.files)]
+        return self.text if self.is_own else None
 
 
 class Delegates(Protocol):
@@ -31,7 +47,7 @@ class Delegates(Protocol):
 
     def prepare(
         self, tool: str, arguments: dict[str, Any]
-    ) -> Callable[[], Awaitable[str]]:
+    ) -> Callable[[], Awaitable[ToolOutput]]:
         """Gives the call its number. Both it and the call may raise `EffectFailed`."""
 
 
@@ -97,6 +113,13 @@ def _fixed(tool: Tool, agent: Agent[Any]) -> dict[str, Any]:
     }
 
 
+def report_files(context: StepContext, key: StepKey, files: Sequence[File]) -> None:
+    for file in files:
+        context.state.emit(
+            events.FileAttached(context.label, key.text, file.reference())
+        )
+
+
 def _refuse(word: str) -> None:
     raise ValueError(f"{word} is not JSON")
 
@@ -118,7 +141,7 @@ class _Prepared(NamedTuple):
     key: StepKey
     call: Call
     """With the values under `with` among its arguments."""
-    make: Callable[[], Awaitable[str]]
+    make: Callable[[], Awaitable[ToolOutput]]
 
 
 class Toolbox:
@@ -172,10 +195,11 @@ class Toolbox:
         emit, step = self._context.state.emit, self._context.label
         emit(events.ToolCalled(step, key.text, call.name, call.arguments))
         try:
-            result = ToolResult(await make(), is_own=True)
+            result = ToolResult.of(await make())
         except EffectFailed as error:
             result = ToolResult(f"Error: {error}")
         emit(events.ToolReturned(step, key.text, call.name, result.text))
+        report_files(self._context, key, result.files)
         return result
 
     def _prepare(self, key: StepKey, call: Call, has_twins: bool) -> _Prepared:
@@ -200,7 +224,7 @@ class Toolbox:
             tool.read_only or self._read_only.get(tool.source, False),
             identity=Identity(tool.name, digest_of_arguments(arguments)),
         )
-        make: Callable[[], Awaitable[str]]
+        make: Callable[[], Awaitable[ToolOutput]]
         make = partial(self._context.state.effects.perform, request)
         if self._delegates and tool.source == DELEGATE:
             try:
@@ -210,8 +234,8 @@ class Toolbox:
         return _Prepared(key, call, partial(self._if_allowed, request, has_twins, make))
 
     async def _if_allowed(
-        self, call: ToolCall, has_twins: bool, make: Callable[[], Awaitable[str]]
-    ) -> str:
+        self, call: ToolCall, has_twins: bool, make: Callable[[], Awaitable[ToolOutput]]
+    ) -> ToolOutput:
         if not await self._is_allowed(call, has_twins):
             raise EffectFailed("a person denied this call, so it was not made.")
         return await make()

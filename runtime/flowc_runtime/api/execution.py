@@ -22,6 +22,7 @@ from flowc_runtime.core.errors import (
 )
 from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.core.state import RunState
+from flowc_runtime.definitions.files import FileContents
 from flowc_runtime.definitions.steps import Function
 from flowc_runtime.definitions.values import Record
 from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -36,6 +37,7 @@ from flowc_runtime.flow.execute import Result, execute
 from flowc_runtime.human.answers import Pending, PresetAnswers
 from flowc_runtime.human.handler import HumanInput
 from flowc_runtime.live import Connections, LiveEffects, Setup
+from flowc_runtime.live.attached_inputs import check_attached_inputs
 from flowc_runtime.live.plugin_state import PluginState
 
 In = TypeVar("In", bound=Record)
@@ -52,6 +54,7 @@ class StartingPoint:
     redo: Collection[str] = ()
     only_replays: bool = False
     """While a function is in doubt nothing starts, only to be cut off in turn."""
+    files: FileContents = field(default_factory=FileContents)
 
 
 def check_setup(workflow: WorkflowDefinition[In, Out], options: Options) -> Setup:
@@ -75,6 +78,8 @@ class Execution(Generic[In, Out]):
     ) -> None:
         self._workflow, self._inputs, self._run_id = workflow, inputs, run_id
         self._options, self._setup = options, setup
+        if not options.get("demo"):
+            check_attached_inputs(setup, inputs)
         self._start = start or StartingPoint(
             PresetAnswers(workflow, options.get("answers") or {}),
             Records((), setup.models),
@@ -100,12 +105,15 @@ class Execution(Generic[In, Out]):
     ) -> Result[Out]:
         """As `run`, saving all that happens."""
         self._host = host
-        self._recorder = recorder = Recorder(storage, info, self._setup.secrets)
+        files = self._start.files
+        self._recorder = recorder = Recorder(storage, info, self._setup.secrets, files)
+        with files.in_use():
+            inputs = self._inputs.model_dump(mode="json", exclude_unset=True)
         with closing(recorder.events):
             recorder.update(
                 self._records.take_changes(),
                 status="running",
-                inputs=self._inputs.model_dump(mode="json", exclude_unset=True),
+                inputs=inputs,
                 defaults=self._inputs.model_dump(
                     mode="json", exclude=self._inputs.model_fields_set
                 ),
@@ -135,7 +143,8 @@ class Execution(Generic[In, Out]):
                     demo.TASK if task is None and self._workflow.task is None else task
                 )
             try:
-                result = await execute(self._workflow, self._inputs, task, state)
+                with self._start.files.in_use():
+                    result = await execute(self._workflow, self._inputs, task, state)
             except (Exception, asyncio.CancelledError) as error:
                 await self._end(state, error)
                 self._mask(error)

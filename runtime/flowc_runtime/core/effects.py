@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypedDict, TypeVar
 
 from flowc_runtime.core.digests import Identity, digest_of
 from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.usage import Usage
 
 R_co = TypeVar("R_co", covariant=True)
@@ -37,6 +38,8 @@ class Message:
     call_id: str = ""
     carry: dict[str, Any] | None = None
     """What the provider wants back on the next turn, such as its reasoning."""
+    files: tuple[File, ...] = ()
+    """What the user attached, or the images and PDFs that a tool returned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,8 +150,17 @@ class ListTools(Effect[tuple[Tool, ...]]):
     """By source, the values under `with`. It fails if a tool cannot take its own."""
 
 
+class TextWithFiles(TypedDict):
+    text: str
+    files: list[dict[str, Any]]
+    """References to the images and PDFs that the text names."""
+
+
+ToolOutput = str | TextWithFiles
+
+
 @dataclass(frozen=True, slots=True)
-class ToolCall(Effect[str]):
+class ToolCall(Effect[ToolOutput]):
     """Raises `CallInterrupted` if nobody knows whether it took effect."""
 
     name: str
@@ -170,6 +182,10 @@ class FunctionCall(Effect[Any]):
     """Whether the spec lets it be called again, although it acts."""
     place: str = ""
     """Its idempotency key within the run, where that is not its key."""
+    validates: bool = False
+    """It calls the agent's validator instead, and gives its objection or None."""
+    files: tuple[File, ...] = ()
+    """Those of the agent that it stands in for."""
 
 
 @dataclass(frozen=True, slots=True)

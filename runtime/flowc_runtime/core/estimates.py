@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from flowc_runtime.core.attachments import file_tokens
 from flowc_runtime.core.effects import ModelCall
 from flowc_runtime.core.history import MESSAGE_OVERHEAD, TokenCounter
 from flowc_runtime.definitions.usage import Price, exact_dollars
@@ -45,6 +46,7 @@ class InputEstimate:
     def _amount(self, size: Callable[[str], int]) -> Amount:
         call = self._call
         tokens = MESSAGE_OVERHEAD * len(call.messages) + sum(map(size, self._texts()))
+        tokens += sum(file_tokens(f, size) for m in call.messages for f in m.files)
         price = self._price(call, tokens) if self._price else None
         return Amount(tokens, price.cost(tokens) if price else 0.0)
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from typing import Protocol
 
+from flowc_runtime.core.attachments import file_tokens
 from flowc_runtime.core.effects import Message
+from flowc_runtime.definitions.files import File
 
 MESSAGE_OVERHEAD = 4
 """Tokens for a message's role and framing."""
@@ -44,6 +47,10 @@ class Entry:
     def precedes_task(self) -> bool:
         return self.order[:1] == (BEFORE_TASK,)
 
+    @property
+    def files(self) -> list[File]:
+        return [file for message in self.messages for file in message.files]
+
     def with_short(self, short: Entry) -> Entry:
         """A copy: to change the entry would let parallel steps see each other's work."""
         entry = copy(self)
@@ -55,10 +62,10 @@ class Entry:
         overhead = MESSAGE_OVERHEAD * len(self.messages)
         if exact:
             if self._count is None:
-                self._count = overhead + sum(map(counter.count, self._texts()))
+                self._count = overhead + self._tokens(counter.count)
             return self._count
         if self._bound is None:
-            self._bound = overhead + sum(map(counter.bound, self._texts()))
+            self._bound = overhead + self._tokens(counter.bound)
         return self._bound
 
     def transcript(self) -> str:
@@ -70,6 +77,10 @@ class Entry:
                 lines.append(speaker.get(message.role, "") + message.content)
             lines += [f"[tool call] {c.name}({c.arguments})" for c in message.calls]
         return "\n".join(lines)
+
+    def _tokens(self, count: Callable[[str], int]) -> int:
+        in_files = sum(file_tokens(file, count) for file in self.files)
+        return in_files + sum(map(count, self._texts()))
 
     def _texts(self) -> list[str]:
         texts = []
@@ -84,8 +95,8 @@ class Entry:
         return texts
 
 
-def labelled(author: str, words: str) -> Message:
-    return Message("user", f"[{author}]\n{words}")
+def labelled(author: str, words: str, files: tuple[File, ...] = ()) -> Message:
+    return Message("user", f"[{author}]\n{words}", files=files)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,5 +118,5 @@ class History:
 
         return History(swap(self.entries), swap(self.newest), self.summary)
 
-    def plus(self, author: str, words: str) -> History:
-        return self.after(Entry(labelled(author, words)))
+    def plus(self, author: str, words: str, files: tuple[File, ...] = ()) -> History:
+        return self.after(Entry(labelled(author, words, files)))

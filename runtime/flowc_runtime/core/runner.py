@@ -27,6 +27,7 @@ from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.limits import Meter
 from flowc_runtime.core.state import RunState, StepContext
 from flowc_runtime.core.tasks import within
+from flowc_runtime.definitions.files import files_in
 from flowc_runtime.definitions.steps import Agent, Function, Step, function_name
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import Record, plain, text
@@ -191,11 +192,17 @@ class Runner:
             self.task,
             read_only=isinstance(step, Function) and step.read_only,
             repeatable=step.retries > 0,
+            files=tuple(step.files) if isinstance(step, Agent) else (),
             identity=Identity(target, given),
         )
         try:
             result = await self.state.effects.perform(call)
             if shape is str:
+                if files := files_in(result):
+                    raise InvalidAnswer(
+                        f"it holds the file {files[0].name}, and the step gives text; "
+                        "declare that under `output`, with the type `file`"
+                    )
                 return "" if result is None else text(result)
             return validate(shape, result)
         except EffectFailed as error:

@@ -164,6 +164,11 @@ class FileContents:
 _in_use: ContextVar[FileContents | None] = ContextVar("files", default=None)
 
 
+def contents_in_use() -> FileContents:
+    """New ones, if none are."""
+    return _in_use.get() or FileContents()
+
+
 def is_reference(data: object) -> bool:
     return isinstance(data, dict) and data.keys() == _REFERENCE_KEYS
 

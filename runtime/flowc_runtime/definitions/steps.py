@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, cast
 
 from typing_extensions import TypeVar
 
+from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.settings import McpServer, Provider
 from flowc_runtime.definitions.tool_names import by_tool_name
 from flowc_runtime.definitions.values import plain
@@ -58,6 +59,17 @@ class Plugin:
 
 
 @dataclass(frozen=True, eq=False)
+class Validator:
+    """Is called with each answer. A `ValueError` sends the answer back to the model."""
+
+    use: Callable[..., object]
+    _: KW_ONLY
+    keywords: Sequence[str] = ()
+    """The further arguments that it will be given."""
+    arguments: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
 class Step:
     kind: ClassVar[str]
     name: str
@@ -99,6 +111,9 @@ class Agent(Step, Generic[T]):
     code_interpreter: bool = False
     approve_tools: Sequence[str] = ()
     max_tool_rounds: int = 25
+    validator: Validator | None = None
+    files: Sequence[File] = ()
+    """Go with its task. The flow gives them, by `with_files`."""
     delegates: Sequence[Step] = ()
     """The agents and workflows that it may call as tools."""
     keep_history: bool = False
@@ -147,6 +162,7 @@ class Agent(Step, Generic[T]):
             mcp_servers=(),
             code_interpreter=False,
             approve_tools=(),
+            validator=None,
             delegates=(),
         )
 
@@ -168,6 +184,19 @@ class Agent(Step, Generic[T]):
         return replace(
             self, instructions=instructions, dynamic_instructions=False, digest=filled
         )
+
+    def with_files(self, *attached: File | Sequence[File | None] | None) -> Agent[T]:
+        """Each is a file or a list of them. A None adds nothing."""
+        lists = (a if isinstance(a, Sequence) else [a] for a in attached)
+        files = [file for each in lists for file in each if file]
+        if not files:
+            return self
+        given = ascii((self.digest, [file.reference() for file in files]))
+        return replace(self, files=files, digest=sha256(given.encode()).hexdigest())
+
+    def with_validator_arguments(self, /, **arguments: object) -> Agent[T]:
+        assert self.validator
+        return replace(self, validator=replace(self.validator, arguments=arguments))
 
 
 @dataclass(frozen=True, eq=False)

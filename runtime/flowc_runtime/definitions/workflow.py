@@ -44,6 +44,10 @@ class WorkflowDefinition(Generic[In, Out]):
     output_from: Sequence[str] = ()
     asks: Sequence[str] = ()
     """The questions that its team may ask: `PlanReview`, or the clarifier's name."""
+    attached_inputs: Mapping[str, Sequence[Sequence[str | int | None]]] = field(
+        default_factory=dict
+    )
+    """By agent, the paths of the inputs that it attaches, to be checked at the start."""
     budget: Budget = _NOT_SET
     limits: Limits = field(default_factory=Limits)
     prices: Mapping[str, Price] = field(default_factory=dict)

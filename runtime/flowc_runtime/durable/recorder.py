@@ -9,6 +9,7 @@ from typing import Any
 
 from flowc_runtime.core.digests import Identity, digest_of
 from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.files import FileContents
 from flowc_runtime.durable.event_log import EventLog
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.records import Record
@@ -23,12 +24,15 @@ _DEFAULTS = {field.name: field.default for field in fields(Record)}
 class Recorder:
     """One attempt at a run: its start, or one resume."""
 
-    def __init__(self, storage: RunStorage, info: RunInfo, secrets: Secrets) -> None:
+    def __init__(
+        self, storage: RunStorage, info: RunInfo, secrets: Secrets, files: FileContents
+    ) -> None:
         """`info` holds real values."""
         self._storage, self._secrets = storage, secrets
         self.info = replace(info, attempts=info.attempts + 1)
         self.events = EventLog(storage.event_times(), self.info.attempts, self._write)
         self._unwritten: dict[int, Json] = {}
+        self._files, self._files_written = files, 0
 
     def save(self, records: Sequence[Record], *, durable: bool = False) -> None:
         self._add(records)
@@ -48,6 +52,9 @@ class Recorder:
             self._unwritten[record.id] = stored(record, self._secrets)
 
     def _write(self, info: Json | None = None, durable: bool = False) -> None:
+        if new := list(self._files.by_hash.items())[self._files_written :]:
+            self._storage.add_files(dict(new))
+            self._files_written += len(new)
         records, rows = list(self._unwritten.values()), self.events.unwritten
         self._storage.write(info, records, rows, durable=durable)
         self._unwritten, self.events.unwritten = {}, []

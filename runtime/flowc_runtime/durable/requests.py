@@ -25,7 +25,7 @@ _PARAGRAPH_END = re.compile(r"(?<=\n\n)(?=[^\n])")
 
 class Part(NamedTuple):
     kind: str
-    """A message's role, or `call`, `definition` (of a tool) or `schema`."""
+    """A message's role, or `call`, `file`, `definition` (of a tool) or `schema`."""
     name: str
     """The tool that it is about, if any."""
     text: str
@@ -117,6 +117,8 @@ def _parts(sent: SentRequest) -> Iterator[Part]:
     for message in sent.messages:
         if message.content or not message.calls:
             yield Part(message.role, called.get(message.call_id, ""), message.content)
+        for file in message.files:
+            yield Part("file", "", json.dumps(file.reference(), ensure_ascii=False))
         for call in message.calls:
             called[call.id] = call.name
             yield Part("call", call.name, call.arguments)

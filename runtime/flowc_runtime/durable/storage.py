@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 Json = dict[str, Any]
@@ -24,6 +24,12 @@ class RunStorage(Protocol):
     def info(self) -> Json: ...
 
     def records(self) -> list[Json]: ...
+
+    def files(self) -> Mapping[str, bytes]:
+        """The bytes of the files that its info and records refer to, by SHA-256."""
+
+    def add_files(self, files: Mapping[str, bytes]) -> None:
+        """They are saved with the next write, or before it."""
 
     def event_times(self) -> dict[str, tuple[float, float]]:
         """By identity, each event's `time` and `elapsed`."""

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError, create_model
 
 from flowc_runtime.core import branch
-from flowc_runtime.core.effects import Tool
+from flowc_runtime.core.effects import Tool, ToolOutput
 from flowc_runtime.core.errors import EffectFailed, StepFailed
 from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
+from flowc_runtime.core.tool_output import output_of
 from flowc_runtime.definitions.steps import DELEGATE, Agent, Step
 from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
 from flowc_runtime.definitions.validation import explain
@@ -70,20 +71,20 @@ class Delegation:
 
     def prepare(
         self, tool: str, arguments: dict[str, Any]
-    ) -> Callable[[], Awaitable[str]]:
+    ) -> Callable[[], Awaitable[ToolOutput]]:
         step = self._steps[tool]
         request = _request(step, arguments)
         self._calls[tool] += 1
         return partial(self._call, step, request, self._calls[tool])
 
-    async def _call(self, step: Step, request: Request, number: int) -> str:
+    async def _call(self, step: Step, request: Request, number: int) -> ToolOutput:
         context, state = self._context, self._context.state
         task = request if isinstance(request, str) else to_json(request)
         runner = self._runner.for_delegate(context.key, task)
         runner.visits[step.name] = number - 1
         key, outer = runner.next_key(step), branch.current.set(branch.BranchContext())
         try:
-            return text(await self._visit(runner, step, request))
+            return output_of(plain(await self._visit(runner, step, request)))
         except StepFailed as error:
             state.warn(f"{error}{state.items_around(context.key)}")
             told = f"{step.name} failed: {error.reason}"

@@ -27,6 +27,7 @@ from flowc_runtime.core.limits import Meter, OverLimit, RunMeter, SubworkflowMet
 from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import RunState, StepContext
 from flowc_runtime.core.tasks import within
+from flowc_runtime.definitions.files import contents_in_use
 from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.definitions.values import Record, plain
@@ -50,6 +51,13 @@ class Result(Generic[Out]):
 
 
 async def execute(
+    workflow: WorkflowDefinition[In, Out], inputs: In, task: str | None, state: RunState
+) -> Result[Out]:
+    with contents_in_use().in_use():
+        return await _execute(workflow, inputs, task, state)
+
+
+async def _execute(
     workflow: WorkflowDefinition[In, Out], inputs: In, task: str | None, state: RunState
 ) -> Result[Out]:
     meter = RunMeter(workflow.limits, state.journal, state.effects)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from flowc_runtime.core import effects
 from flowc_runtime.core.digests import digest_of_tools
 from flowc_runtime.core.errors import CallInterrupted, CallTimedOut, EffectFailed
+from flowc_runtime.core.tool_output import with_text
 from flowc_runtime.definitions.steps import Agent, Function, Hook
 from flowc_runtime.events import Listener
 from flowc_runtime.live.connections import Connections
@@ -22,6 +23,8 @@ from flowc_runtime.user_code.context import Context
 from flowc_runtime.user_code.signatures import Signature
 
 R = TypeVar("R")
+
+_INVALID = "it does not pass the workflow's check"
 
 
 class LiveEffects:
@@ -108,7 +111,7 @@ class LiveEffects:
         around = (workflow.limits for workflow in self._setup.workflow.around(path))
         return min(filter(None, (e.requests_per_minute for e in around)), default=None)
 
-    async def _call_tool(self, call: effects.ToolCall) -> str:
+    async def _call_tool(self, call: effects.ToolCall) -> effects.ToolOutput:
         toolset, annotated = self._toolset(call.path), self._plugins.annotated
         try:
             try:
@@ -119,7 +122,7 @@ class LiveEffects:
                 result = await toolset.call(call.name, call.arguments)
         except EffectFailed as error:
             raise type(error)(annotated(call.source, str(error))) from None
-        return annotated(call.source, result)
+        return with_text(result, lambda text: annotated(call.source, text))
 
     def _toolset(self, path: tuple[str, ...]) -> Toolset:
         if path not in self._toolsets:
@@ -129,18 +132,25 @@ class LiveEffects:
         return self._toolsets[path]
 
     async def _call_function(self, call: effects.FunctionCall) -> Any:
-        function, relay = self._function(call.path), calls.Relay(self._emit)
+        function, relay = self._function(call), calls.Relay(self._emit)
         context = Context(self._run_id, call, relay)
         arguments = Signature.of(function).fit(call.args, call.kwargs, context)
         try:
-            return await calls.call(function, arguments)
+            result = await calls.call(function, arguments)
         except calls.Raised as raised:
+            if call.validates and isinstance(raised.error, ValueError):
+                return self._setup.secrets.mask(str(raised.error)).strip() or _INVALID
             raise EffectFailed(raised.located) from None
         finally:
             relay.close()
+        if call.validates:  # To take False for a pass would let a bad answer through.
+            return _INVALID if result is False else None
+        return result
 
-    def _function(self, path: tuple[str, ...]) -> Callable[..., object]:
-        path, step, _ = self._setup.workflow.locate(path)
+    def _function(self, call: effects.FunctionCall) -> Callable[..., object]:
+        path, step, _ = self._setup.workflow.locate(call.path)
+        if call.validates and isinstance(step, Agent) and step.validator:
+            return step.validator.use
         if (bound := self._setup.bind.get("/".join(path))) is not None:
             return bound
         if isinstance(step, (Function, Hook)) and step.function is not None:

@@ -20,6 +20,7 @@ from flowc_runtime.definitions.steps import (
     Hook,
     Plugin,
     Step,
+    Validator,
     function_name,
     is_built_in,
 )
@@ -179,8 +180,13 @@ class Setup:
 
     def hosts_code(self, agent: Agent[Any]) -> bool:
         """Whether its code runs at the provider, whichever of its models answers."""
-        used = (self.endpoints.get(agent.provider or m) for m in self._models_of(agent))
+        used = self.endpoints_of(agent)
         return agent.code_interpreter and all(each and each.hosts_code for each in used)
+
+    def endpoints_of(self, agent: Agent[Any]) -> list[Endpoint | None]:
+        """One for each of its models, and none if it is bound."""
+        models = self._models_of(agent) if agent in self._first_models else ()
+        return [self.endpoints.get(agent.provider or model) for model in models]
 
     def _models_of(self, agent: Agent[Any]) -> tuple[str, ...]:
         return self._first_models[agent], *agent.fallback_models
@@ -250,6 +256,10 @@ class Setup:
             elif isinstance(step, (Function, Hook)):
                 yield from _function_problems(label, step, step.function)
             elif isinstance(step, Agent):
+                if step.validator:
+                    yield from _function_problems(
+                        label, step, step.validator.use, step.validator
+                    )
                 yield from self._plugin_problems(label, step)
                 yield from self._approval_problems(label, step)
                 yield from self._price_problems(path, step)
@@ -324,14 +334,21 @@ def _keyword_problems(
             )
 
 
-def _function_problems(label: str, step: Step, function: object) -> Iterator[str]:
+def _function_problems(
+    label: str, step: Step, function: object, validator: Validator | None = None
+) -> Iterator[str]:
     if not callable(function):
         yield f"{label} needs a function, but was given a {type(function).__name__}"
         return
     signature = Signature.of(function)
     if signature.yields:
         yield f"{label}: {signature} cannot be called: {YIELDS}"
-    if isinstance(step, Hook):
+    if validator:
+        given = ["answer", *(f"{name}=…" for name in validator.keywords)]
+        wanted, reason = f"({', '.join(given)})", signature.refusal(
+            1, validator.keywords
+        )
+    elif isinstance(step, Hook):
         wanted = "(text, options, parameters) to select, or (answers) to aggregate"
         reason = signature.refusal(3) and signature.refusal(1)
     elif isinstance(step, Function) and step.keywords is not None:

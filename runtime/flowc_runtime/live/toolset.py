@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from flowc_runtime.core.effects import Tool
+from flowc_runtime.core.effects import Tool, ToolOutput
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.tasks import gather
 from flowc_runtime.definitions.settings import McpServer
@@ -24,7 +24,7 @@ class _Offer(NamedTuple):
     origin: Origin
     description: str
     parameters: dict[str, Any]
-    call: Callable[[dict[str, Any]], Awaitable[str]]
+    call: Callable[[dict[str, Any]], Awaitable[ToolOutput]]
     source: str
     read_only: bool
 
@@ -61,7 +61,7 @@ class Toolset:
             if given := arguments.get(source):
                 tool.check(given)
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolOutput:
         offers = await self._by_name()
         if name not in offers:
             raise EffectFailed(f"there is no tool named {name}")

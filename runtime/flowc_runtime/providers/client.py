@@ -15,11 +15,13 @@ from typing import Any
 import httpx2
 from pydantic_core import from_json
 
+from flowc_runtime.core.attachments import file_tokens
 from flowc_runtime.core.effects import Reply
 from flowc_runtime.providers import errors
 from flowc_runtime.providers.apis import APIS
 from flowc_runtime.providers.endpoints import Endpoint
 from flowc_runtime.providers.errors import ProviderError
+from flowc_runtime.providers.files import no_pdf
 from flowc_runtime.providers.ollama import TruncationCheck
 from flowc_runtime.providers.parser import ReplyParser
 from flowc_runtime.providers.rate_limit_headers import Quota, quota_left
@@ -61,7 +63,7 @@ class ModelClient:
         try:
             return await self._exchange(parser, content)
         except BaseException:
-            if paid := parser.paid_so_far(len(content)):
+            if paid := parser.paid_so_far(_size(request, content)):
                 request.lost.append(paid)
             raise
 
@@ -90,12 +92,17 @@ class ModelClient:
                 parser.was_cut = accepted
                 cut = f"the answer from {endpoint.address.url} was cut off on the way"
                 raise ProviderError(cut, "broken reply")
-            reply = parser.reply(len(content))
+            reply = parser.reply(_size(request, content))
         except errors.ErrorInReply as reported:
             raise errors.from_reply(reported.error, headers, request) from None
         except _MALFORMED as error:
             raise _not_a_reply("JSON of another shape", request) from error
         self.has_answered = True
+        if request.api == "anthropic" and "llama.cpp" in headers.get("server", ""):
+            # On this API it leaves a PDF out, and says nothing.
+            for file in request.files:
+                if file.kind == "pdf":
+                    raise ProviderError(no_pdf(file, "llama.cpp"), server_message="pdf")
         await self._truncation.check(parser)
         return reply, quota_left(headers, reply.input_tokens + reply.output_tokens)
 
@@ -185,6 +192,12 @@ def _not_a_reply(what: str, request: Request) -> ProviderError:
         f"{request.endpoint.address.url} gave {what} where a model's answer was due; "
         f"{errors.url_advice(request)}"
     )
+
+
+def _size(request: Request, content: bytes) -> int:
+    """To estimate tokens by, where a server counts none. Base64 says nothing of them."""
+    binary = (file for file in request.files if file.kind != "text")
+    return len(content) + sum(4 * file_tokens(f, len) - f.size * 4 // 3 for f in binary)
 
 
 def _encode(body: Mapping[str, object]) -> bytes:

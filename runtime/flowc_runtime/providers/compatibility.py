@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import get_args
 
-from flowc_runtime.providers.errors import ProviderError
+from flowc_runtime.providers.errors import NO_FILES, ProviderError
 from flowc_runtime.providers.request import Adjustments, Effort, Feature, Request
 
 Body = Mapping[str, object]
@@ -62,7 +62,8 @@ def adjust(request: Request, body: Body, error: ProviderError) -> Adjustments | 
 
 def lasting(adjustments: Adjustments) -> Adjustments:
     """What holds for the model's other calls too."""
-    return replace(adjustments, refused=adjustments.refused - {"code container"})
+    passing = {"code container", "files from tools"}
+    return replace(adjustments, refused=adjustments.refused - passing)
 
 
 def warnings(request: Request) -> tuple[str, ...]:
@@ -73,6 +74,8 @@ def warnings(request: Request) -> tuple[str, ...]:
 
 
 def _losses(request: Request) -> Iterator[str]:
+    for file in request.withheld_files:
+        yield f"cannot take {file.name} ({file.media_type}) from a tool, so it ran without"
     if request.temperature != request.call.temperature:
         yield "takes no temperature, so it ran without"
     wanted, effort = request.wanted_effort, request.effort
@@ -97,6 +100,9 @@ def _remedies(
     may_switch = request.endpoint.chosen_api is None and not request.hosted_code
     if request.api == "responses" and _NO_CONTAINER.search(said):
         yield known.without("code container")
+    from_tools = any(m.files and m.role == "tool" for m in request.call.messages)
+    if from_tools and NO_FILES.search(said):
+        yield known.without("files from tools")
     if _NEEDS_TOOLS.search(said) and "tools" not in body:
         yield known.without("past calls without tools")
     if (limit := _OUTPUT_LIMIT.search(said)) and not request.call.max_output_tokens:

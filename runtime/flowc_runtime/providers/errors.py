@@ -26,6 +26,10 @@ _NO_MODEL = re.compile(
 _NO_CREDIT = re.compile(
     r"insufficient.(quota|balance|credit)|credit balance|exceeded_current_quota"
 )
+NO_FILES = re.compile(
+    r"image|vision|multi.?modal|mmproj|\bpdf|document|content.{0,12}type|input_file"
+)
+"""In a refusal of a request that holds an image or a PDF."""
 _FILTERED = re.compile(r"content_filter|_policy")
 # The status that an error's code or type stands for, where it comes without one.
 _STATUS_OF_CODE = (
@@ -135,6 +139,18 @@ def _classify(
     if status == 402 or _NO_CREDIT.search(cause):
         return ProviderError(
             f"the account at {url} is out of credit ({said}); check its billing"
+        )
+    binary = [file.name for file in request.files if file.kind != "text"]
+    # llama.cpp answers a picture that it cannot take with 500.
+    if (
+        binary
+        and (status == 413 or status in (400, 415, 422, 500) and NO_FILES.search(cause))
+        and not _FILTERED.search(cause)
+    ):
+        return ProviderError(
+            f"{request.model} at {url} does not take {', '.join(binary)} ({said}); "
+            "use a model that does, or a file of another kind or size",
+            server_message=cause,
         )
     if status == 429 and "request too large" in cause:
         return ProviderError(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
+from flowc_runtime.core.attachments import label
 from flowc_runtime.core.effects import (
     LONGEST_TOOL_NAME,
     Message,
@@ -17,9 +18,11 @@ from flowc_runtime.core.effects import (
     SentRequest,
     Tool,
 )
+from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.settings import ApiName
 from flowc_runtime.events import Listener
 from flowc_runtime.providers.endpoints import Endpoint
+from flowc_runtime.providers.files import refusal
 
 Json = dict[str, Any]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -39,6 +42,7 @@ Feature = Literal[
     "past calls without tools",
     "tool choice",
     "code container",
+    "files from tools",
     "chat",
     "responses",
 ]
@@ -144,6 +148,30 @@ class Request:
         self.call.sent[:] = [SentRequest(tuple(messages), tools, schema)]
         return messages
 
+    @property
+    def files(self) -> list[File]:
+        """Those that are sent."""
+        return [f for m in self.call.messages for f in m.files if self._sends(f, m)]
+
+    @property
+    def withheld_files(self) -> list[File]:
+        """Those from tools that this model cannot take. It is told so instead."""
+        return [f for m in self.call.messages for f in m.files if not self._sends(f, m)]
+
+    def _sends(self, file: File, message: Message) -> bool:
+        if message.role != "tool":
+            return True
+        return self.allows("files from tools") and not refusal(file, self.endpoint)
+
+    def _without_withheld(self, message: Message) -> Message:
+        sent = tuple(file for file in message.files if self._sends(file, message))
+        notes = (
+            f"\n{label(f)} cannot be shown to you."
+            for f in message.files
+            if f not in sent
+        )
+        return replace(message, content=message.content + "".join(notes), files=sent)
+
     def messages(self, *, sends_format: bool) -> list[Message]:
         """The call's messages, in a form that servers take."""
         offered = {tool.name for tool in self.call.tools}
@@ -151,6 +179,7 @@ class Request:
             _with_safe_names(message, offered) if message.calls else message
             for message in self.call.messages
         ]
+        messages = [self._without_withheld(m) if m.files else m for m in messages]
         # Only an API's own maker is known to heed a response format.
         enforced = sends_format and self.endpoint.is_first_party
         if self.call.schema is None or enforced:

@@ -14,6 +14,7 @@ from flowc_runtime.providers import compatibility
 from flowc_runtime.providers.apis import APIS
 from flowc_runtime.providers.capacity import Permit
 from flowc_runtime.providers.errors import ProviderError
+from flowc_runtime.providers.files import refusal
 from flowc_runtime.providers.limiter import PATIENCE_SECONDS, RateLimiter, WaitTooLong
 from flowc_runtime.providers.request import Request
 
@@ -40,6 +41,9 @@ async def complete(
     client: ModelClient, limiter: RateLimiter, request: Request, policy: RetryPolicy
 ) -> Reply:
     """Raises `EffectFailed`."""
+    for file in request.files:
+        if reason := refusal(file, request.endpoint):
+            raise EffectFailed(reason)
     try:
         return await _Attempts(client, limiter, request, policy).run()
     except ProviderError as error:
@@ -91,7 +95,7 @@ class _Attempts:
             finally:
                 self._limiter.release(permit)
             await asyncio.sleep(wait)
-        if not request.adjustments:
+        if not (request.adjustments or request.withheld_files):
             return reply
         known[kind] = compatibility.lasting(request.adjustments)
         return replace(reply, warnings=compatibility.warnings(request))

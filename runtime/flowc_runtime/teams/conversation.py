@@ -14,6 +14,7 @@ from flowc_runtime.core.effects import Call, Tool
 from flowc_runtime.core.errors import StepFailed
 from flowc_runtime.core.history import History
 from flowc_runtime.core.state import StepContext
+from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.settings import Budget
 from flowc_runtime.definitions.steps import Agent
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
@@ -50,13 +51,16 @@ class Conversation:
     """Replaces the budget's `historyWindowMessages`."""
     results: list[tuple[Call, str]] = field(default_factory=list, init=False)
     """The tool calls of the latest turn, with their results."""
+    returned_files: dict[Call, tuple[File, ...]] = field(
+        default_factory=dict, init=False
+    )
     remarks: list[str] = field(default_factory=list, init=False)
     """What was said along with those calls."""
     pages: Pages | None = field(default=None, init=False)
     """Those of the tool results that were handed over, if any were."""
 
-    def add(self, author: str, words: str) -> None:
-        self.history = self.history.plus(author, words)
+    def add(self, author: str, words: str, files: tuple[File, ...] = ()) -> None:
+        self.history = self.history.plus(author, words, files)
 
     async def ask(
         self,
@@ -131,6 +135,7 @@ class Conversation:
             sample=sample,
         )
         self.results, self.remarks = turn.results, turn.remarks
+        self.returned_files = turn.returned_files
         # Not in a `finally`: how far a timed-out turn had come depends on the clock.
         try:
             value = await self.run.take(turn)

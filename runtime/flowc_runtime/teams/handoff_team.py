@@ -98,7 +98,14 @@ def _hand_over_results(
     whole = not isinstance(target, Agent) or runner.is_bound(target)
     for call, result in conversation.results:
         author = f"{sender.name} called {call.name}({call.arguments})"
-        conversation.add(author, pages.hand_over(call, result, whole=whole))
+        files = conversation.returned_files.get(call, ())
+        conversation.add(author, pages.hand_over(call, result, whole=whole), files)
+    if whole:
+        for file in (f for entry in conversation.history.entries for f in entry.files):
+            loss = f"it takes only text, so it was not given the file {file.name}"
+            runner.state.warn(
+                f"{runner.next_key(target).describe()}: {loss}", incomplete=True
+            )
     for loss in pages.unread() if whole else ():
         runner.state.warn(f"{runner.next_key(target).describe()}: {loss}")
 

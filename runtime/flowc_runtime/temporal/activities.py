@@ -16,7 +16,7 @@ from temporalio.service import RPCError
 from flowc_runtime.api.options import ResumeOptions
 from flowc_runtime.api.resumption import Resumption
 from flowc_runtime.core.errors import FlowError, RunChanged, RunFailed, SetupError
-from flowc_runtime.temporal import messages
+from flowc_runtime.temporal import messages, uploads
 from flowc_runtime.temporal.attempt import Attempt, Shared, options_of
 from flowc_runtime.temporal.connecting import unless_closed
 from flowc_runtime.temporal.executions import FoundRun, find, is_busy, overtaken
@@ -76,6 +76,7 @@ class Activities:
             raise overtaken(run_id)
         options = options_of(start.request, found.info, self._secrets)
         found.run.record_answers(self._secrets)
+        found.run.add_files(await uploads.download(client, start.request))
         workflow = self._shared.setup.workflow
         resumption = Resumption(
             workflow, found.run, found.info, cast(ResumeOptions, options)

@@ -21,7 +21,7 @@ from flowc_runtime.durable.live_replay import GRACE_SECONDS
 from flowc_runtime.durable.storage import Json
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.live import Connections, Setup
-from flowc_runtime.temporal import messages
+from flowc_runtime.temporal import messages, uploads
 from flowc_runtime.temporal.executions import find, overtaken
 from flowc_runtime.temporal.history import History
 from flowc_runtime.temporal.host import WorkerHost
@@ -104,6 +104,7 @@ class Attempt:
         client, run_id = self._worker.client, history.execution.id
         source = (await find(client, run_id, history.source)).run
         source.record_answers(self._secrets)
+        storage.add_files(source.files())
         storage.write(source.info(), source.records(), list(source.events.values()))
         await storage.flush()
         await history.read_until(history.run.info)
@@ -118,6 +119,7 @@ class Attempt:
             given["held"] = messages.shown(unused, check, self._secrets)
         elif self._drive.request is not None:
             given = options_of(request, info, self._secrets)
+            storage.add_files(await uploads.download(self._worker.client, request))
         trace = history.progress.get("trace")
         if not trace or given.keys() - _ONLY_ANSWERS:
             trace = f"{history.execution.run_id} {self._drive.number}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import base64
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -143,6 +144,8 @@ class History:
 
     def _add_batch(self, batch: Json) -> None:
         rows = [self._row(*written) for written in batch["events"]]
+        files = batch.get("files", {}).items()
+        self.run.add_files({name: base64.b64decode(data) for name, data in files})
         self.run.write(batch["info"], batch["records"], rows)
         while self._early:
             self.run.hear(self._early.pop(0))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from flowc_runtime.agent.budget.tokens import NOTE
 from flowc_runtime.core.effects import Ask, Effect, Effects, Timer, ToolCall
+from flowc_runtime.core.tool_output import with_text
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.temporal.history import History, Tail
 from flowc_runtime.temporal.storage import TemporalStorage
@@ -70,7 +71,7 @@ class WorkerHost:
         if isinstance(effect, Timer) and self._stopping.is_set():
             await asyncio.Event().wait()  # Its step may only have been held back.
         if isinstance(effect, ToolCall):
-            result = self._cut(result)
+            result = with_text(result, self._cut)
         return cast(R, result)
 
     async def late_answer(self, ask: Ask) -> str | None:

@@ -46,6 +46,8 @@ class Request:
     """Whether its follower has a person to ask."""
     attempts: int = 0
     """Those that the run had had, so that an answer is for what its sender saw."""
+    upload: str = ""
+    """The id of the workflow whose history holds its files, if it has any."""
 
     @classmethod
     def of(

@@ -8,9 +8,10 @@ can refuse. Temporal allows an execution only 2,000 of those, so the others are 
 from __future__ import annotations
 
 import asyncio
+import base64
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -74,6 +75,8 @@ class TemporalStorage:
         self.latest_info = self._run.info()
         self._info: Json | None = None
         self._records: dict[int, Json] = {}
+        self._files = dict(self._run.files())
+        self._unsent_files: dict[str, str] = {}
         self._rows: list[EventRow] = []
         self._asking: dict[str, bool] = {}
         self._is_durable = False
@@ -89,6 +92,14 @@ class TemporalStorage:
 
     def records(self) -> list[Json]:
         return self._run.records()
+
+    def files(self) -> Mapping[str, bytes]:
+        return self._files
+
+    def add_files(self, files: Mapping[str, bytes]) -> None:
+        for name in files.keys() - self._files.keys():
+            self._files[name] = files[name]
+            self._unsent_files[name] = base64.b64encode(files[name]).decode()
 
     def event_times(self) -> dict[str, tuple[float, float]]:
         return self._run.event_times()
@@ -173,6 +184,8 @@ class TemporalStorage:
             "asking": self._asking,
             "progress": self.progress(),
         }
+        if self._unsent_files:
+            batch["files"], self._unsent_files = self._unsent_files, {}
         questions = list(self._changed_questions())
         self._info, self._records, self._rows, self._asking = None, {}, [], {}
         self._is_durable = False

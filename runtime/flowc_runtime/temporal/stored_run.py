@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -42,6 +42,7 @@ class StoredRun:
 
     def __init__(self) -> None:
         self._info: Json = {}
+        self._files: dict[str, bytes] = {}
         self.by_id: dict[int, Json] = {}
         self.events: dict[str, EventRow] = {}
         self.waiting: dict[str, Json] = {}
@@ -54,6 +55,12 @@ class StoredRun:
 
     def records(self) -> list[Json]:
         return [self.by_id[number] for number in sorted(self.by_id)]
+
+    def files(self) -> Mapping[str, bytes]:
+        return self._files
+
+    def add_files(self, files: Mapping[str, bytes]) -> None:
+        self._files |= files
 
     def event_times(self) -> dict[str, tuple[float, float]]:
         return {name: (row.time, row.elapsed) for name, row in self.events.items()}

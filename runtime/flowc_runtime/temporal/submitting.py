@@ -6,6 +6,7 @@ import asyncio
 import shlex
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from temporalio.service import RPCError
 from flowc_runtime.api.options import ResumeOptions
 from flowc_runtime.api.resumption import Resumption
 from flowc_runtime.core.errors import SetupError, no_task
+from flowc_runtime.definitions.files import FileContents, with_references
 from flowc_runtime.definitions.values import plain
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.info import RunInfo
@@ -27,7 +29,7 @@ from flowc_runtime.durable.storage import Json
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.human.answers import PresetAnswers
 from flowc_runtime.live import Setup
-from flowc_runtime.temporal import follower, messages, workflows
+from flowc_runtime.temporal import follower, messages, uploads, workflows
 from flowc_runtime.temporal.connecting import retrying, task_queue, unless_closed
 from flowc_runtime.temporal.executions import FoundRun, overtaken
 from flowc_runtime.temporal.history import Handle, History
@@ -49,16 +51,20 @@ class Submitter:
         self._options, self._queue = options, task_queue(workflow)
         self._secrets = Setup.offline(workflow).secrets
         given: Json = dict(options)
-        self._sent = {
-            name: plain(given[name])
-            for name in _SENT_OPTIONS
-            if given.get(name) or given.get(name) == ""
-        }
+        self._files = FileContents()
+        with self._files.in_use():
+            self._sent = {
+                name: with_references(plain(given[name]))
+                for name in _SENT_OPTIONS
+                if given.get(name) or given.get(name) == ""
+            }
 
     async def start(self, run_id: str, inputs: Json) -> Result[Any]:
         if self._options.get("task") is None and self._workflow.task is None:
             raise no_task(self._workflow.name)
         PresetAnswers(self._workflow, self._options.get("answers") or {})
+        with self._files.in_use():
+            inputs = with_references(plain(inputs))
         info = RunInfo(
             id=run_id,
             workflow=self._workflow.name,
@@ -68,7 +74,7 @@ class Submitter:
             model=self._sent.pop("model", None),
             started=time.time(),
         )
-        request = self._request(info)
+        request = await self._request(info)
         start = Start(request, hidden_info(info, self._secrets).as_json())
         try:
             execution = await self._submit(
@@ -88,7 +94,7 @@ class Submitter:
         history, info = found.history, found.info
         if (resumption := self._if_finished(found)) is not None:
             return await resumption.run()
-        request = self._request(info)
+        request = await self._request(info)
         if history and found.queue == self._queue:
             if history.ending and history.ending.status == "waiting":
                 return await self._follower(history).resume(request)
@@ -102,16 +108,22 @@ class Submitter:
         """What `resume` would replay, redo and leave behind."""
         if (resumption := self._if_finished(found)) is not None:
             return await resumption.describe()
-        return (await self._verdict(found, self._request(found.info), True)).text
+        request = await self._request(found.info)
+        return (await self._verdict(found, request, True)).text
 
     def _if_finished(self, found: FoundRun) -> Resumption[Any, Any] | None:
         """A completed run only has its result printed, which needs no worker."""
         resumption = Resumption(self._workflow, found.run, found.info, self._options)
         return resumption if resumption.is_finished else None
 
-    def _request(self, info: RunInfo) -> Request:
+    async def _request(self, info: RunInfo) -> Request:
         can_ask = self._options.get("ask") is not None
-        return Request.of(self._sent, self._secrets, info.attempts, can_ask)
+        request = Request.of(self._sent, self._secrets, info.attempts, can_ask)
+        if not self._files.by_hash:
+            return request
+        name = f"{info.id}/files-{request.id}"
+        await uploads.upload(self._client, name, self._files.by_hash)
+        return replace(request, upload=name)
 
     def _preset(self, found: FoundRun) -> PresetAnswers:
         found.run.record_answers(self._secrets)

@@ -19,10 +19,11 @@ from pydantic import (
     create_model,
 )
 
+from flowc_runtime.core.effects import ToolOutput
 from flowc_runtime.core.errors import EffectFailed, SetupError
+from flowc_runtime.core.tool_output import output_of
 from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
 from flowc_runtime.definitions.validation import explain
-from flowc_runtime.definitions.values import text
 from flowc_runtime.user_code import calls
 from flowc_runtime.user_code.signatures import YIELDS, Signature, definition
 
@@ -62,7 +63,7 @@ class PythonTool:
                     f"{self._signature} cannot take what `with` gives it: {why}"
                 ) from error
 
-    async def call(self, arguments: dict[str, Any]) -> str:
+    async def call(self, arguments: dict[str, Any]) -> ToolOutput:
         arguments = parse_nested_json(arguments, self.parameters)
         try:
             valid = self._model.model_validate_json(json.dumps(arguments))
@@ -73,7 +74,7 @@ class PythonTool:
         fields = self._model.model_fields.items()
         values = {str(field.alias): getattr(valid, name) for name, field in fields}
         try:
-            return text(
+            return output_of(
                 await calls.call(self._function, self._signature.arrange(values))
             )
         except calls.Raised as raised:

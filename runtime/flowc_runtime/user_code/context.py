@@ -16,6 +16,8 @@ class Context:
         self._key = call.key.at("").text
         self.place = call.place or self._key
         """The same if the run is resumed: with `run_id`, an idempotency key."""
+        self.files = list(call.files)
+        """Where it is bound in place of an agent, what that agent attaches."""
         self._task, self._task_was_read = call.task, False
         self._listener = listener
 

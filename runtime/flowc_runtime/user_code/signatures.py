@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.definitions.files import referenced
 from flowc_runtime.definitions.validation import explain
 from flowc_runtime.user_code.context import Context
 
@@ -36,6 +37,10 @@ class Data(dict[str, Any]):
         except KeyError:
             fields = ", ".join(self) or "none"
             raise AttributeError(f"no field {name!r}; there are: {fields}") from None
+
+
+def _untyped(fields: dict[str, Any]) -> object:
+    return referenced(fields) or Data(fields)
 
 
 class Signature:
@@ -111,7 +116,7 @@ class Signature:
 
     def _convert(self, name: str, value: object) -> Any:
         if name not in self._adapters:
-            return json.loads(json.dumps(value), object_hook=Data)
+            return json.loads(json.dumps(value), object_hook=_untyped)
         try:
             return self._adapters[name].validate_json(json.dumps(value))
         except ValidationError as error:

@@ -91,7 +91,7 @@ def test_no_kind_of_content_is_dropped(server, stdio):
     (said,) = results(server, [("media", {})], mcp_servers=[stdio()])
     assert said.splitlines() == [
         "look",
-        "[image: image/png, 3 bytes, which cannot be shown as text]",
+        "[file: image]",
         "[audio: audio/wav, 2 bytes, which cannot be shown as text]",
         "[resource file:///a]",
         "inside",
@@ -99,6 +99,8 @@ def test_no_kind_of_content_is_dropped(server, stdio):
         "[link to c at file:///c]",
         '{"width": 640}',
     ]
+    image, _ = server.requests[-1].messages[-1]["content"]
+    assert image["image_url"]["url"].startswith("data:image/png;base64,")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from mcp import types
 from pydantic import TypeAdapter
 
 from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
-from flowc_runtime.tools.mcp.content import result_text
+from flowc_runtime.tools.mcp.content import result_output
 from flowc_runtime.tools.names import wire_names
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
@@ -92,5 +92,5 @@ def test_json_text_is_read_only_where_no_text_is_allowed(shape, sent, meant):
 )
 def test_a_structured_result_is_dropped_only_if_the_text_is_it(blocks, data, is_same):
     content = [types.TextContent(text=block) for block in blocks]
-    said = result_text(types.CallToolResult(content=content, structured_content=data))
+    said = result_output(types.CallToolResult(content=content, structured_content=data))
     assert (said == "\n".join(blocks)) == is_same

@@ -26,6 +26,7 @@ def merged(entries: list[Entry]) -> tuple[Message, ...]:
         neighbours = list(group)
         if role == "user" and len(neighbours) > 1:
             texts = (message.content for message in neighbours if message.content)
-            neighbours = [Message("user", "\n\n".join(texts))]
+            files = tuple(file for message in neighbours for file in message.files)
+            neighbours = [Message("user", "\n\n".join(texts), files=files)]
         messages += neighbours
     return tuple(messages)

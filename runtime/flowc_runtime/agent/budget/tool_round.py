@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from flowc_runtime.agent.budget.pages import Pages
 from flowc_runtime.core.effects import Call, Message
 from flowc_runtime.core.history import Entry
+from flowc_runtime.definitions.files import File
 
 Results = Sequence[tuple[Call, str | None]]
 """Each call with its whole result, which a call of `read_more` does not have."""
@@ -22,6 +23,8 @@ class ToolRound(NamedTuple):
     """As they stood before the round."""
     tokens: int
     """The most for each result."""
+    files: Mapping[int, tuple[File, ...]]
+    """By the number of their call. They are never cut."""
 
     def lay_out(self) -> tuple[Entry, Pages]:
         pages, shown = self.pages.copy(), {}
@@ -33,7 +36,7 @@ class ToolRound(NamedTuple):
             if result is not None:
                 shown[n] = pages.first(call, result, self.tokens)
         messages = (
-            Message("tool", shown[n], (), call.id)
+            Message("tool", shown[n], (), call.id, files=self.files.get(n, ()))
             for n, (call, _) in enumerate(self.results)
         )
         return Entry(self.said, *messages), pages

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Literal
@@ -14,6 +14,7 @@ from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.agent.budget.tool_round import Results, ToolRound
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import MESSAGE_OVERHEAD, Entry, History
+from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.settings import Budget
 
 Trimmed = Callable[[Literal["dropped", "summarised", "cut"], int], None]
@@ -40,6 +41,7 @@ class Window:
         pages: Pages | None,
         summarise: Summarise,
         trimmed: Trimmed,
+        files: Sequence[File] = (),
     ) -> None:
         self._budget, self._counter = budget, Counter(budget)
         self._summarise, self._trimmed = summarise, trimmed
@@ -49,15 +51,25 @@ class Window:
         self.losses: tuple[str, ...] = ()
         """What should have gone whole, and did not."""
         system = [Message("system", instructions)] if instructions else []
-        self._system, self._task = Entry(*system), Entry(Message("user", task))
+        self._system = Entry(*system)
+        self._files = tuple(files)
+        # In a kept conversation the closing is what is asked now.
+        first, last = ((), self._files) if closing and not task else (self._files, ())
+        self._task = Entry(Message("user", task, files=first))
         self._notes = [Entry(Message("user", note)) for note in notes]
-        self._closing = Entry(Message("user", closing)) if closing else _NOTHING
+        self._closing = (
+            Entry(Message("user", closing, files=last)) if closing else _NOTHING
+        )
         self._summary = history.summary or _NOTHING
         self._answers: Sequence[Entry] = history.entries
         self._whole = dict.fromkeys([*self._notes, *history.newest])
         self._rounds: list[Entry] = []
         self._tool_round: tuple[Entry, ToolRound] | None = None
-        self._shortened: dict[Entry, Entry] = {}
+        self._shortened: dict[Entry, Entry] = {
+            entry: _without(entry, files)
+            for entry in history.entries
+            if files and entry.files
+        }
 
     def copy(self) -> Window:
         twin = copy(self)
@@ -67,10 +79,12 @@ class Window:
     def add_exchange(self, said: Message, response: str) -> None:
         self._rounds.append(Entry(said, Message("user", response)))
 
-    def add_tool_round(self, said: Message, results: Results) -> list[str]:
+    def add_tool_round(
+        self, said: Message, results: Results, files: Mapping[int, tuple[File, ...]]
+    ) -> list[str]:
         """Gives what the agent will be shown for each of its calls."""
         most = self._budget.max_tool_result_tokens
-        latest = ToolRound(said, results, self.pages, most)
+        latest = ToolRound(said, results, self.pages, most, files)
         entry, self.pages = latest.lay_out()
         self._rounds.append(entry)
         self._tool_round = entry, latest
@@ -182,8 +196,9 @@ class Window:
         room, whole = self._budget.tokens - self._size(fixed), self._size(self._whole)
         may_summarise = self._budget.strategy == "summarize"
         if room < 0:
+            task = "the task with its files" if self._files else "the task"
             raise NoRoom(
-                "the instructions, the task and the tool or answer schemas "
+                f"the instructions, {task} and the tool or answer schemas "
                 f"alone take {self._size(fixed)} tokens"
             )
         if whole > room and not may_summarise:
@@ -250,6 +265,11 @@ class Window:
         self._answers = [entry for entry in self._answers if entry in staying]
         self._rounds = [entry for entry in self._rounds if entry in staying]
         count = _messages([*answers, *rounds])
+        for file in (file for entry in (*answers, *rounds) for file in entry.files):
+            if file not in self._files:
+                self.losses += (
+                    f"the file {file.name} had left its history when it answered",
+                )
         if self._budget.strategy == "truncate":
             # Later steps start from the same place, unless its own rounds took the room.
             if answers and not self._rounds:
@@ -304,6 +324,8 @@ class Window:
             self.history = self.history.replacing(entry, entry.with_short(short))
         self._shortened[entry] = short
         self._lose(f"it was shown only a summary of {author.rstrip(':')}")
+        for file in entry.files:
+            self._lose(f"it was not shown the file {file.name}")
         self._trimmed("summarised", 1)
 
     async def _fold(self, summary: str, texts: list[str], size: int) -> str:
@@ -335,3 +357,12 @@ def _standing_for(gone: list[Entry], *summary: Message) -> Entry:
     for each in gone:
         entry.covers |= each.covers | each.bit
     return entry
+
+
+def _without(entry: Entry, files: Sequence[File]) -> Entry:
+    """A file that is attached again is sent only once."""
+    messages = (
+        replace(m, files=tuple(f for f in m.files if f not in files))
+        for m in entry.messages
+    )
+    return Entry(*messages)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,9 @@ _RECORDS = """
 CREATE TABLE records (
     id INTEGER PRIMARY KEY, record TEXT NOT NULL, checksum INTEGER NOT NULL
 )"""
+_FILES = (
+    "CREATE TABLE IF NOT EXISTS files (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL)"
+)
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -136,6 +140,22 @@ class Database:
                 return self._format1_records()
             rows = self._sql.execute("SELECT record, checksum FROM records ORDER BY id")
             return [_unpack(*row) for row in rows]
+
+    def files(self) -> dict[str, bytes]:
+        with explained(self.folder):
+            if not self._sql.execute("PRAGMA table_info(files)").fetchone():
+                return {}
+            files = dict(self._sql.execute("SELECT sha256, data FROM files"))
+            if any(sha256(data).hexdigest() != name for name, data in files.items()):
+                raise ValueError("a file's checksum does not match")
+            return files
+
+    def add_files(self, files: Mapping[str, bytes]) -> None:
+        with explained(self.folder), self._sql:
+            self._sql.execute(_FILES)
+            self._sql.executemany(
+                "INSERT OR IGNORE INTO files VALUES (?, ?)", files.items()
+            )
 
     def events(self) -> list[TimedEvent]:
         attempt = "sitting" if self._format == 1 else "attempt"

@@ -69,6 +69,11 @@ class Store:
         with closing(Database(self._existing(run_id))) as database:
             return [restored(data, Secrets()) for data in database.records()]
 
+    def files(self, run_id: str) -> dict[str, bytes]:
+        """The bytes of the run's files, by the `sha256` in their references."""
+        with closing(Database(self._existing(run_id))) as database:
+            return database.files()
+
     def origin(self, run: RunInfo) -> Path:
         """Where the spec or module of the run is now."""
         return Path(os.path.normpath(self.folder.parent / run.origin))

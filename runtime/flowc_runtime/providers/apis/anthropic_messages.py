@@ -6,10 +6,12 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from flowc_runtime.core.effects import Call, Message, Tool
+from flowc_runtime.definitions.files import File
 from flowc_runtime.providers.errors import ErrorInReply
+from flowc_runtime.providers.files import parts
 from flowc_runtime.providers.parser import ReplyParser, TokenCounts, as_arguments
 from flowc_runtime.providers.request import Json, Request
 
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
     from flowc_runtime.providers.endpoints import Endpoint
     from flowc_runtime.providers.protocol import Sdk
 
-    Block = types.TextBlockParam | types.ToolUseBlockParam | types.ToolResultBlockParam
+    Part = types.TextBlockParam | types.ImageBlockParam | types.DocumentBlockParam
+    Block = Part | types.ToolUseBlockParam | types.ToolResultBlockParam
 
 # The API needs a limit. By the SDK's reckoning, a longer reply has to be streamed.
 _MOST_UNSTREAMED_TOKENS = 21_333
@@ -153,11 +156,16 @@ def _blocks(message: Message, model: str) -> Iterator[Block]:
         result: types.ToolResultBlockParam = {
             "type": "tool_result",
             "tool_use_id": _safe_id(message.call_id),
-            "content": message.content,
+            "content": (
+                [*map(_part, parts(message))] if message.files else message.content
+            ),
         }
         if message.content.startswith("Error:"):
             result["is_error"] = True
         yield result
+        return
+    if message.files:
+        yield from map(_part, parts(message))
         return
     text, calls = _text(message.content), map(_tool_use, message.calls)
     carry = message.carry or {}
@@ -171,6 +179,26 @@ def _blocks(message: Message, model: str) -> Iterator[Block]:
             yield call
     yield from text
     yield from calls
+
+
+def _part(part: str | File) -> Part:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    if part.kind == "image":
+        kind = cast(Any, part.media_type)  # Any other than these four was refused.
+        return {
+            "type": "image",
+            "source": {"type": "base64", "media_type": kind, "data": part.base64},
+        }
+    return {
+        "type": "document",
+        "title": part.name,
+        "source": {
+            "type": "base64",
+            "media_type": "application/pdf",
+            "data": part.base64,
+        },
+    }
 
 
 def _text(text: str) -> Iterator[types.TextBlockParam]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from flowc_runtime.core.effects import Call, Message, Tool
+from flowc_runtime.definitions.files import File
 from flowc_runtime.providers.errors import ErrorInReply
+from flowc_runtime.providers.files import data_url, parts
 from flowc_runtime.providers.parser import (
     ReplyParser,
     as_arguments,
@@ -46,7 +49,7 @@ class ChatCompletions:
         messages = request.outgoing(schema)
         body: CompletionCreateParamsBase = {
             "model": request.model,
-            "messages": [_message(message) for message in messages],
+            "messages": [*map(_message, _with_files_after_results(messages))],
         }
         more: Json = {}
         if request.temperature is not None:
@@ -93,11 +96,33 @@ def _tool(tool: Tool) -> chat.ChatCompletionFunctionToolParam:
     }
 
 
+def _with_files_after_results(messages: list[Message]) -> Iterator[Message]:
+    """A tool's message holds only text, so its files follow in one of the user's."""
+    for is_result, group in groupby(messages, lambda message: message.role == "tool"):
+        yield from (neighbours := list(group))
+        files = tuple(file for message in neighbours for file in message.files)
+        if is_result and files:
+            yield Message("user", "(From the tool results above.)", files=files)
+
+
+def _part(part: str | File) -> chat.ChatCompletionContentPartParam:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    if part.kind == "image":
+        return {"type": "image_url", "image_url": {"url": data_url(part)}}
+    return {
+        "type": "file",
+        "file": {"filename": part.name, "file_data": data_url(part)},
+    }
+
+
 def _message(message: Message) -> chat.ChatCompletionMessageParam:
     text = message.content
     match message.role:
         case "system":
             return {"role": "system", "content": text}
+        case "user" if message.files:
+            return {"role": "user", "content": [*map(_part, parts(message))]}
         case "user":
             return {"role": "user", "content": text}
         case "tool":

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from flowc_runtime.core.effects import Call, Message, Tool
+from flowc_runtime.definitions.files import File
 from flowc_runtime.providers.errors import ErrorInReply, ProviderError
+from flowc_runtime.providers.files import data_url, parts
 from flowc_runtime.providers.parser import (
     ReplyParser,
     as_arguments,
@@ -92,8 +94,14 @@ def _input(
         yield {
             "type": "function_call_output",
             "call_id": message.call_id,
-            "output": message.content,
+            "output": (
+                [*map(_output_part, parts(message))]
+                if message.files
+                else message.content
+            ),
         }
+    elif message.files:
+        yield {"role": "user", "content": [*map(_part, parts(message))]}
     elif message.role != "assistant":
         yield {"role": message.role, "content": message.content}
     else:
@@ -118,6 +126,19 @@ def _input(
                 said["phase"] = phase
             yield said
         yield from map(_call, message.calls)
+
+
+def _part(part: str | File) -> responses.ResponseInputContentParam:
+    if isinstance(part, str):
+        return {"type": "input_text", "text": part}
+    if part.kind == "image":
+        return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
+    return {"type": "input_file", "filename": part.name, "file_data": data_url(part)}
+
+
+def _output_part(part: str | File) -> responses.ResponseFunctionCallOutputItemParam:
+    """The SDK has other names for the same three shapes."""
+    return cast("responses.ResponseFunctionCallOutputItemParam", _part(part))
 
 
 def _replayed(message: Message, items: list[Json]) -> Iterator[Any]:

@@ -1,28 +1,35 @@
-"""An MCP tool's result as text. What text cannot carry is named, never dropped."""
+"""An MCP tool's result as text and files. What those cannot carry is named, never dropped."""
 
 from __future__ import annotations
 
+import base64
 import json
+from contextlib import suppress
 from functools import partial
 
 from mcp import types
 
+from flowc_runtime.core.effects import ToolOutput
+from flowc_runtime.core.tool_output import Returned
+from flowc_runtime.definitions.files import File
 
-def result_text(result: types.CallToolResult) -> str:
-    blocks = [_block_text(block) for block in result.content]
+
+def result_output(result: types.CallToolResult) -> ToolOutput:
+    returned = Returned()
+    blocks = [_block_text(block, returned) for block in result.content]
     text, structured = "\n".join(blocks), result.structured_content
     # Servers usually say the same in both forms, and once is enough.
     if structured is not None and not any(_says(blocks, d) for d in _forms(structured)):
         text = f"{text}\n{json.dumps(structured, ensure_ascii=False)}".lstrip("\n")
-    return text or "(The tool returned nothing.)"
+    return returned.output(text or "(The tool returned nothing.)")
 
 
-def _block_text(block: types.ContentBlock) -> str:
+def _block_text(block: types.ContentBlock, returned: Returned) -> str:
     match block:
         case types.TextContent():
             return block.text
         case types.ImageContent() | types.AudioContent():
-            return _unshown(block.type, block.mime_type, block.data)
+            return _file(block.type, block.mime_type, block.data, returned)
         case types.ResourceLink():
             about = f": {block.description}" if block.description else ""
             return f"[link to {block.name} at {block.uri}{about}]"
@@ -30,11 +37,13 @@ def _block_text(block: types.ContentBlock) -> str:
             if isinstance(resource, types.TextResourceContents):
                 return f"[resource {resource.uri}]\n{resource.text}"
             name = f"resource {resource.uri}"
-            return _unshown(name, resource.mime_type or "binary", resource.blob)
+            return _file(name, resource.mime_type or "binary", resource.blob, returned)
 
 
-def _unshown(what: str, mime_type: str, base64: str) -> str:
-    size = len(base64.rstrip("=")) * 3 // 4
+def _file(what: str, mime_type: str, encoded: str, returned: Returned) -> str:
+    with suppress(ValueError):  # Too large, or of no kind that a model takes.
+        return returned.add(File(base64.b64decode(encoded), mime_type, what))
+    size = len(encoded.rstrip("=")) * 3 // 4
     return f"[{what}: {mime_type}, {size} bytes, which cannot be shown as text]"
 
 

@@ -15,10 +15,12 @@ from mcp.shared.exceptions import (
 )
 from pydantic_core import to_json
 
+from flowc_runtime.core.effects import ToolOutput
 from flowc_runtime.core.errors import CallInterrupted, CallTimedOut, EffectFailed
+from flowc_runtime.core.tool_output import text_of, with_text
 from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
 from flowc_runtime.tools.mcp import oauth
-from flowc_runtime.tools.mcp.content import result_text
+from flowc_runtime.tools.mcp.content import result_output
 from flowc_runtime.tools.mcp.http import Response, watching_response
 from flowc_runtime.tools.mcp.launch import Launch
 from flowc_runtime.tools.mcp.session import Session
@@ -46,7 +48,7 @@ class SharedServer:
 
     async def call(
         self, tool: str, arguments: dict[str, Any], *, seconds: float
-    ) -> str:
+    ) -> ToolOutput:
         """Raises `CallInterrupted` if the call was sent and not answered."""
         try:
             return await self._call(tool, arguments, seconds)
@@ -60,7 +62,9 @@ class SharedServer:
         if self._sessions:
             await asyncio.wait([session.owner for session in self._sessions])
 
-    async def _call(self, tool: str, arguments: dict[str, Any], seconds: float) -> str:
+    async def _call(
+        self, tool: str, arguments: dict[str, Any], seconds: float
+    ) -> ToolOutput:
         session = await self._responsive_session(min(seconds, PROBE_SECONDS))
         client = await session.client()
         if listed := next((t for t in session.tools if t.name == tool), None):
@@ -84,10 +88,10 @@ class SharedServer:
             session.calls -= 1
             if not session.usable and not session.calls:
                 session.end()
-        text = session.mask(result_text(result))
+        output = with_text(result_output(result), session.mask)
         if result.is_error:
-            raise EffectFailed(text)
-        return text
+            raise EffectFailed(text_of(output))
+        return output
 
     async def _failure(
         self, session: Session, error: Exception, response: Response
