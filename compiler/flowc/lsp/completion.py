@@ -13,7 +13,7 @@ from flowc.lsp.expression_completion import Suggestion, step_suggestion, suggest
 from flowc.lsp.expression_context import ExpressionContext, fragment_at
 from flowc.lsp.fragments import REST_OF_WORD
 from flowc.lsp.notation import about, brief
-from flowc.lsp.view import View, view_at
+from flowc.lsp.view import Look, View, view_at
 from flowc.source import Source
 
 _LISTS = ("tooptions", "participantagents", "outputfrom", "mcpservers")
@@ -28,8 +28,10 @@ class Completions:
     """With `start`, the text that an offer replaces."""
 
 
-def complete(source: Source, cursor: int, read: Read) -> Completions:
-    view = view_at(source, cursor, read, typing=True)
+def complete(
+    source: Source, cursor: int, read: Read, look: Look = view_at
+) -> Completions:
+    view = look(source, cursor, read, True)
     if view is None:
         return Completions([], cursor, cursor)
     rest = REST_OF_WORD.match(source.text, cursor)
@@ -45,6 +47,8 @@ def complete(source: Source, cursor: int, read: Read) -> Completions:
             replace(o, text=_escaped(o.text, node.style)) for o in suggestions
         ]
         return Completions(suggestions, max(start, line_start), end)
+    if view.role == "template":
+        return Completions([], cursor, cursor)
     written = node.key_span if view.on_key and node.key_span else node.span
     start = max(view.repaired.back(written.start), line_start)
     quote = source.text[start] if start < cursor and source.text[start] in "\"'" else ""

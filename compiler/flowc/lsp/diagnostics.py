@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os.path
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from flowc.analysis.includes import Read, included_name
 from flowc.analysis.pipeline import analyse
+from flowc.analysis.prompt_files import references
 from flowc.analysis.resolve.steps import KINDS
 from flowc.diagnostics import Diagnostic, Problems
 from flowc.lsp.recovery import repair
 from flowc.lsp.view import entry
 from flowc.project.loading import has_spec_name
 from flowc.source import Source, Span
-from flowc.syntax import Node, is_spec, parse
+from flowc.syntax import Node, is_spec, parse, read_spec
 from flowc.syntax.files import names_a_section
 
 
@@ -22,7 +24,7 @@ from flowc.syntax.files import names_a_section
 class FileDiagnostic:
     problem: Diagnostic
     origin: Span | None = None
-    """Where the mistake is, if that is in a sub-workflow."""
+    """Where the mistake is, if that is in another file."""
 
 
 def is_served(source: Source) -> bool:
@@ -57,6 +59,8 @@ def diagnostics_of(
     checked, problems = analyse(source, noting)
     steps = checked.spec.steps.values() if checked else ()
     paths = [step.settings["workflow"] for step in steps if step.kind == "workflow"]
+    if checked and needed and (root := read_spec(source, Problems())):
+        paths += (owner.fields[key].fields["file"] for owner, key in references(root))
     direct = {included_name(path): path.span for path in reversed(paths)}
     # Files are read depth first, so a nested one follows the one that includes it.
     through, span = {}, Span(source, 0, 0)
@@ -74,3 +78,17 @@ def diagnostics_of(
             here = replace(problem, span=through[origin.source.name], message=message)
             found.append(FileDiagnostic(here, origin))
     return found, needed
+
+
+def diagnostics_in_prompt(
+    spec: Source, is_own: Callable[[str], bool], read: Read
+) -> tuple[list[FileDiagnostic], list[str]]:
+    """Those of the spec's that lie in a prompt file, as `diagnostics_of` gives them."""
+    needed = [spec.name]
+
+    def noting(name: str) -> bytes:
+        needed.append(name)
+        return read(name)
+
+    problems = analyse(spec, noting)[1]
+    return [FileDiagnostic(p) for p in problems if is_own(p.span.source.name)], needed

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from lsprotocol import types as lsp
 from pygls.uris import to_fs_path
 
-from flowc.lsp.buffers import Buffers, identity
+from flowc.lsp.buffers import Buffer, Buffers, identity
 from flowc.lsp.completion import complete
-from flowc.lsp.diagnostics import FileDiagnostic, diagnostics_of
+from flowc.lsp.diagnostics import FileDiagnostic, diagnostics_in_prompt, diagnostics_of
+from flowc.lsp.prompt_files import spec_naming, view_in_prompt
 from flowc.lsp.symbols import Symbol, symbol_at
+from flowc.lsp.view import Look, view_at
 from flowc.source import Span
 
 _KINDS = {
@@ -49,16 +52,18 @@ class Editor:
             self._changed.add(identity(path))
 
     def news(self) -> list[lsp.PublishDiagnosticsParams]:
-        """The diagnostics of each spec that the changes since the last call affect."""
+        """The diagnostics of each open file that the changes since the last call affect."""
         changed, self._changed = self._changed, set()
         news = []
         for uri in dict.fromkeys([*self.buffers, *self._needs]):
             buffer = self.buffers.get(uri)
-            if buffer is None or not buffer.is_spec:
+            if buffer and uri in self._needs and not changed & self._needs[uri]:
+                continue
+            if buffer is None or (checked := self._check(buffer)) is None:
                 if self._needs.pop(uri, None):
                     news.append(lsp.PublishDiagnosticsParams(uri, []))
-            elif uri not in self._needs or changed & self._needs[uri]:
-                found, needed = diagnostics_of(buffer.source, self.buffers.read)
+            else:
+                found, needed = checked
                 self._needs[uri] = set(map(identity, [buffer.path, *needed]))
                 shown = list(map(self._diagnostic, found))
                 news.append(lsp.PublishDiagnosticsParams(uri, shown, buffer.version))
@@ -66,10 +71,10 @@ class Editor:
 
     def completion(self, uri: str, position: lsp.Position) -> list[lsp.CompletionItem]:
         buffer = self.buffers.get(uri)
-        if buffer is None or not buffer.is_spec:
+        if buffer is None or (look := self._look(buffer)) is None:
             return []
         cursor = self.buffers.offset(buffer, position)
-        found = complete(buffer.source, cursor, self.buffers.read)
+        found = complete(buffer.source, cursor, self.buffers.read, look)
         replaced = self.buffers.range(Span(buffer.source, found.start, found.end))
         return [
             lsp.CompletionItem(
@@ -98,14 +103,31 @@ class Editor:
         symbol = self._symbol(uri, position)
         return list(map(self.buffers.location, symbol.declared)) if symbol else []
 
+    def _check(self, buffer: Buffer) -> tuple[list[FileDiagnostic], list[str]] | None:
+        if buffer.is_spec:
+            return diagnostics_of(buffer.source, self.buffers.read)
+        if (spec := spec_naming(buffer, self.buffers)) is None:
+            return None
+        own = identity(buffer.path)
+        return diagnostics_in_prompt(
+            spec, lambda name: identity(name) == own, self.buffers.read
+        )
+
+    def _look(self, buffer: Buffer) -> Look | None:
+        """None for a file that is neither a spec nor one's prompt."""
+        if buffer.is_spec:
+            return view_at
+        spec = spec_naming(buffer, self.buffers)
+        return partial(view_in_prompt, spec) if spec else None
+
     def _symbol(self, uri: str, position: lsp.Position) -> Symbol | None:
         buffer = self.buffers.get(uri)
-        if buffer is None or not buffer.is_spec:
+        if buffer is None or (look := self._look(buffer)) is None:
             return None
         offset, read = self.buffers.offset(buffer, position), self.buffers.read
         # A cursor that is a bar may stand just after the name.
-        return symbol_at(buffer.source, offset, read) or symbol_at(
-            buffer.source, max(0, offset - 1), read
+        return symbol_at(buffer.source, offset, read, look) or symbol_at(
+            buffer.source, max(0, offset - 1), read, look
         )
 
     def _diagnostic(self, diagnostic: FileDiagnostic) -> lsp.Diagnostic:

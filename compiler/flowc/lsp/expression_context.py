@@ -108,7 +108,11 @@ class ExpressionContext:
         return [
             step.ref
             for step in steps.values()
-            if any(holds(node.span, view.offset) for node in step.settings.values())
+            if any(
+                node.span.source == view.node.span.source
+                and holds(node.span, view.offset)
+                for node in step.settings.values()
+            )
         ]
 
     def _scope(self) -> Scope:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from flowc.analysis.includes import Read
 from flowc.analysis.resolve.declarations import StepDecl
+from flowc.diagnostics import clipped
 from flowc.ir import types
 from flowc.ir.expressions import (
     Expr,
@@ -24,7 +25,7 @@ from flowc.lsp.declarations import declarations, field_spans, wanted_under_with
 from flowc.lsp.expression_context import ExpressionContext, fragment_at
 from flowc.lsp.fragments import KEYWORDS, REST_OF_WORD, operand
 from flowc.lsp.notation import about, in_full
-from flowc.lsp.view import View, description, holds, step_summary, view_at
+from flowc.lsp.view import Look, View, description, holds, step_summary, view_at
 from flowc.source import Source, Span
 from flowc.syntax import Node
 
@@ -37,8 +38,10 @@ class Symbol:
     declared: list[Span] = field(default_factory=list)
 
 
-def symbol_at(source: Source, offset: int, read: Read) -> Symbol | None:
-    view = view_at(source, offset, read, typing=False)
+def symbol_at(
+    source: Source, offset: int, read: Read, look: Look = view_at
+) -> Symbol | None:
+    view = look(source, offset, read, False)
     if view is None:
         return None
     found = _key(view) if view.on_key else _value(view) or _in_expression(view)
@@ -98,6 +101,8 @@ def _value(view: View) -> Symbol | None:
     if role == "provider" and (provider := spec.providers.get(name)):
         declared = provider.head
         return Symbol(span, f"(provider) {name}", "", [declared])
+    if role == "prompt file" and (source := view.included_source(view.node)):
+        return Symbol(span, clipped(source.text.strip(), 600), "", [Span(source, 0, 0)])
     if role == "file" and (inner := view.included(view.node)):
         signature = (
             f"inputs: {in_full(inner.spec.inputs)}\nresult: {in_full(inner.result)}"

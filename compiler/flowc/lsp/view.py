@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -27,6 +28,7 @@ _ROLES = {
     "server": rf"{_AGENT}/mcpservers(?:/#)?",
     "provider": rf"{_AGENT}/provider",
     "file": rf"{_STEP}/workflow",
+    "prompt file": rf"(?:task|{_AGENT}/(?:instructions|prompt))/file",
     "argument": rf"{_STEP}/with(?:/.*)?",
     "condition": rf"{_EDGE}/(?:routes/#/)?when",
     "items": rf"(?:{_STEP}|defaults)/foreach",
@@ -79,6 +81,10 @@ class View:
         """A sub-workflow, even one with errors."""
         source = self.included_source(path)
         return analyse(source, self.read)[0] if source else None
+
+
+Look = Callable[[Source, int, Read, bool], View | None]
+"""`view_at`, or its like for a prompt file."""
 
 
 def view_at(source: Source, offset: int, read: Read, typing: bool) -> View | None:

@@ -10,9 +10,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
+from flowc_runtime.cli.file_inputs import read_path, with_files
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.definitions.exact import ExactData, Place, written_number
+from flowc_runtime.definitions.files import is_file_schema
 from flowc_runtime.definitions.validation import (
     DECIMAL_PATTERN,
     Misfit,
@@ -42,11 +44,15 @@ def read_inputs(
         try:
             if name not in schemas:
                 raise ValueError(_unknown(name, schemas))
-            if name in data:
+            schema = _non_null(schemas[name])
+            if is_file_schema(schema.get("items", {})) and not value.startswith("["):
+                data.setdefault(name, []).append(read_path(value))
+            elif name in data:
                 raise ValueError("it is given twice")
-            data[name] = _parse(
-                _read(value) if is_file else value, schemas[name], is_file
-            )
+            elif is_file and not is_file_schema(schema):
+                data[name] = _parse(_read(value), schemas[name], is_file)
+            else:
+                data[name] = _parse(value, schemas[name], False)
         except ValueError as error:
             faults[name] = str(error)
     for place, fault in _misfits(shape, data):
@@ -127,8 +133,10 @@ def _parse(value: str, schema: Schema, is_file: bool) -> Any:
                 return choice
     if schema.get("type") == "string":
         return value if is_free_text or "enum" in schema else value.strip()
+    if is_file_schema(schema):
+        return read_path(value)
     try:
-        return json.loads(value, parse_float=written_number)
+        data = json.loads(value, parse_float=written_number)
     except (ValueError, RecursionError) as error:
         shown = (
             f"the file is not JSON ({error})"
@@ -136,6 +144,7 @@ def _parse(value: str, schema: Schema, is_file: bool) -> Any:
             else f"{value[:60]!r} is not JSON"
         )
         raise ValueError(f"{shown}; expected {_describe(schema)}") from None
+    return with_files(data, schema)
 
 
 def _non_null(schema: Schema) -> Schema:
@@ -145,6 +154,10 @@ def _non_null(schema: Schema) -> Schema:
 
 def _describe(schema: Schema) -> str:
     schema = _non_null(schema)
+    if is_file_schema(schema):
+        return "path"
+    if is_file_schema(schema.get("items", {})):
+        return "path, once for each file"
     if schema.get("pattern") == DECIMAL_PATTERN:
         return "decimal"
     if "format" in schema and schema["format"] in _FORMATS:

@@ -88,7 +88,7 @@ class File:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> File:
-        path = Path(path).expanduser()
+        path = Path(os.path.expanduser(path))
         with path.open("rb") as stream:
             data = stream.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from typing import Any
+from urllib.parse import quote
 
 from mcp import types
 
+from flowc_runtime.core.attachments import label
 from flowc_runtime.core.errors import SetupError
+from flowc_runtime.definitions.files import File, FileContents, each_file, files_in
 from flowc_runtime.definitions.validation import ExactSchema, Misfit, adapter, validate
 from flowc_runtime.definitions.values import Record, plain, text
 from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -55,19 +58,23 @@ class WorkflowTool:
 
     def present(self, result: Result[Any]) -> types.CallToolResult:
         """Warnings go in the text for a model, and in `_meta` for a program."""
-        output, warnings = plain(result.output), result.warnings
+        with FileContents().in_use():
+            output, warnings = plain(result.output), result.warnings
+            files, said = files_in(output), text(each_file(label, output))
+            output = each_file(File.inline, output)
         listed = "".join(f"\n- {warning}" for warning in warnings)
         if result.status == "incomplete":
             presented = failure(
                 f"The run is incomplete:{listed}\n\n"
-                f"Its best answer so far:\n\n{text(output)}"
+                f"Its best answer so far:\n\n{said}"
             )
         else:
             notes = [f"Warnings about this result:{listed}"] if warnings else []
             presented = types.CallToolResult(
-                content=[types.TextContent(text=t) for t in (text(output), *notes)],
+                content=[types.TextContent(text=t) for t in (said, *notes)],
                 structured_content={"result": output} if self._wraps else output,
             )
+        presented.content += map(_content, files)
         if warnings:
             presented.meta = {"flowc/status": result.status, "flowc/warnings": warnings}
         return presented
@@ -76,6 +83,22 @@ class WorkflowTool:
 def failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(
         content=[types.TextContent(text=message)], is_error=True
+    )
+
+
+def _content(file: File) -> types.ImageContent | types.EmbeddedResource:
+    if file.kind == "image":
+        return types.ImageContent(data=file.base64, mime_type=file.media_type)
+    about: dict[str, Any] = {
+        "uri": f"flowc:///{quote(file.name)}",
+        "mime_type": file.media_type,
+    }
+    return types.EmbeddedResource(
+        resource=(
+            types.TextResourceContents(text=file.text, **about)
+            if file.kind == "text"
+            else types.BlobResourceContents(blob=file.base64, **about)
+        )
     )
 
 
