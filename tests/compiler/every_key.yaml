@@ -116,6 +116,15 @@ defaults:
   agents: [{name: Writer}]
   output: done
 
+types:
+  workflowType: Sequential
+  imports: [shapes.yaml]
+  types:
+    Code: {type: string, pattern: "^a", minLength: 1, maxLength: 9}
+    Shape: {oneOf: [Circle, Square]}
+  inputs: {size: {type: Size, nullable: true}, count: {type: integer, nullable: true}}
+  agents: [{name: A, output: Shape}]
+
 variables:
   workflowType: Sequential
   vars: {last: {type: string, default: ""}}

@@ -21,11 +21,22 @@ WITHOUT_EFFECT = {"$schema", "metadata", "label"}
 
 SCHEMA = root_schema().schema
 SAMPLES = yaml.safe_load(Path(__file__).with_name("every_key.yaml").read_text("utf-8"))
-OTHER_WORDS = ("A", "B", "number", "other.yaml")
+OTHER_WORDS = ("A", "B", "number", "other.yaml", "shapes2.yaml", "Size")
 INNER = {
     "workflowType": "Sequential",
     "inputs": {"topic": "string"},
     "agents": [{"name": "Only"}],
+}
+
+SHAPES = {
+    name: {"properties": {name.lower(): "integer"}}
+    for name in ("Circle", "Square", "Size")
+}
+FILES = {
+    "inner": INNER,
+    "other": INNER,
+    "shapes": {"types": SHAPES},
+    "shapes2": {"types": SHAPES | {"Size": "number"}},
 }
 
 
@@ -103,7 +114,7 @@ def variants(spec, path):
 
 
 def module_of(spec):
-    ir, _ = checked(spec, inner=INNER, other=INNER)
+    ir, _ = checked(spec, **FILES)
     # The digests change with almost any edit, used or not.
     return ir and re.sub(r"digest=.\w+.", "", generate(ir))
 
@@ -113,7 +124,7 @@ def uses():
     found = defaultdict(list)
     for name, spec in SAMPLES.items():
         module = module_of(spec)
-        assert module, f"{name} has errors: {checked(spec, inner=INNER)[1]}"
+        assert module, f"{name} has errors: {checked(spec, **FILES)[1]}"
         for key, path in uses_in(spec):
             found[key].append((len(json.dumps(spec)), spec, module, path))
     return {key: sorted(each, key=lambda use: use[0]) for key, each in found.items()}

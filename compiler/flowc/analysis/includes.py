@@ -12,6 +12,7 @@ from flowc.analysis.checked import Checked
 from flowc.analysis.checks.rules import apply_rules
 from flowc.analysis.prompt_files import inline_prompt_files
 from flowc.analysis.resolve.spec import resolve_spec
+from flowc.analysis.type_files import TypeFiles
 from flowc.diagnostics import Problems
 from flowc.ir.imports import is_plain_name
 from flowc.ir.reserved_modules import RESERVED_MODULES
@@ -37,16 +38,19 @@ class Files:
         self._open: list[str] = []
         self._done: dict[str, Checked | None] = {}
         self.names: list[str] = []
+        self.types = TypeFiles(self._named_file, problems)
 
     def check(self, source: Source, tree: Node | None = None) -> Checked | None:
         self.names.append(source.name)
         if (root := read_spec(source, self._problems, tree)) is None:
             return None
-        inline_prompt_files(root, self._prompt_file, self._problems)
+        inline_prompt_files(root, self._named_file, self._problems)
         self._open.append(os.path.abspath(source.name))
         locate = partial(self._module, os.path.dirname(source.name))
         checked = Checked(
-            resolve_spec(source, root, self._include, locate, self._problems)
+            resolve_spec(
+                source, root, self._include, self.types.load, locate, self._problems
+            )
         )
         self._open.pop()
         self._measure(checked)
@@ -92,7 +96,7 @@ class Files:
             self._done[key] = self._check_file(name, node)
         return self._done.get(key)
 
-    def _prompt_file(self, path: Node) -> Source | None:
+    def _named_file(self, path: Node) -> Source | None:
         self.names.append(name := included_name(path))
         return self._source(name, path)
 

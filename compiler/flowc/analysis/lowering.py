@@ -71,6 +71,9 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         file=spec.source.name,
         name=spec.name,
         description=_value(spec.root.fields, "description"),
+        types=spec.types.types,
+        own_types=tuple(spec.section("types")),
+        imports=tuple(spec.types.files),
         inputs=spec.inputs,
         vars=spec.vars,
         starting_values=checked.starting_values,
@@ -99,8 +102,16 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
             for model, node in spec.section("prices").items()
         },
         retry_attempts=_value(spec.section("settings"), "retryAttempts"),
-        digest=workflow_digest(spec.name, spec.root.plain(), inner),
+        digest=workflow_digest(spec.name, _data(spec), inner),
     )
+
+
+def _data(spec: SpecDecl) -> dict[str, Any]:
+    """With what the imported files hold in place of their names."""
+    data: dict[str, Any] = spec.root.plain()
+    if files := spec.types.files.values():
+        data["imports"] = [file.plain().get("types") for file in files]
+    return data
 
 
 def _item_sources(checked: Checked) -> dict[StepRef, tuple[ValuePath, ...]]:

@@ -29,11 +29,14 @@ from flowc.ir.expressions import (
     Fallible,
     Index,
     IsDefined,
+    IsVariant,
     Logical,
     Name,
+    Narrowed,
 )
 from flowc.ir.operations import can_raise, may_be_null
 from flowc.ir.types import ByName, Record, Type, Union
+from flowc.ir.variants import narrowed, unnarrowed
 
 Choosing: TypeAlias = Conditional | Default | Logical
 """Expressions whose value is one of their operands."""
@@ -76,6 +79,20 @@ class AccessWriter(ABC):
     def _cast(self, type_: Type, code: Code) -> Code:
         return self._library.call("cast", Code(self._classes.annotation(type_)), code)
 
+    def _narrowed(self, expr: Narrowed) -> Code:
+        code = self.value(expr.value)
+        seen = narrowed(expr.value, self._frame.narrowing.shown).type
+        if set(types.members(seen)) <= set(types.members(expr.type)):
+            return code
+        variant = Code(self._classes.annotation(expr.type))
+        return self._library.call("as_variant", code, variant)
+
+    def _is_variant(self, test: IsVariant) -> Code:
+        value = test.value.value if isinstance(test.value, Narrowed) else test.value
+        code = self._name(value) if isinstance(value, Name) else self.value(value)
+        variant = Code(self._classes.annotation(test.variant))
+        return self._library.call("isinstance", code, variant)
+
     def _key(self, access: Access) -> Code:
         match access:
             case Attribute(name=name):
@@ -87,10 +104,16 @@ class AccessWriter(ABC):
             case _:
                 assert_never(access)
 
-    def _present(self, access: Access, owner: Code) -> Code:
+    def _present(self, access: Access, owner: Code, is_tested: bool = False) -> Code:
         """The value, where the checks have shown that it is not null."""
         code = self._access(access, self._looked_in(access, owner))
-        return self._library.call("defined", code) if may_be_null(access) else code
+        if not may_be_null(access):
+            return code
+        is_tested = is_tested or unnarrowed(access) in self._frame.narrowing.shown
+        is_followed = all(part.isidentifier() for part in code.source.split("."))
+        return (
+            code if is_tested and is_followed else self._library.call("defined", code)
+        )
 
     def _looked_in(self, access: Access, owner: Code) -> Code:
         if isinstance(access, EndItem) and types.has_nulls(access.owner.type):
@@ -126,7 +149,7 @@ class AccessWriter(ABC):
         owner = self._past_guards(expr.owner)
         with self._frame.scope():
             self._frame.assume(IsDefined(expr.owner), True)
-            return self._present(expr, owner)
+            return self._present(expr, owner, is_tested=True)
 
     def _guards(self, expr: Expr) -> list[_Guard]:
         """What must hold for the value to be defined."""

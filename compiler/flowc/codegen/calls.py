@@ -80,7 +80,9 @@ def _item(step: Step) -> Item:
 def _for_one_item(step: Step, frame: Frame) -> Code:
     names = names_read(expressions_of(replace(step, for_each=None)), frame)
     if not any(map(frame.rebound, names)):
-        return Code(f"lambda item: {_one_call(step, frame).source}")
+        with frame.scope():
+            frame.narrowing = replace(frame.narrowing, shown=frame.shown_of_variables())
+            return Code(f"lambda item: {_one_call(step, frame).source}")
     item, module = _item(step), frame.unit.module
     name, (*given, _) = extract(
         frame,
@@ -90,6 +92,7 @@ def _for_one_item(step: Step, frame: Frame) -> Code:
         lambda inner: [f"return await {_one_call(step, inner).source}"],
         takes_run=True,
         is_async=True,
+        narrows=True,
     )
     return module.library.call("partial", Code(name), *given)
 

@@ -60,6 +60,12 @@ def quoted(text: str) -> str:
     return f'"{escaped(text)}"'
 
 
+def raw_string(text: str) -> Code:
+    """For a pattern, whose backslashes are best read as they were written."""
+    can_be = text.isprintable() and '"' not in text and not text.endswith("\\")
+    return Code(f'r"{text}"' if can_be and "\\" in text else quoted(text))
+
+
 def string(parts: Iterable[str | Code]) -> Code:
     """Text and the fields between it, as a literal with a line for each of the text's."""
     lines: list[list[str | Code]] = [[]]

@@ -10,10 +10,9 @@ from flowc.codegen.symbols import Definition, Unit
 from flowc.ir.expressions import Const
 from flowc.ir.graph import Graph, SelectionFunction
 from flowc.ir.imports import Import
-from flowc.ir.scalars import STRING
 from flowc.ir.settings import McpServer, Provider, Settings
 from flowc.ir.steps import Agent, Function, Plugin, Question, Step, Subworkflow
-from flowc.ir.types import Enum, Type
+from flowc.ir.types import Enum, Type, is_free_text
 
 
 def keywords_of(settings: Settings) -> dict[str, Code]:
@@ -73,7 +72,7 @@ class Declarations:
                 kind = "Question"
                 if isinstance(yields, Enum):
                     keywords["choices"] = literal(yields.values)
-                    annotation = f"Question[{module.classes.annotation(yields)}]"
+                    annotation = f"{module.library.name(kind)}[{module.classes.annotation(yields)}]"
             case _:
                 assert_never(step)
         keywords |= where_set(items_from=step.items_from or None)
@@ -86,9 +85,9 @@ class Declarations:
         return Definition(self._unit.steps[step.ref], code, annotation)
 
     def _output(self, yields: Type) -> dict[str, Code]:
-        if yields == STRING:
+        if is_free_text(yields):
             return {}
-        return {"output": Code(self._module.classes.annotation(yields))}
+        return {"output": Code(self._module.classes.bounded(yields))}
 
     def _agent(self, agent: Agent) -> dict[str, Code]:
         keywords = {}

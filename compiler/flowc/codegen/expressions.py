@@ -38,6 +38,7 @@ from flowc.ir.expressions import (
     Index,
     Invalid,
     IsDefined,
+    IsVariant,
     Join,
     ListConcat,
     ListLiteral,
@@ -45,6 +46,7 @@ from flowc.ir.expressions import (
     LoopIndex,
     Minus,
     Name,
+    Narrowed,
     Not,
     ObjectLiteral,
     OrNull,
@@ -53,7 +55,7 @@ from flowc.ir.expressions import (
 from flowc.ir.filters import WITHOUT_NULLS
 from flowc.ir.imports import Import
 from flowc.ir.operations import OPPOSITE, constants_tested
-from flowc.ir.scalars import INTEGER, STRING, Scalar
+from flowc.ir.scalars import DATE, DATETIME, DECIMAL, INTEGER, STRING, Scalar
 from flowc.ir.types import Enum, ListOf, Nothing, Record, Type, Union
 
 _MOST_TERMS = 12
@@ -64,8 +66,14 @@ _PICKS = {">": "max", ">=": "max", "<": "min", "<=": "min"}
 class ExpressionWriter(AccessWriter):
     def value(self, expr: Expr) -> Code:
         match expr:
+            case Const(value, Scalar(kind)) if kind.parse:
+                return self._classes.scalar(value, kind)
             case Const(value):
                 return literal(value)
+            case Narrowed():
+                return self._narrowed(expr)
+            case IsVariant():
+                return self._is_variant(expr)
             case _ if isinstance(expr, Name):
                 code, is_unsure = self._name(expr), self._may_be_none(expr)
                 return self._library.call("defined", code) if is_unsure else code
@@ -176,6 +184,9 @@ class ExpressionWriter(AccessWriter):
 
     def _comparison(self, expr: Compare) -> Code:
         left, right = self.value(expr.left), self.value(expr.right)
+        if expr.left.type == expr.right.type == DATETIME:
+            order = self._library.call("compare_times", left, right)
+            return comparison(order, expr.op, literal(0))
         if expr.op not in ("==", "!=") or (
             self._overlaps(expr, expr.operands) and all(map(_is_plain, expr.operands))
         ):
@@ -186,6 +197,11 @@ class ExpressionWriter(AccessWriter):
     def _membership(self, expr: In, word: str) -> Code:
         needle, haystack = expr.needle, expr.haystack
         looked_for, looked_in = self.value(needle), self.data(haystack)
+        parts = (*types.parts_of(needle.type), *types.parts_of(haystack.type))
+        if any(part in (DECIMAL, DATE, DATETIME) for part in parts):
+            # As JSON text, 0.1 would not be 0.10.
+            found = self._library.call("among", looked_for, looked_in)
+            return found if word == "in" else not_(found)
         options = haystack.items if isinstance(haystack, ListLiteral) else ()
         if not self._overlaps(expr, (needle, *options)) or not _is_plain(needle):
             looked_for = self._library.call("plain", looked_for)
@@ -211,6 +227,7 @@ class ExpressionWriter(AccessWriter):
         if (
             isinstance(condition, Compare)
             and condition.op in _PICKS
+            and then.type != DATETIME
             and {then, otherwise} == {condition.left, condition.right}
         ):
             op = condition.op if then == condition.left else OPPOSITE[condition.op]

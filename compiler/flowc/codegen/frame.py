@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from flowc.codegen.code import call
 from flowc.codegen.definedness import Defined
 from flowc.codegen.narrowing import Narrowing
 from flowc.codegen.symbols import Unit
+from flowc.ir import types
 from flowc.ir.expressions import (
+    Attribute,
     Expr,
     Inputs,
+    IsVariant,
     Item,
     LoopIndex,
     LoopVariable,
     Name,
+    Not,
     Previous,
     Result,
     StepValue,
@@ -26,6 +30,9 @@ from flowc.ir.expressions import (
     Vars,
     Visits,
 )
+from flowc.ir.operations import may_be_null, proved
+from flowc.ir.types import Record
+from flowc.ir.variants import narrowed
 
 
 @dataclass
@@ -57,7 +64,7 @@ class Frame:
             case _:
                 assert_never(name)
 
-    def annotation(self, variable: Variable | Item, optional: bool) -> str:
+    def annotation(self, variable: Expr, optional: bool) -> str:
         return self.unit.module.classes.annotation(variable.type) + " | None" * optional
 
     def assign(self, variable: Variable) -> None:
@@ -66,6 +73,30 @@ class Frame:
     def assume(self, condition: Expr, holds: bool) -> None:
         self.defined = self.defined.assuming(condition, holds)
         self.narrowing = self.narrowing.assuming(condition, holds)
+        if facts := {f for f in proved(condition, holds) if not isinstance(f, Name)}:
+            shown = self.narrowing.shown
+            # A fact about a value makes its fields worth following, so it comes first.
+            for fact in sorted(facts, key=_depth):
+                if self._follows(_subject(fact), shown):
+                    shown |= {fact}
+            self.narrowing = replace(self.narrowing, shown=shown)
+
+    def shown_of_variables(self) -> frozenset[Expr]:
+        """What mypy still knows inside a lambda, which is nothing of attributes."""
+        facts = () if self.holder else self.narrowing.shown
+        return frozenset(f for f in facts if isinstance(_subject(f), Name))
+
+    def _follows(self, value: Expr, shown: frozenset[Expr]) -> bool:
+        """Whether its code is a plain dotted name, which mypy can narrow."""
+        if not isinstance(value, Attribute):
+            return isinstance(value, Name) and value in self.defined
+        owner = value.owner
+        options = types.members(narrowed(owner, shown).type)
+        return (
+            all(isinstance(o, Record) and value.name in o.fields for o in options)
+            and (not may_be_null(owner) or owner in shown)
+            and self._follows(owner, shown)
+        )
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -73,3 +104,14 @@ class Frame:
         before = self.defined, self.narrowing
         yield
         self.defined, self.narrowing = before
+
+
+def _subject(fact: Expr) -> Expr:
+    match fact:
+        case Not(IsVariant(value)):
+            return value
+    return fact
+
+
+def _depth(fact: Expr) -> int:
+    return _subject(fact).size

@@ -8,6 +8,7 @@ from flowc.codegen.code import WIDTH, Code, call
 from flowc.codegen.definedness import reads
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
+from flowc.codegen.narrowing import Narrowing
 from flowc.codegen.symbols import FunctionDef
 from flowc.ir.expressions import (
     Conditional,
@@ -22,6 +23,7 @@ from flowc.ir.expressions import (
     Variable,
     Visits,
 )
+from flowc.ir.variants import narrowed
 
 _MOST_INLINE_LINES = 3
 _CHARACTERS_OF_AN_OPERATION = 8
@@ -41,13 +43,18 @@ def extract(
     *,
     takes_run: bool = False,
     is_async: bool = False,
+    narrows: bool = False,
 ) -> tuple[str, list[Code]]:
-    """Adds a function to the module. Its name, and its arguments with `item` last."""
-    unit, inner = frame.unit, Frame(frame.unit, frame.defined)
+    """Adds a function to the module. Its name, and its arguments with `item` last.
+
+    With `narrows`, it is called only here, and takes just the variants that can be here.
+    """
+    shown = frame.shown_of_variables() if narrows else frozenset()
+    unit, inner = frame.unit, Frame(frame.unit, frame.defined, Narrowing(shown=shown))
     variables = [name for name in names if isinstance(name, Variable | Item)]
     variables.sort(key=lambda v: (isinstance(v, Item), not isinstance(v, Inputs)))
     parameters = [
-        f"{inner.name(v)}: {inner.annotation(v, v not in frame.defined)}"
+        f"{inner.name(v)}: {inner.annotation(narrowed(v, shown), v not in frame.defined)}"
         for v in variables
     ]
     arguments = [Code(frame.name(variable)) for variable in variables]
@@ -70,6 +77,7 @@ def text_or_call(expr: Expr, words: str, frame: Frame) -> Code:
         names_read([expr], frame),
         "str",
         lambda inner: [f"return {ExpressionWriter(inner).text(expr).item}"],
+        narrows=True,
     )
     return call(name, *arguments)
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from flowc.codegen.code import Code, call, literal
+from flowc.codegen.code import Code, call, comparison, literal
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
 from flowc.codegen.symbols import Module, Unit
-from flowc.ir.expressions import Access, Attribute, Expr, Name
+from flowc.ir.expressions import Access, Attribute, Expr, IsVariant, Name, Narrowed
 from flowc.ir.imports import Import
 from flowc.ir.printing import spell
 from flowc.ir.spec import Spec
@@ -30,6 +30,13 @@ class _JsonWriter(ExpressionWriter):
 
     def _cast(self, type_: Type, code: Code) -> Code:
         return code
+
+    def _narrowed(self, expr: Narrowed) -> Code:
+        return self.value(expr.value)
+
+    def _is_variant(self, test: IsVariant) -> Code:
+        keys = call("sorted", self.value(test.value))
+        return comparison(keys, "==", literal(sorted(test.variant.fields)))
 
     def _attribute(self, access: Attribute) -> None:
         return None

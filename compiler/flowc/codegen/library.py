@@ -17,7 +17,8 @@ _NAMES = {
     "pydantic": "Field JsonValue",
     RUNTIME: """
         Agent Budget Function Graph Hook Limits McpServer Plugin Price Provider Question
-        Record Run Step Subworkflow TypedDict Workflow at built_for defined field_of
+        Record Run Step Subworkflow TypedDict Workflow among as_variant compare_times
+        at built_for defined field_of
         first_index has_field in_order inputs_as_json last_index merge plain same text
         without_none non_null_items
         Variables convert
@@ -40,9 +41,16 @@ class Library:
 
     def __init__(self) -> None:
         self.used: set[Import] = set()
+        self.renamed: set[Import] = set()
+        """Those imported as `name_`."""
+        self.hidden: set[str] = set()
+        """The names that a type of the spec has, or a field of the class being written."""
 
     def name(self, name: str) -> str:
         if (module := LIBRARY[name]) != "builtins":
+            if name in self.hidden:
+                self.renamed.add(Import(module, name))
+                return f"{name}_"
             self.used.add(Import(module, name))
         return name
 

@@ -46,6 +46,7 @@ def _templates() -> Environment:
 def generate(spec: Spec) -> str:
     """The module, not yet formatted."""
     module, units = Module(), list[Unit]()
+    module.classes.declare(spec)
     module.classes.name(spec.inputs)
     is_own = spec.output_from or isinstance(spec.output, ObjectLiteral)
     if is_own and isinstance(spec.result, Record | ByName):
@@ -62,7 +63,7 @@ def generate(spec: Spec) -> str:
             units=units,
         )
     )
-    library, own = import_blocks(module.library.used, module.imports)
+    library, own = import_blocks(module.library, module.imports)
     return (
         _templates()
         .get_template("module.py.jinja")
@@ -90,6 +91,8 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
             module.workflows[step.spec] = module.names.claim(f"{name}_workflow")
             _add_unit(module, step.spec, name, units)
     unit, module.classes.prefix = Unit(module, spec, prefix), prefix
+    for own in spec.own_types:
+        module.classes.write_named(spec, own)
     inputs = module.classes.annotation(spec.inputs)
     Declarations(unit).write(steps)
     result = module.classes.annotation(spec.result)

@@ -11,7 +11,11 @@ from flowc.codegen.library import LIBRARY
 from flowc.ir.scalars import SCALARS
 
 TYPE_WORDS = {
-    *(scalar.kind.python.name for scalar in SCALARS.values()),
+    *(
+        s.kind.python.name
+        for s in SCALARS.values()
+        if s.kind.python.module == "builtins"
+    ),
     *("dict", "list", "Annotated", "Field", "JsonValue", "Literal"),
 }
 _RESERVED = {
@@ -61,6 +65,10 @@ class Names:
     def is_taken(self, name: str) -> bool:
         is_outer = self._outer is not None and name in self._outer._own
         return is_outer or name in self._own or name in self._inner
+
+    def take(self, name: str) -> None:
+        """For a name that is kept as it is, even if the library has it."""
+        self._own.add(name)
 
     def claim(self, wish: str) -> str:
         name = wish

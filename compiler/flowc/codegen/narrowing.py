@@ -8,7 +8,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from flowc.ir.expressions import Compare, Const, Expr, In, IsDefined, Logical, Not
+from flowc.ir.expressions import (
+    Compare,
+    Const,
+    Expr,
+    In,
+    IsDefined,
+    IsVariant,
+    Logical,
+    Not,
+)
 from flowc.ir.operations import constants_tested, prefixes, root_of
 from flowc.ir.scalars import BOOLEAN
 from flowc.ir.types import Enum
@@ -25,6 +34,8 @@ class Narrowing:
     """For each value that may have been narrowed, some that it can still have."""
     lost: set[Expr] = field(default_factory=set)
     """Values no longer followed, of which the worst is assumed. Later states share it."""
+    shown: frozenset[Expr] = frozenset()
+    """What it surely knows: the variants ruled out, and the fields that are not None."""
 
     def is_narrowed(self, subject: Expr) -> bool:
         return subject in self.left or subject in self.lost
@@ -36,22 +47,26 @@ class Narrowing:
 
     def assigned(self, variable: Expr) -> Narrowing:
         left = {k: v for k, v in self.left.items() if root_of(k) != variable}
-        return Narrowing(left, self.lost)
+        return Narrowing(left, self.lost, self._shown_but(variable))
+
+    def _shown_but(self, changed: Expr) -> frozenset[Expr]:
+        return frozenset(one for one in self.shown if changed not in one.walk())
 
     def set_to(self, target: Expr, values: Iterable[object] | None) -> Narrowing:
         """After an attribute is assigned. `values` is None if that narrows nothing."""
         left = {k: v for k, v in self.left.items() if target not in prefixes(k)}
         narrowed = {} if values is None else {target: frozenset(values)}
-        return Narrowing(left | narrowed, self.lost)
+        return Narrowing(left | narrowed, self.lost, self._shown_but(target))
 
     def assuming(self, condition: Expr, holds: bool) -> Narrowing:
         left = list(_narrowed(self.left, condition, holds).items())
         self.lost.update(subject for subject, _ in left[:-_MOST_FOLLOWED])
-        return Narrowing(dict(left[-_MOST_FOLLOWED:]), self.lost)
+        return Narrowing(dict(left[-_MOST_FOLLOWED:]), self.lost, self.shown)
 
 
 def merged(ways: list[Narrowing]) -> Narrowing:
-    return Narrowing(_either([way.left for way in ways]), ways[0].lost)
+    shown = frozenset.intersection(*(way.shown for way in ways))
+    return Narrowing(_either([way.left for way in ways]), ways[0].lost, shown)
 
 
 def _either(ways: list[dict[Expr, Values]]) -> dict[Expr, Values]:
@@ -79,7 +94,7 @@ def _narrowed(
                 stops.append(_narrowed(left, term, not goes_on))
                 left = _narrowed(left, term, goes_on)
             return left if holds == goes_on else _either(stops)
-        case Compare("<" | "<=" | ">" | ">=") | IsDefined():
+        case Compare("<" | "<=" | ">" | ">=") | IsDefined() | IsVariant():
             return left
         case In(needle, Const(value)):
             return _among(left, needle, frozenset([value]), holds)

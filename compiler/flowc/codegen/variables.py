@@ -19,7 +19,7 @@ from flowc.ir.expressions import (
     ObjectLiteral,
     Vars,
 )
-from flowc.ir.scalars import STRING, Scalar
+from flowc.ir.scalars import DECIMAL, STRING, Scalar
 from flowc.ir.steps import Step
 from flowc.ir.types import Enum, ListOf, Record, Type
 
@@ -102,7 +102,9 @@ def _as(expr: Expr, wanted: Type, frame: Frame) -> Code:
             return module.classes.instance(record, given)
         case ListLiteral() | ListConcat(), ListOf(item):
             return list_of(_items(expr, item, frame))
-        case Const(), Enum():
+        case Const(str(written)), Scalar(kind) if kind.parse:
+            return module.classes.scalar(kind.parse(written), kind)
+        case (Const(), Enum()) | (Const(None), _):
             return write.value(expr)
     if _is_assignable(expr.type, wanted):
         return write.value(expr)
@@ -121,5 +123,7 @@ def _items(expr: Expr, wanted: Type, frame: Frame) -> list[Code]:
 
 def _is_assignable(found: Type, wanted: Type) -> bool:
     found, wanted = types.non_null(found), types.non_null(wanted)
+    if wanted == DECIMAL:
+        return found == DECIMAL
     is_simple = isinstance(found, Scalar | Enum) and types.fits(found, wanted)
     return is_simple or found == wanted

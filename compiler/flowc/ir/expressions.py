@@ -71,10 +71,12 @@ class _Node:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Const(_Node):
-    """Text, a number or a boolean."""
+    """Text, a number or a boolean; or a date, time or decimal that was written as one."""
 
     value: Any
     type: Type
+    written: str = ""
+    """A fraction's own digits, for where it is a decimal."""
 
     @property
     def _key(self) -> tuple[object, ...]:
@@ -206,6 +208,14 @@ class EndItem(_Node):
     type: Type
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Narrowed(_Node):
+    """A value of a union, where `is` has ruled some of its variants out."""
+
+    value: Expr
+    type: Type
+
+
 # Operators
 
 
@@ -287,6 +297,15 @@ class IsDefined(_Node):
     """`value is defined`"""
 
     value: Expr
+    type: ClassVar[Type] = BOOLEAN
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class IsVariant(_Node):
+    """`value is Invoice`"""
+
+    value: Expr
+    variant: Record
     type: ClassVar[Type] = BOOLEAN
 
 
@@ -387,6 +406,8 @@ Expr: TypeAlias = (
     | Logical
     | Conditional
     | IsDefined
+    | IsVariant
+    | Narrowed
     | OrNull
     | Default
     | Join

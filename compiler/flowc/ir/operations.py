@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from flowc.ir import types
@@ -18,17 +20,21 @@ from flowc.ir.expressions import (
     In,
     Index,
     IsDefined,
+    IsVariant,
     ListLiteral,
     Logical,
+    Narrowed,
     Not,
     ObjectLiteral,
     StepValue,
     Task,
     Text,
 )
-from flowc.ir.scalars import BOOLEAN, INTEGER, NUMBER, STRING
+from flowc.ir.scalar_text import as_text
+from flowc.ir.scalars import BOOLEAN, DATETIME, INTEGER, NUMBER, STRING
 from flowc.ir.step_ref import StepRef
 from flowc.ir.types import Field, ListOf, Nullable, Record
+from flowc.ir.variants import ruled_out, unnarrowed
 
 OPPOSITE: dict[Comparison, Comparison] = {
     "==": "!=",
@@ -82,7 +88,8 @@ def text(parts: list[Expr]) -> Expr:
     for whole in parts:
         for part in whole.parts if isinstance(whole, Text) else (whole,):
             if isinstance(part, Const):
-                words = str(part.value)
+                is_parsed = isinstance(part.value, date | Decimal)
+                words = as_text(part.value) if is_parsed else str(part.value)
                 words = words.lower() if part.type == BOOLEAN else words
                 if joined and isinstance(last := joined[-1], Const):
                     words = last.value + words
@@ -103,6 +110,8 @@ def prefixes(expr: Expr) -> Iterator[Expr]:
 
 def root_of(expr: Expr) -> Expr:
     """`a`, of `a.b.c`."""
+    if isinstance(expr, Narrowed):
+        return root_of(expr.value)
     return root_of(expr.owner) if isinstance(expr, Access) else expr
 
 
@@ -118,10 +127,13 @@ def may_be_null(expr: Expr) -> bool:
 
 
 def proved(condition: Expr, holds: bool) -> frozenset[Expr]:
-    """What is surely defined once the condition is known to hold, or not to."""
+    """What is surely defined once the condition is known to hold, or not to, and which
+    variants are then ruled out."""
     match condition:
         case IsDefined(value) if holds:
-            return frozenset(prefixes(value))
+            return frozenset(prefixes(unnarrowed(value)))
+        case IsVariant():
+            return ruled_out(condition, holds)
         case Not(operand):
             return proved(operand, not holds)
         case Logical(op, terms):
@@ -144,6 +156,10 @@ def can_raise(expr: Expr) -> bool:
     """Whether any part of it fails on some values of the right type."""
     return any(
         isinstance(part, Index | EndItem)
+        or (
+            isinstance(part, Compare | In)
+            and DATETIME in types.parts_of(part.operands[0].type)
+        )
         or (isinstance(part, Arithmetic) and part.op in ("/", "//", "%"))
         for part in expr.walk()
     )

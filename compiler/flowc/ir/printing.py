@@ -21,6 +21,7 @@ from flowc.ir.expressions import (
     Inputs,
     Invalid,
     IsDefined,
+    IsVariant,
     Item,
     Join,
     ListConcat,
@@ -30,6 +31,7 @@ from flowc.ir.expressions import (
     LoopVariable,
     Minus,
     Name,
+    Narrowed,
     Not,
     ObjectLiteral,
     OrNull,
@@ -41,6 +43,7 @@ from flowc.ir.expressions import (
     Vars,
     Visits,
 )
+from flowc.ir.scalar_text import as_text
 
 _TAKEN = {"inputs", "task", "previous", "item", "output", "steps", "visits", "loop"}
 """Names that may hide a step."""
@@ -82,8 +85,10 @@ def spell(expr: Expr) -> str:
             return _filter(items, "join", separator)
         case Filtered(filter_, value, arguments):
             return _filter(value, filter_.name, *arguments)
-        case OrNull(value):
+        case OrNull(value) | Narrowed(value):
             return spell(value)
+        case IsVariant(value, variant):
+            return f"{_operand(value)} is {variant.name}"
         case IsDefined(value):
             return f"{_operand(value)} is defined"
         case Compare(op, left, right) | Arithmetic(op, left, right):
@@ -120,7 +125,7 @@ def spell_step(name: str) -> str:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, default=as_text)
 
 
 def _member(name: str) -> str:
@@ -128,6 +133,7 @@ def _member(name: str) -> str:
 
 
 def _atom(expr: Expr) -> str:
+    expr = expr.value if isinstance(expr, Narrowed) else expr
     is_whole = isinstance(expr, Name | Const | Attribute | Index | ListLiteral)
     return spell(expr) if is_whole else f"({spell(expr)})"
 

@@ -126,4 +126,7 @@ DATETIME = Scalar(
     )
 )
 
-SCALARS = {scalar.kind.name: scalar for scalar in (STRING, INTEGER, NUMBER, BOOLEAN)}
+SCALARS = {
+    scalar.kind.name: scalar
+    for scalar in (STRING, INTEGER, NUMBER, BOOLEAN, DECIMAL, DATE, DATETIME)
+}

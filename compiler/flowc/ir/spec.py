@@ -22,6 +22,11 @@ class Spec:
     file: str
     name: str
     description: str | None
+    types: Mapping[str, Type]
+    """Those with a name, imported ones included."""
+    own_types: Sequence[str]
+    imports: Sequence[str]
+    """The files that it imports, however indirectly."""
     inputs: Record
     vars: Record
     starting_values: Mapping[str, Expr]
@@ -50,6 +55,6 @@ class Spec:
 
     @cached_property
     def files(self) -> list[str]:
-        """Its own, and those of all its sub-workflows."""
+        """Its own, its imports, and those of all its sub-workflows."""
         inner = (file for spec in self.subworkflows.values() for file in spec.files)
-        return list(dict.fromkeys([self.file, *inner]))
+        return list(dict.fromkeys([self.file, *self.imports, *inner]))

@@ -91,6 +91,10 @@ class Parsed:
             node.lineno, self._ends.get(node.lineno, node.lineno + 1)
         )
 
+    def token(self, node: nodes.Const) -> str:
+        """A constant as it is written."""
+        return self.text[node.lineno : self._ends[node.lineno]]
+
     def attribute_start(self, node: nodes.Getattr) -> int:
         return self.text.find(node.attr, node.lineno)
 

@@ -78,6 +78,14 @@ def root_schema() -> Subschema:
 
 
 @cache
+def types_file_schema() -> Subschema:
+    root = root_schema().schema
+    keys = {key: root["properties"][key] for key in ("$schema", "imports", "types")}
+    schema = {"type": "object", "additionalProperties": False, "properties": keys}
+    return Subschema(schema, "typesFile")
+
+
+@cache
 def _defined(name: str) -> Subschema:
     return Subschema(root_schema().schema["$defs"][name], name)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from jsonschema import ValidationError
 
-from flowc.diagnostics import Diagnostic, closest, listed, suggest
+from flowc.diagnostics import Diagnostic, listed, suggest
 from flowc.source import Span
 from flowc.syntax.nodes import Node
 from flowc.syntax.reader import quoted
@@ -88,11 +88,7 @@ def broken_rule(
     if isinstance(limit, list):
         message = f"{subject} cannot be {quoted(node.text)}"
         hint = suggest(node.text[:100], limit)
-        if subschema.name == "type":
-            message = f"{quoted(node.text)} is not a type"
-            is_slip = node.text.isalpha() and closest(node.text[:100], limit)
-            hint = hint if is_slip else _what_a_type_is(subschema)
-        elif subject == "an item of `tools`":
+        if subject == "an item of `tools`":
             hint += " Python tools and built-in plugins go under `plugins`."
     elif rule in _BOUNDS:
         message = f"{subject} must be {_BOUNDS[rule]} {limit}"
@@ -101,7 +97,7 @@ def broken_rule(
             f"{_BOUNDS[name]} {subschema.schema[name]}" for name in rules
         )
         hint = f"Use a number that is {bounds}, or leave the key out."
-    elif "maxItems" in subschema.schema:
+    elif node.value != "" and any("maxItems" in f.schema for f in subschema.forms):
         message = "a list type holds exactly one type"
         hint = "Write `[string]` for a list of text, or `{enum: [a, b]}` for a choice."
     else:
@@ -139,6 +135,10 @@ def unknown_key(
         hint = f"Did you mean `{meant}`?"
     elif subschema.name == "typeDetails":
         hint = f"An object's fields go under `properties`. {_keys_here(subschema)}"
+    elif subschema.name == "typesFile":
+        hint = (
+            "It holds only `types` and `imports`. To run a spec, use a `workflow` step."
+        )
     elif root_key and root_key not in subschema.properties and subschema.name != "step":
         hint = f"`{root_key}` is a key of the spec's root. Move it there, or remove it."
     else:
@@ -149,7 +149,7 @@ def unknown_key(
 
 def _what_a_type_is(subschema: Subschema) -> str:
     scalars = ", ".join(f"`{name}`" for name in subschema.forms[0].words.values())
-    return f"A type is {scalars}, a list such as `[string]`, or a mapping such as `{{enum: [a, b]}}`."
+    return f"A type is {scalars}, a name under `types`, a list such as `[string]`, or a mapping such as `{{enum: [a, b]}}`."
 
 
 def _keys_here(subschema: Subschema) -> str:

@@ -12,7 +12,7 @@ from flowc.syntax.comments import cut_templates
 from flowc.syntax.files import parse
 from flowc.syntax.nodes import Node
 from flowc.syntax.reader import duplicate, number, quoted
-from flowc.syntax.schema import Subschema, root_schema
+from flowc.syntax.schema import Subschema, root_schema, types_file_schema
 
 _TYPES = {
     dict: ("object",),
@@ -47,6 +47,16 @@ def read_spec(
     spec = validator.validate(root, root_schema(), "the spec")
     problems.extend(validator.found.values())
     return spec
+
+
+def read_types_file(source: Source, problems: Problems) -> Node | None:
+    """As `read_spec`, for a file under `imports`."""
+    if (root := parse(source, problems)) is None:
+        return None
+    validator = _Validator(root)
+    found = validator.validate(root, types_file_schema(), "an imported file")
+    problems.extend(validator.found.values())
+    return found
 
 
 class _Validator:
@@ -192,7 +202,7 @@ def _is_absent(key: str, node: Node, place: Subschema, parent: Subschema) -> boo
     if key not in parent.properties:
         return node.value is None and place.name != "type"
     if node.value is None:
-        return True
+        return (parent.name, key) != ("typeDetails", "default")
     if node.value not in ("", []) or key in parent.required or key == "enum":
         return False
     # Empty text and an empty list are values in their own right wherever they fit.

@@ -71,6 +71,7 @@ def _value(node: Node, participant: Participant, problems: Problems) -> Any:
         return None
     data = typed_value(node, participant.step.ref.yields, problems)
     is_model = isinstance(participant.step, Agent) and participant.role != "person"
+    is_model &= types.is_free_text(participant.step.ref.yields)
     if is_model and isinstance(data, str) and not data.strip():
         hint = f"Write some text, or `{{{FAIL}: reason}}`."
         problems.error(node.span, "bad-value", "an agent's answer is never empty", hint)

@@ -18,6 +18,8 @@ from flowc.ir.printing import spell
 from flowc.ir.spec import Spec
 from flowc.ir.types import UNKNOWN, Type
 from flowc.syntax import Node
+from flowc.testing.values import with_python_scalars
+from flowc_runtime.definitions.values import plain
 
 Known = Mapping[str, Any]
 """JSON data by the way it is spelt: `output`, `Writer` or `visits.Writer`."""
@@ -41,7 +43,7 @@ class Assertion:
         """Each value that it reads; None for one that is undefined."""
         for path in dict.fromkeys(_paths(self.condition)):
             try:
-                yield spell(path), self._evaluate(path, known)
+                yield spell(path), plain(self._evaluate(path, known))
             except Undefined:
                 yield spell(path), None
 
@@ -51,7 +53,14 @@ class Assertion:
         names = {
             one.name: getattr(import_module(one.module), one.name) for one in needed
         }
-        names |= {"read": known.get, "defined": _defined}
+        shapes = {
+            spell(part): part.type for part in expr.walk() if isinstance(part, Name)
+        }
+
+        def read(name: str) -> Any:
+            return with_python_scalars(known.get(name), shapes[name])
+
+        names |= {"read": read, "defined": _defined}
         try:
             return eval(f"({code})", names)
         except (LookupError, TypeError, ArithmeticError) as error:
@@ -61,7 +70,7 @@ class Assertion:
 def read_assertion(node: Node, spec: Spec, problems: Problems) -> Assertion:
     found = Problems()
     steps = {name: step.ref for name, step in spec.steps.items()}
-    scope = _Scope(Symbols(spec.inputs, steps), result=spec.result)
+    scope = _Scope(Symbols(spec.inputs, steps, types=spec.types), result=spec.result)
     condition = TemplateChecker(found).condition(node, scope, frozenset())
     # A case takes one known path, so what is missing on it just fails the assertion.
     problems += (problem for problem in found if problem.code != "maybe-undefined")

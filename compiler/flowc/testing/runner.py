@@ -18,7 +18,7 @@ from flowc.testing.cases import Answer, Case, Failure
 from flowc.testing.display import as_yaml, brief, side_by_side
 from flowc.testing.order import closest_order, listed_visits
 from flowc.testing.script import RUN_ID, Script
-from flowc.testing.values import typed_value
+from flowc.testing.values import typed_value, with_python_scalars
 from flowc_runtime.core.errors import FlowError
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.validation import validate
@@ -99,7 +99,11 @@ def _ending_failures(case: Case, ending: _Ending) -> Iterator[Failure]:
 def _output_failures(case: Case, loaded: Loaded, ending: _Ending) -> Iterator[Failure]:
     if node := case.expect.get("output"):
         expected = typed_value(node, loaded.spec.result, Problems())
-        if not _equal(expected, ending.output):
+        both = (
+            with_python_scalars(d, loaded.spec.result)
+            for d in (expected, ending.output)
+        )
+        if not _equal(*both):
             sides = (as_yaml(_like(expected, ending.output)), as_yaml(ending.output))
             details = side_by_side(*(side.splitlines() for side in sides))
             yield Failure(node.span, "the output differs", details)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, assert_never
 
+from flowc.analysis.resolve.written_values import read_scalar, variant_written
 from flowc.diagnostics import Problems, listed, suggest
 from flowc.ir import types
+from flowc.ir.patterns import matches
+from flowc.ir.scalar_text import as_text
 from flowc.ir.scalars import STRING, Facets, Scalar
 from flowc.ir.types import (
     AnyJson,
@@ -30,12 +34,18 @@ def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
         case Nullable(inner):
             return None if value is None else typed_value(node, inner, problems)
         case Union(options):
+            if variant := variant_written(node, type_):
+                return _fields(node, variant, problems)
             return _best_fit(node, options, problems)
-        case Scalar() if type_ == STRING and is_scalar:
+        case Scalar(_, facets) if type_ == STRING and is_scalar:
+            _check_bounds(node, len(node.text), facets, " characters", problems)
+            if facets.pattern and not matches(facets.pattern, node.text):
+                message = f"this does not match `{facets.pattern}`"
+                problems.error(node.span, "bad-value", message, "Keep to its pattern.")
             return node.text
-        case Scalar(kind) if kind.accepts(value):
-            _check_bounds(node, value, type_.facets, "", problems)
-            return value
+        case Scalar(kind) if (found := read_scalar(node, type_)) is not None:
+            _check_bounds(node, found, type_.facets, "", problems)
+            return as_text(found) if kind.parse else found
         case Enum(values) if is_scalar:
             options_ = {str(option): option for option in values}
             if node.text not in options_:
@@ -55,13 +65,31 @@ def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
         case _:
             assert_never(type_)
     hint = "Write a value of that type."
-    if type_ == STRING:
+    if isinstance(type_, Scalar) and type_.kind.parse:
+        hint = type_.kind.hint
+    elif type_ == STRING:
         hint = (
             "Put text in quotes if it is empty, or holds `: ` or starts with a bracket."
         )
     message = f"this must be {types.describe(type_)}"
     problems.error(node.span, "wrong-type", message, hint)
     return node.plain()
+
+
+def with_python_scalars(data: Any, type_: Type) -> Any:
+    """JSON data with its dates, times and decimals as Python's own, so that they compare."""
+    for option in types.members(types.non_null(type_)):
+        known = types.fields_of(option)
+        if isinstance(option, Scalar) and option.kind.parse and isinstance(data, str):
+            with suppress(ValueError):
+                return option.kind.parse(data)
+        elif isinstance(option, ListOf) and isinstance(data, list):
+            return [with_python_scalars(item, option.item) for item in data]
+        elif isinstance(data, dict) and known and data.keys() <= known.keys():
+            found = {k: with_python_scalars(v, known[k]) for k, v in data.items()}
+            left_out = (k for k in known if isinstance(known[k], Nullable))
+            return {k: None for k in left_out if isinstance(option, Record)} | found
+    return data
 
 
 def _best_fit(node: Node, options: tuple[Type, ...], problems: Problems) -> Any:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from typing import Any, TypeVar, cast, get_args
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.fields import FieldInfo
 from pydantic_core import PydanticSerializationError, to_jsonable_python
+from typing_extensions import TypeForm
 
 from flowc_runtime.definitions.files import File
 
@@ -40,7 +44,29 @@ def plain(value: object) -> Any:
     """The value as JSON data."""
     if type(value) is str:
         return value
+    value = _with_decimal_text(value)
     return to_jsonable_python(value, by_alias=True, fallback=_reference)
+
+
+def _with_decimal_text(value: object) -> object:
+    """pydantic would write 0.00000001 as `1E-8`."""
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if type(value) is list:
+        return list(map(_with_decimal_text, value))
+    if type(value) is dict or (
+        isinstance(value, Record) and _has_decimals(type(value))
+    ):
+        return {key: _with_decimal_text(held) for key, held in fields_of(value).items()}
+    return value
+
+
+@cache
+def _has_decimals(shape: Any) -> bool:
+    inner = get_args(shape)
+    if not inner and isinstance(shape, type) and issubclass(shape, Record):
+        inner = tuple(field.annotation for field in shape.model_fields.values())
+    return shape is Decimal or any(map(_has_decimals, inner))
 
 
 def _reference(value: object) -> object:
@@ -63,9 +89,34 @@ def inputs_as_json(inputs: Record) -> str:
     return to_json(inputs)
 
 
+class Incomparable(ArithmeticError):
+    pass
+
+
 def same(left: object, right: object) -> bool:
     """Whether two values hold the same data, whatever their classes."""
-    return bool(plain(left) == plain(right))
+    if isinstance(left, Record | dict) and isinstance(right, Record | dict):
+        one, other = fields_of(left), fields_of(right)
+        return one.keys() == other.keys() and all(same(one[k], other[k]) for k in one)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    if isinstance(left, datetime) and isinstance(right, datetime):
+        return compare_times(left, right) == 0
+    return left == right
+
+
+def among(value: object, items: Iterable[object]) -> bool:
+    return any(same(value, item) for item in items)
+
+
+def compare_times(left: datetime, right: datetime) -> int:
+    """Less than 0 if the first is earlier, 0 if they are the same, else more."""
+    if (left.utcoffset() is None) != (right.utcoffset() is None):
+        raise Incomparable(
+            f"{plain(left)} cannot be compared with {plain(right)}, as only one has "
+            "a time zone: give both an offset such as Z, or neither"
+        )
+    return (left > right) - (left < right)
 
 
 def at(items: Sequence[T], index: int) -> T | None:
@@ -88,14 +139,14 @@ def last_index(items: Sequence[object]) -> int:
 
 def has_field(value: object, name: str) -> bool:
     """For a value of one of several types, as `field_of` is."""
-    return name in _fields(value)
+    return name in fields_of(value)
 
 
 def field_of(value: object, name: str) -> object:
-    return _fields(value)[name]
+    return fields_of(value)[name]
 
 
-def _fields(value: object) -> dict[str, object]:
+def fields_of(value: object) -> dict[str, object]:
     if not isinstance(value, Record):
         return value if isinstance(value, dict) else {}
     declared = type(value).model_fields
@@ -106,6 +157,12 @@ def defined(value: T | None) -> T:
     """A value that flowc has proved to be there, where mypy cannot see why."""
     assert value is not None
     return value
+
+
+def as_variant(value: object, variant: TypeForm[T]) -> T:
+    """A value that flowc has proved to be of this variant, where mypy cannot see why."""
+    assert isinstance(value, cast(type, variant))
+    return cast(T, value)
 
 
 def without_none(values: Mapping[str, T | None]) -> dict[str, T]:

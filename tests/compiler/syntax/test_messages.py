@@ -84,12 +84,10 @@ YAML = {
         "unit": "settings: {timeout: 30s}\n",
         "not a number": AGENT + "    temperature: .nan\n",
         "field without a type": "inputs:\n  ticket:\n",
-        "output without fields": AGENT + "    output: string\n",
     },
     "bad-value": {
         "misspelt word": "workflowType: Sequental\n",
         "plugin as a tool": AGENT + "    tools: [TimePlugin]\n",
-        "type": "inputs: {n: int}\n",
         "two item types": "inputs: {n: [low, high]}\n",
         "range": AGENT + "    temperature: 7\n",
         "numeric text": 'settings: {timeout: "0"}\n',

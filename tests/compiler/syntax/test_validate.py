@@ -118,7 +118,7 @@ def test_what_was_reported_is_pruned_and_marked():
     spec, problems = read(
         "task: [t]\nzzz: 1\n"
         "agents: [{nmae: A, maxVisits: 0, tols: 3}, {prompt: p}, {name: [B]}]\n"
-        "inputs: {a: [strin], b: string}\n"
+        "inputs: {a: [[]], b: string}\n"
     )
     assert len(problems) == 8
     assert spec.plain() == {"agents": [{"name": "A"}], "inputs": {"b": "string"}}

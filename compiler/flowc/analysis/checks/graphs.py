@@ -10,7 +10,7 @@ from flowc.analysis.checks.max_visits import check_max_visits
 from flowc.analysis.checks.null_items import spread_null_items
 from flowc.analysis.checks.reads import check_reads, check_take_part
 from flowc.analysis.checks.result import aggregated, check_last_step, check_outputs
-from flowc.analysis.checks.routes import check_routes, type_conditions
+from flowc.analysis.checks.routes import check_routes, type_all_conditions
 from flowc.analysis.checks.stale_reads import check_stale_reads
 from flowc.analysis.checks.steps import check_step, scope_before
 from flowc.analysis.checks.variables import (
@@ -35,9 +35,7 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
     spec, problems = checked.spec, checker.problems
     exits, drawn = _exits(spec), draw(spec)
     spread_null_items(spec, drawn)
-    edge_scopes = {
-        step: type_conditions(own, spec, checker) for step, own in exits.items()
-    }
+    edge_scopes = type_all_conditions(exits, drawn, spec, checker)
     if spec.wiring.whole:
         check_reachable(spec, drawn, problems)
         checked.paths = _follow(spec, drawn, exits, problems)

@@ -65,8 +65,9 @@ def check_last_step(
     for last in paths.topology.sources[end]:
         if last.may_be_undefined and value_of(last) not in paths.shown_on(last, end):
             message = f"the run ends with no result if {lacks_value(last)}"
-            key = "continueOnError" if last.may_fail else "workflow"
-            setting = spec.steps[last.name].settings[key]
+            keys = spec.steps[last.name].settings
+            cause = "workflow" if "workflow" in keys else "output"
+            setting = keys["continueOnError" if last.may_fail else cause]
             problems.error(setting.span, "no-result", message, _HINT)
     return scope.previous.type if scope.previous else types.UNKNOWN
 

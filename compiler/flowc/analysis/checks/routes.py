@@ -2,23 +2,69 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
 from flowc.analysis.graph.exits import ExitConditions
+from flowc.analysis.graph.paths import unchanged
 from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems
 from flowc.ir import types
 from flowc.ir.bdd import FALSE
-from flowc.ir.expressions import Expr
-from flowc.ir.operations import proved, value_of
+from flowc.ir.expressions import Access, Expr, Not
+from flowc.ir.operations import const, proved, value_of
 from flowc.ir.step_ref import StepRef
+from flowc.ir.topology import Topology
 
 
-def type_conditions(
-    exits: ExitConditions, spec: SpecDecl, checker: TemplateChecker
+def type_all_conditions(
+    exits: dict[StepRef, ExitConditions],
+    drawn: Topology,
+    spec: SpecDecl,
+    checker: TemplateChecker,
+) -> dict[StepRef, Scope]:
+    """In the order of the graph, as a condition may rely on those that led to it."""
+    scopes, arriving = {}, defaultdict[StepRef, list[frozenset[Expr]]](list)
+    for step in dict.fromkeys([*filter(exits.__contains__, drawn.order), *exits]):
+        ways, cycles = arriving[step], drawn.around(step) if step in drawn.index else ()
+        known = ways[0].intersection(*ways) if ways else frozenset()
+        for cycle in cycles:
+            if cycle.is_irreducible:
+                known = frozenset()
+            elif step in cycle.entries:
+                known = unchanged(known, cycle.members)
+        known = unchanged(known, {step})
+        scopes[step] = _type_conditions(exits[step], spec, checker, known)
+        for target, shown in _shown_by_routes(exits[step]):
+            arriving[target].append(known | shown)
+    return scopes
+
+
+def _shown_by_routes(
+    exits: ExitConditions,
+) -> Iterator[tuple[StepRef, frozenset[Expr]]]:
+    """Of fields, items and variants. Whether a step has run is for the paths to say."""
+    for edges in (*([e] for e in exits.edges), *(c.edges for c in exits.choices)):
+        above = frozenset[Expr]()
+        for edge in edges:
+            when = exits.when[edge].expr if edge in exits.when else const(True)
+            shown = above | proved(when, True)
+            yield edge.target, frozenset(
+                v for v in shown if isinstance(v, Access | Not)
+            )
+            above |= proved(when, False)
+
+
+def _type_conditions(
+    exits: ExitConditions,
+    spec: SpecDecl,
+    checker: TemplateChecker,
+    known: frozenset[Expr],
 ) -> Scope:
     """Seen from an edge, `previous` is the step that it leaves."""
-    scope = Scope(spec.symbols, previous=value_of(exits.step))
+    scope = Scope(spec.symbols, previous=value_of(exits.step), defined=known)
     for edge in exits.edges:
         if edge.when:
             exits.when[edge] = checker.condition(edge.when, scope, frozenset())

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from flowc.analysis.checked import StepTemplates
+from flowc.analysis.expressions.constants import BadConstant, read_as
 from flowc.analysis.expressions.lookup import GUARD, lacks_value
 from flowc.analysis.expressions.scope import Read, Scope
 from flowc.analysis.expressions.templates import TemplateChecker, is_template
 from flowc.analysis.graph.paths import Paths
 from flowc.analysis.resolve.declarations import SpecDecl, StepDecl
-from flowc.analysis.resolve.declared_types import read_value
+from flowc.analysis.resolve.written_values import read_value, variant_written
 from flowc.diagnostics import Problems, closest, listed, suggest
 from flowc.ir import types
 from flowc.ir.expressions import (
@@ -20,6 +22,7 @@ from flowc.ir.expressions import (
     Const,
     Expr,
     ListLiteral,
+    Not,
     Previous,
     StepValue,
 )
@@ -33,7 +36,9 @@ from flowc.syntax import Node
 def scope_before(step: StepRef, spec: SpecDecl, paths: Paths | None) -> Scope:
     scope = _with_previous(step, spec, paths)
     shown = paths.shown_defined.get(step, ()) if paths else ()
-    scope.defined = frozenset(value for value in shown if isinstance(value, Access))
+    scope.defined = frozenset(
+        value for value in shown if isinstance(value, Access | Not)
+    )
     return scope
 
 
@@ -145,7 +150,10 @@ def _arguments(
                 f"{owner} takes no `{key}`",
                 hint,
             )
-        elif value.value is not None:
+        elif value.value is not None or (
+            isinstance(wanted.fields[key].type, types.Nullable)
+            and wanted.fields[key].default is not None
+        ):
             found[key] = typed_as(
                 value, wanted.fields[key].type, f"`{key}`", scope, checker
             )
@@ -164,6 +172,10 @@ def _arguments(
 def typed_as(
     node: Node, wanted: Type, name: str, scope: Scope, checker: TemplateChecker
 ) -> Expr:
+    if isinstance(node.value, dict | list):
+        wanted = types.non_null(wanted)
+        if isinstance(wanted, types.Union):
+            wanted = variant_written(node, wanted) or wanted
     if isinstance(wanted, Record) and isinstance(node.value, dict):
         return object_literal(
             wanted.name, _arguments(node, wanted, name, scope, checker)
@@ -174,6 +186,8 @@ def typed_as(
     if not is_template(node):
         return _constant(read_value(node, wanted, checker.problems))
     found = checker.template(node, scope, isinstance(wanted, types.Nullable))
+    with suppress(BadConstant):
+        found = read_as(found, wanted)
     if not _fits(found, wanted):
         message = f"{name} must be {types.describe(wanted)}, and this is {types.describe(found.type)}"
         hint = "Pass a value of that type. To make text of any value, use `| tojson`."
@@ -203,4 +217,6 @@ def _constant(data: object) -> Expr:
         return object_literal("", {key: _constant(one) for key, one in data.items()})
     if isinstance(data, list):
         return ListLiteral(tuple(map(_constant, data)), ListOf(types.ANY_JSON))
+    if data is None:
+        return Const(None, types.ANY_JSON)
     return const(data) if isinstance(data, str | int | float) else INVALID

@@ -24,7 +24,8 @@ def check_unused(checked: Checked, problems: Problems) -> None:
     _check_inputs(checked, expressions, checked.spec.wiring.start in read, problems)
     for step in checked.spec.steps.values():
         yields = step.ref.yields
-        if isinstance(yields, Enum) and yields.values[1:] and step.ref not in read:
+        is_choice = "choices" in step.settings and step.ref not in read
+        if is_choice and isinstance(yields, Enum) and yields.values[1:]:
             _report_choices(step, yields, problems)
 
 

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from typing import Literal, assert_never
 
-from flowc.analysis.expressions.operators import Mismatch, either, logical
+from flowc.analysis.expressions.operators import (
+    Mismatch,
+    either,
+    leniently_alike,
+    logical,
+)
 from flowc.ir import types
 from flowc.ir.expressions import (
     Const,
@@ -64,6 +69,7 @@ def _call(filter_: Filter, value: Expr, args: tuple[Expr, ...]) -> Expr:
 
 
 def _default(value: Expr, fallback: Expr, if_false: Expr | None = None) -> Expr:
+    value, fallback = leniently_alike(value, fallback)
     chosen = Default(value, fallback, either(value, fallback))
     if if_false is None:
         return chosen

@@ -22,6 +22,7 @@ from flowc.ir.expressions import (
     Item,
     LoopIndex,
     LoopVariable,
+    Narrowed,
     Previous,
     StepValue,
     Vars,
@@ -33,6 +34,7 @@ from flowc.ir.printing import spell
 from flowc.ir.scalars import INTEGER
 from flowc.ir.step_ref import StepRef
 from flowc.ir.types import ByName, Record, Type
+from flowc.ir.variants import narrowed, unnarrowed, variants_of
 from flowc.source import Span
 from flowc.syntax.jinja_parser import Parsed
 
@@ -148,12 +150,20 @@ class Lookup:
             return self._no_field(value, name, span)
         held = types.union(types.fields_of(option)[name] for option in having)
         found = Attribute(value, name, types.non_null(held))
-        if not guarded and found not in self.defined:
+        if isinstance(value, Narrowed) and all(
+            types.fields_of(one).get(name) == held
+            for one in types.members(value.value.type)
+        ):
+            found = Attribute(value.value, name, found.type)
+        if not guarded and not self.is_defined(found):
             if lacking := [option for option in options if option not in having]:
                 message = (
                     f"`{name}` is undefined when this is {types.describe(lacking[0])}"
                 )
-                self._problems.error(span, "maybe-undefined", message, GUARD)
+                hint, first = GUARD, having[0]
+                if isinstance(first, Record) and first.is_named:
+                    hint = f"Read it where `{clipped(spell(value), 60)} is {first.name}` holds, or guard it with `| default(…)`."
+                self._problems.error(span, "maybe-undefined", message, hint)
             elif any(isinstance(o, ByName) and name in o.optional for o in options):
                 message = (
                     f"`{name}` is missing here when that step did not give a value"
@@ -161,8 +171,29 @@ class Lookup:
                 self._problems.error(span, "maybe-undefined", message, GUARD)
         return found
 
+    def is_defined(self, value: Expr) -> bool:
+        return bool(self.defined) and unnarrowed(value) in self.defined
+
+    def narrowed(self, value: Expr) -> Expr:
+        return narrowed(value, self.defined)
+
+    def variant(self, value: Expr, name: str, span: Span) -> Record | None:
+        """The type that `value is name` tests for."""
+        whole = value.value.type if isinstance(value, Narrowed) else value.type
+        named, options = self._scope.symbols.types, variants_of(whole)
+        # A sub-workflow's variants can be named without importing them.
+        known = {one.name: one for one in options if one.is_named}
+        found = known.get(name) or named.get(name)
+        if isinstance(found, Record) and found in options:
+            return found
+        if types.UNKNOWN not in (whole, found):
+            message = f"this is {types.describe(whole)}, so it is never `{name}`"
+            hint = suggest(name, known, "`is` tells apart the variants of a `oneOf`.")
+            self._problems.error(span, "type-mismatch", message, hint)
+        return None
+
     def check_not_null(self, found: Expr, span: Span) -> None:
-        if may_be_null(found) and found not in self.defined:
+        if may_be_null(found) and not self.is_defined(found):
             message = f"`{clipped(spell(found), 60)}` may be null"
             self._problems.error(span, "maybe-undefined", message, GUARD)
 
@@ -227,7 +258,9 @@ class Lookup:
                 "Pick an item by index, loop over it with `for`, or use `| length`."
             )
         message = f"{owner} is {types.describe(value.type)}, and has no field `{name}`"
-        if fields or isinstance(value, Inputs):
+        if isinstance(value, Narrowed):
+            message = f"`{clipped(spell(value), 60)}` is {types.describe(value.type)} here, which has no field `{name}`"
+        elif fields or isinstance(value, Inputs):
             message, otherwise = (
                 f"{owner} has no field `{name}`",
                 "Declare it under `inputs`.",

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
-from flowc.diagnostics import suggest
+from flowc.analysis.expressions.constants import BadConstant, read_as
+from flowc.diagnostics import clipped, suggest
 from flowc.ir import types
 from flowc.ir.expressions import (
     Access,
@@ -28,7 +30,7 @@ from flowc.ir.expressions import (
     Text,
 )
 from flowc.ir.operations import const, negation, text
-from flowc.ir.scalars import BOOLEAN, INTEGER, NUMBER, STRING
+from flowc.ir.scalars import BOOLEAN, DECIMAL, INTEGER, NUMBER, STRING, Scalar
 from flowc.ir.types import ByName, Enum, ListOf, Type, describe, is_list, item_type
 
 COMPARE: dict[Comparison, Callable[[Any, Any], bool]] = {
@@ -66,12 +68,36 @@ def check_member(value: Expr, type_: Type, operand: int) -> None:
         )
 
 
+def constant_as(value: Expr, wanted: Type, operand: int | None = None) -> Expr:
+    """A constant that is set against a date, time or decimal is read as one."""
+    try:
+        return read_as(value, wanted)
+    except BadConstant as bad:
+        message = f"`{clipped(bad.text, 60)}` is not {describe(bad.wanted)}"
+        raise Mismatch(message, bad.wanted.kind.hint, operand=operand) from None
+
+
+def alike(left: Expr, right: Expr) -> tuple[Expr, Expr]:
+    return constant_as(left, right.type, 0), constant_as(right, left.type, 1)
+
+
+def _hint_for(left: Expr, right: Expr, otherwise: str) -> str:
+    for one, other in ((left.type, right.type), (right.type, left.type)):
+        if one == DECIMAL and types.is_numeric(other):
+            return "A `number` is not exact, so it does not mix with a `decimal`. Declare both as `decimal`."
+        if isinstance(one, Scalar) and one.kind.parse:
+            return f"The other side must be {describe(one)} too. {one.kind.hint}"
+    return otherwise
+
+
 def compare(op: Comparison, left: Expr, right: Expr) -> Expr:
+    left, right = alike(left, right)
     if op in ("==", "!="):
         if not types.comparable(left.type, right.type):
             hint = "Compare values of one type. Text is quoted; numbers, `true` and `false` are not."
             raise Mismatch(
-                f"{describe(left.type)} can never equal {describe(right.type)}", hint
+                f"{describe(left.type)} can never equal {describe(right.type)}",
+                _hint_for(left, right, hint),
             )
         check_member(left, right.type, 0)
         check_member(right, left.type, 1)
@@ -79,7 +105,7 @@ def compare(op: Comparison, left: Expr, right: Expr) -> Expr:
         hint = "Both sides must be numbers, or both text. Use `| length` for a size."
         raise Mismatch(
             f"`{op}` cannot compare {describe(left.type)} with {describe(right.type)}",
-            hint,
+            _hint_for(left, right, hint),
         )
     if left == right:
         return const(op in ("==", "<=", ">="))
@@ -93,6 +119,9 @@ def compare(op: Comparison, left: Expr, right: Expr) -> Expr:
 
 
 def contains(needle: Expr, haystack: Expr) -> Expr:
+    if is_list(haystack.type):
+        needle = constant_as(needle, item_type(haystack.type) or STRING, 0)
+        haystack = constant_as(haystack, ListOf(needle.type), 1)
     wanted = STRING if types.base(haystack.type) == STRING else item_type(haystack.type)
     if wanted is None:
         hint = "Look in text or a list, such as one of its fields."
@@ -123,6 +152,8 @@ def arithmetic(op: Operator, left: Expr, right: Expr) -> Expr:
         if isinstance(left, ListLiteral) and isinstance(right, ListLiteral):
             return ListLiteral(left.items + right.items, ListOf(types.union(items)))
         return ListConcat(left, right, ListOf(types.union(items)))
+    if DECIMAL in (*types.members(left.type), *types.members(right.type)):
+        return _decimal_arithmetic(op, *alike(left, right))
     if not types.is_numeric(left.type) or not types.is_numeric(right.type):
         hint = "Arithmetic takes numbers. To join text, use `~`."
         raise Mismatch(
@@ -142,18 +173,48 @@ def arithmetic(op: Operator, left: Expr, right: Expr) -> Expr:
     return Arithmetic(op, left, right, INTEGER if whole else NUMBER)
 
 
+def _decimal_arithmetic(op: Operator, left: Expr, right: Expr) -> Expr:
+    if not (types.is_exact(left.type) and types.is_exact(right.type)):
+        message = f"`{op}` cannot take {describe(left.type)} and {describe(right.type)}"
+        raise Mismatch(message, _hint_for(left, right, "Use decimals and integers."))
+    if op not in ("+", "-", "*"):
+        hint = "Multiply instead, as in `* 0.25`, or use a function step that says how to round."
+        raise Mismatch(
+            f"decimals take `+`, `-` and `*`, which are exact, and not `{op}`", hint
+        )
+    is_sure = DECIMAL in (left.type, right.type)
+    return Arithmetic(
+        op, left, right, DECIMAL if is_sure else types.union([DECIMAL, INTEGER])
+    )
+
+
 def signed(negative: bool, value: Expr) -> Expr:
-    if not types.is_numeric(value.type):
+    if not (types.is_numeric(value.type) or types.is_exact(value.type)):
         raise Mismatch(
             f"a sign cannot stand before {describe(value.type)}", "Use it on a number."
         )
     if not negative:
         return value
     if isinstance(value, Const):
-        return const(-value.value)
+        digits = value.written and f"-{value.written}".removeprefix("--")
+        return Const(-value.value, value.type, digits)
     if isinstance(value, Minus):
         return value.operand
-    return Minus(value, INTEGER if types.base(value.type) == INTEGER else NUMBER)
+    return Minus(value, _unbounded(value.type))
+
+
+def _unbounded(number: Type) -> Type:
+    options = types.members(types.base(number))
+    return types.union(Scalar(one.kind) for one in options if isinstance(one, Scalar))
+
+
+def leniently_alike(one: Expr, other: Expr) -> tuple[Expr, Expr]:
+    """For a choice between two values, where a constant may also be just text."""
+    if STRING in (one.type, other.type) and DECIMAL in (one.type, other.type):
+        return one, other
+    with suppress(Mismatch):
+        return alike(one, other)
+    return one, other
 
 
 def either(*options: Expr) -> Type:
@@ -189,6 +250,7 @@ def logical(op: Literal["and", "or"], left: Expr, right: Expr) -> Expr:
             return right if right.value == decides else left
         if right == negation(left):
             return const(decides)
+    left, right = leniently_alike(left, right)
     terms: list[Expr] = []
     for side in (left, right):
         terms += side.terms if isinstance(side, Logical) and side.op == op else [side]
@@ -203,6 +265,7 @@ def conditional(then: Expr, condition: Expr, otherwise: Expr) -> Expr:
     if {then, otherwise} == {const(True), const(False)}:
         opposite = negation(condition)
         return negation(opposite) if then == const(True) else opposite
+    then, otherwise = leniently_alike(then, otherwise)
     return Conditional(then, condition, otherwise, either(then, otherwise))
 
 

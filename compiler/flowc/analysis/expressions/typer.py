@@ -25,14 +25,16 @@ from flowc.ir.expressions import (
     INVALID,
     Compare,
     Comparison,
+    Const,
     Expr,
     For,
+    IsVariant,
     Operator,
     OrNull,
 )
 from flowc.ir.filters import FILTERS
 from flowc.ir.operations import const, list_literal, may_be_null, negation, text
-from flowc.ir.scalars import BOOLEAN
+from flowc.ir.scalars import BOOLEAN, NUMBER
 from flowc.syntax.jinja_parser import Parsed
 
 MAX_SIZE = 10_000
@@ -92,15 +94,15 @@ class Typer:
         found = self._bounded(node, self._expression(node, guarded))
         if not guarded and isinstance(node, nodes.Getattr | nodes.Getitem):
             self._lookup.check_not_null(found, self._parsed.span(node))
-        return found
+        return self._lookup.narrowed(found)
 
     def _or_null(self, node: nodes.Node) -> Expr:
         if not isinstance(node, nodes.Getattr | nodes.Getitem):
             return self.expression(node)
         found = self._bounded(node, self._expression(node, guarded=False))
-        if may_be_null(found) and found not in self._lookup.defined:
+        if may_be_null(found) and not self._lookup.is_defined(found):
             return OrNull(found, types.nullable(found.type))
-        return found
+        return self._lookup.narrowed(found)
 
     def _bounded(self, node: nodes.Node, found: Expr) -> Expr:
         if found.size <= MAX_SIZE:
@@ -115,6 +117,8 @@ class Typer:
         match node:
             case nodes.TemplateData():
                 return const(node.data)
+            case nodes.Const(value=float(number)) if number != math.inf:
+                return Const(number, NUMBER, self._parsed.token(node).replace("_", ""))
             case nodes.Const() if node.value is not None and node.value != math.inf:
                 return const(node.value)
             case nodes.List() | nodes.Tuple():
@@ -163,6 +167,10 @@ class Typer:
                     if node.name == "defined"
                     else self._apply(node, negation, test)
                 )
+            case nodes.Test(name=name, args=[], kwargs=[]) if not name[0].islower():
+                value = typed(node.node)
+                variant = self._lookup.variant(value, name, self._parsed.span(node))
+                return IsVariant(value, variant) if variant else INVALID
             case nodes.Filter(node=nodes.Expr()):
                 return self._filter(node, guarded)
         return self._unsupported(node)
@@ -324,7 +332,10 @@ class Typer:
                 "this value",
                 "To test for a missing value, use `is defined`.",
             ),
-            nodes.Test: ("this test", "The one test is `is defined`."),
+            nodes.Test: (
+                "this test",
+                "The tests are `is defined`, and `is` with the name of a variant.",
+            ),
             nodes.Slice: ("slices", "Use an index, or a function step."),
             nodes.Dict: ("objects", "Write the mapping in the spec itself."),
             nodes.For: ("this kind of loop", "Write `{% for name in list %}`."),

@@ -8,8 +8,9 @@ from functools import cached_property
 from flowc.analysis.graph.guards import Guards
 from flowc.analysis.resolve.declarations import ChoiceDecl, EdgeDecl
 from flowc.ir.bdd import FALSE, TRUE, Bdd
-from flowc.ir.expressions import Expr, IsDefined, Template
+from flowc.ir.expressions import Expr, IsDefined, IsVariant, Template
 from flowc.ir.step_ref import StepRef
+from flowc.ir.variants import is_not, unnarrowed, variants_of
 from flowc.source import Span
 
 
@@ -34,9 +35,18 @@ class ExitConditions:
 
     @cached_property
     def defined_tests(self) -> set[Expr]:
-        """Each `is defined` in the conditions."""
-        parts = (part for when in self.when.values() for part in when.expr.walk())
-        return {part for part in parts if isinstance(part, IsDefined)}
+        """Each `is defined` in the conditions, and each `is not` that could be asked of
+        a value whose variant they test."""
+        parts = [part for when in self.when.values() for part in when.expr.walk()]
+        tested = {unnarrowed(p.value) for p in parts if isinstance(p, IsVariant)}
+        return {
+            *(part for part in parts if isinstance(part, IsDefined)),
+            *(
+                is_not(value, one)
+                for value in tested
+                for one in variants_of(value.type)
+            ),
+        }
 
     def span_to(self, target: StepRef) -> Span:
         return next(

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
@@ -22,7 +24,9 @@ from flowc.ir.expressions import (
     Inputs,
     Invalid,
     IsDefined,
+    IsVariant,
     Logical,
+    Narrowed,
     Not,
     StepValue,
     Task,
@@ -31,11 +35,13 @@ from flowc.ir.expressions import (
 )
 from flowc.ir.operations import const, constants_tested
 from flowc.ir.printing import spell
-from flowc.ir.scalars import INTEGER, STRING
+from flowc.ir.scalars import DATE, DECIMAL, INTEGER, STRING
 from flowc.ir.step_ref import StepRef
-from flowc.ir.types import Enum
+from flowc.ir.types import Enum, Record
+from flowc.ir.variants import unnarrowed, variants_of
 
 _OTHER_TEXT = "\ud800"
+_LAST_DAY = date.max.toordinal()
 
 
 class Guards:
@@ -44,10 +50,13 @@ class Guards:
     def __init__(self, bdd: Bdd, step: StepRef, conditions: list[Expr]) -> None:
         self._bdd, self._step = bdd, step
         self._constants: dict[Expr, list[Any]] = defaultdict(list)
+        self._variants: dict[Expr, list[Record]] = defaultdict(list)
         self._cases: dict[object, dict[Any, int]] = {}
         for expr in (inner for condition in conditions for inner in condition.walk()):
             if tested := _test_of(expr):
                 self._constants[tested[0]] += tested[2]
+            elif isinstance(expr, IsVariant):
+                self._variants[unnarrowed(expr.value)] += variants_of(expr.value.type)
 
     def holds(self, condition: Expr) -> int:
         bdd = self._bdd
@@ -68,6 +77,10 @@ class Guards:
                 return -self.holds(operand)
             case Logical(word, terms):
                 return (bdd.all if word == "and" else bdd.any)(map(self.holds, terms))
+            case IsVariant(value, variant):
+                subject = unnarrowed(value)
+                cases = self._cases_of(subject, lambda: self._variants[subject])
+                return cases.get(variant, FALSE)
             case Invalid():
                 return bdd.one_of(2)[0]
             case Compare(op, left, right):
@@ -106,7 +119,7 @@ class Guards:
             ):
                 shown = (
                     possible
-                    if not found and isinstance(subject.type, Enum)
+                    if not found and isinstance(subject.type, Enum | types.Union)
                     else possible[:1]
                 )
                 found.append(
@@ -127,7 +140,10 @@ class Guards:
         constants = self._constants[subject]
         if isinstance(subject.type, Enum):
             return list(subject.type.values)
-        if not types.is_numeric(subject.type):
+        if subject.type == DATE:
+            days = {day.toordinal() + n for day in constants for n in (-1, 0, 1)}
+            return [date.fromordinal(n) for n in sorted(days) if 0 < n <= _LAST_DAY]
+        if not (types.is_numeric(subject.type) or subject.type == DECIMAL):
             return [*constants, _OTHER_TEXT]
         bounds = types.facets_of(subject.type)
         low, high = bounds.low, bounds.high
@@ -156,6 +172,11 @@ def _test_of(expr: Expr) -> tuple[Expr, Comparison, list[Any]] | None:
     compared = [subject.type, *(const(value).type for value in constants)]
     numeric = all(map(types.is_numeric, compared))
     textual = all(types.base(type_) == STRING for type_ in compared)
+    is_parsed = subject.type in (DATE, DECIMAL) and all(
+        type(value) in (date, Decimal) for value in constants
+    )
+    if is_parsed:
+        return tested
     if numeric or (textual and (op in ("==", "!=") or isinstance(subject.type, Enum))):
         return tested
     return None
@@ -164,7 +185,12 @@ def _test_of(expr: Expr) -> tuple[Expr, Comparison, list[Any]] | None:
 def _is_simple(expr: Expr) -> bool:
     """Whether it is short enough to name in a message."""
     match expr:
-        case Attribute(inner) | IsDefined(inner) | Filtered(_, inner, ()):
+        case (
+            Attribute(inner)
+            | Narrowed(inner)
+            | IsDefined(inner)
+            | Filtered(_, inner, ())
+        ):
             return _is_simple(inner)
     return isinstance(expr, StepValue | Visits | Inputs | Vars | Task)
 
@@ -172,6 +198,8 @@ def _is_simple(expr: Expr) -> bool:
 def _spell_value(value: object) -> str:
     if value == _OTHER_TEXT:
         return "any other text"
+    if isinstance(value, Record):
+        return types.describe(value)
     if isinstance(value, Fraction):
         value = int(value) if value.denominator == 1 else float(value)
     return f"`{str(value).lower() if isinstance(value, bool) else value}`"

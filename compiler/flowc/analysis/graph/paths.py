@@ -113,14 +113,14 @@ class Paths:
             cycle = topology.innermost.get(step)
             arcs = [(source, step) for source in topology.forward_sources(step)]
             ways = [
-                _unchanged(shown[source], {source}) | self.shown_on(source, target)
+                unchanged(shown[source], {source}) | self.shown_on(source, target)
                 for source, target in (
                     self.ways_in(cycle) if cycle and cycle.is_irreducible else arcs
                 )
             ]
             shown[step] = ways[0].intersection(*ways) if ways else frozenset()
             if cycle and (cycle.is_irreducible or step in cycle.entries):
-                shown[step] = _unchanged(shown[step], cycle.members)
+                shown[step] = unchanged(shown[step], cycle.members)
         return shown
 
     def shown_on(self, source: StepRef, target: StepRef) -> frozenset[Expr]:
@@ -155,7 +155,7 @@ class Paths:
         return step not in seen
 
 
-def _unchanged(values: frozenset[Expr], run_again: set[StepRef]) -> frozenset[Expr]:
+def unchanged(values: frozenset[Expr], run_again: set[StepRef]) -> frozenset[Expr]:
     def changes(part: Expr) -> bool:
         if isinstance(part, Attribute) and isinstance(part.owner, Vars):
             return any(part.name in step.sets for step in run_again)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from flowc.analysis.resolve.named_types import NamedTypes
 from flowc.ir.graph import Aggregation, Selection
 from flowc.ir.imports import Import
 from flowc.ir.step_ref import StepRef
 from flowc.ir.steps import Plugin
-from flowc.ir.types import Record
+from flowc.ir.types import Record, Type
 from flowc.source import Source, Span
 from flowc.syntax import Node
 
@@ -76,6 +77,7 @@ class Symbols:
     inputs: Record
     steps: Mapping[str, StepRef]
     partial: bool = False
+    types: Mapping[str, Type] = field(default_factory=dict, kw_only=True)
     vars: Record | None = None
     """None if the spec declares none."""
 
@@ -93,6 +95,7 @@ class SpecDecl:
     vars: Record = field(default_factory=lambda: Record("vars", {}))
     roles: dict[str, StepRef] = field(default_factory=dict)
     """The manager, or the roles of DeepResearch, by their keys."""
+    types: NamedTypes = field(default_factory=NamedTypes)
     servers: dict[str, Node] = field(default_factory=dict, repr=False)
     providers: dict[str, Node] = field(default_factory=dict, repr=False)
     output_from: dict[StepRef, Span] = field(default_factory=dict)
@@ -104,7 +107,13 @@ class SpecDecl:
         """Only once all steps are resolved."""
         refs = {name: step.ref for name, step in self.steps.items()}
         has_vars = self.vars.fields or self.vars.partial
-        return Symbols(self.inputs, refs, self.partial, self.vars if has_vars else None)
+        return Symbols(
+            self.inputs,
+            refs,
+            self.partial,
+            self.vars if has_vars else None,
+            types=self.types.types,
+        )
 
     @property
     def refs(self) -> list[StepRef]:

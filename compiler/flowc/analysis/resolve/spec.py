@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import PurePath
 
 from flowc.analysis.resolve.declarations import GRAPHS, SpecDecl, StepDecl, Wiring
-from flowc.analysis.resolve.declared_types import read_record
 from flowc.analysis.resolve.edges import EdgeResolver
 from flowc.analysis.resolve.imports import Imports, Locate
+from flowc.analysis.resolve.named_types import ImportTypes, read_named_types
 from flowc.analysis.resolve.steps import Include, StepResolver
 from flowc.analysis.resolve.variables import without_templates
 from flowc.diagnostics import Problems
@@ -22,15 +22,20 @@ _ROLES = ("clarifier", "planner", "researcher", "critic", "synthesizer")
 
 
 def resolve_spec(
-    source: Source, root: Node, include: Include, locate: Locate, problems: Problems
+    source: Source,
+    root: Node,
+    include: Include,
+    import_types: ImportTypes,
+    locate: Locate,
+    problems: Problems,
 ) -> SpecDecl:
     def text(key: str, otherwise: str) -> str:
         return node.text if (node := root.get(key)) else otherwise
 
     top = Span(source, root.span.start, root.span.start + 1)
     kind = text("workflowType", "" if "workflowType" in root.broken else "Magentic")
-    records: dict[Span, Record] = {}
-    inputs = read_record(root.get("inputs"), "inputs", problems, records)
+    named, reader = read_named_types(root, import_types, problems)
+    inputs = reader.record(root.get("inputs"), "inputs")
     if root.broken & {"inputs", "?"}:
         inputs = Record(inputs.name, inputs.fields, partial=True)
     wiring = Wiring(
@@ -39,13 +44,12 @@ def resolve_spec(
     spec = SpecDecl(
         source, root, text("name", PurePath(source.name).stem), kind, inputs, {}, wiring
     )
-    spec.vars = read_record(
-        without_templates(root.get("vars")), "vars", problems, records
-    )
+    spec.vars = reader.record(without_templates(root.get("vars")), "vars")
     if "vars" in root.broken:
         spec.vars = Record("vars", {}, partial=True)
+    spec.types = named
     imports = Imports(root.get("bindings"), locate, problems)
-    resolver = StepResolver(root, imports, include, problems, records)
+    resolver = StepResolver(root, imports, include, problems, reader)
     if kind == "DeepResearch":
         _read_roles(spec, resolver, problems)
     else:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, assert_never
 
 from flowc.analysis.resolve.declarations import KindKey, StepDecl
-from flowc.analysis.resolve.declared_types import read_record
+from flowc.analysis.resolve.declared_types import TypeReader
 from flowc.analysis.resolve.imports import Imports
 from flowc.diagnostics import Problems, listed
 from flowc.ir.scalars import STRING
 from flowc.ir.step_ref import StepRef
-from flowc.ir.types import UNKNOWN, Enum, Record, Type
+from flowc.ir.types import UNKNOWN, Enum, Type
 from flowc.source import Span
 from flowc.syntax import Node
 
@@ -57,11 +57,11 @@ class StepResolver:
         imports: Imports,
         include: Include,
         problems: Problems,
-        records: dict[Span, Record],
+        types: TypeReader,
     ) -> None:
         self._defaults = root.get("defaults") or Node({}, root.span)
         self._imports, self._include, self._problems = imports, include, problems
-        self._records = records
+        self._types = types
 
     def agent(self, node: Node) -> StepDecl:
         if node.get("workflow") or "workflow" in node.broken:
@@ -135,13 +135,9 @@ class StepResolver:
             values = tuple(dict.fromkeys(choice.text for choice in choices.items))
             return UNKNOWN if choices.broken else Enum(values)
         output = keys.get("output")
-        if output and (output.fields or output.broken):
-            if output.span not in self._records:
-                owner = "default" if output is self._defaults.get("output") else name
-                self._records[output.span] = read_record(
-                    output, f"{owner} output", self._problems, self._records
-                )
-            return self._records[output.span]
+        if output and (output.value or output.broken):
+            owner = "default" if output is self._defaults.get("output") else name
+            return self._types.output(output, f"{owner} output")
         return UNKNOWN if broken & {"output", "choices", "forEach", "?"} else STRING
 
     def _misplaced(self, node: Node, key: str, owner: str, hint: str) -> None:
