@@ -103,7 +103,8 @@ class TypeReader:
         if plain[:1] + plain[-1:] == "[]" and plain.count("[") <= _MOST_BRACKETS:
             found = ListOf(self._spelt(plain[1:-1], at))
         elif (found := SCALARS.get(plain.lower()) or self._find(plain, at)) is None:
-            meant = closest(plain[:100], [*self._names(), *SCALARS])
+            known = [*self._names(), *SCALARS] if plain.isidentifier() else []
+            meant = closest(plain[:100], known)
             hint = (
                 f"A type is {listed(SCALARS, 'or')}, a name under `types`, a list such "
                 "as `[string]`, or a mapping such as `{enum: [a, b]}`."
