@@ -19,6 +19,7 @@ from flowc_runtime.core.errors import RunFailed, StepFailed, Waiting
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.scheduler import AT_REST, Scheduler
 from flowc_runtime.definitions.steps import Agent, Hook
+from flowc_runtime.definitions.validation import is_object
 from flowc_runtime.definitions.values import plain, text
 from flowc_runtime.durable.store import TimedEvent
 from flowc_runtime.live import Connections, LiveEffects, Setup
@@ -110,7 +111,10 @@ class Script:
 
     def _reply(self, call: effects.ModelCall, answer: Answer) -> Reply:
         if answer.form != "to":
-            return Reply(text(answer.data))
+            agent = self._workflow.locate(call.path).step
+            shape = agent.output if isinstance(agent, Agent) else str
+            is_whole = shape is str or is_object(shape)
+            return Reply(text(answer.data if is_whole else {"value": answer.data}))
         # The tools that transfer come last, in the order of the edges.
         targets = self._participants[answer.step].targets
         tool = call.tools[targets.index(answer.data) - len(targets)]

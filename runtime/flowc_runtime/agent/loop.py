@@ -33,7 +33,7 @@ from flowc_runtime.core.journal import Decision
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.steps import Agent
-from flowc_runtime.definitions.validation import strict_schema
+from flowc_runtime.definitions.validation import as_object, strict_schema
 from flowc_runtime.definitions.values import text
 
 T = TypeVar("T")
@@ -98,7 +98,7 @@ class Turn(Generic[T]):
         self._called_a_server = False
         self._schema: dict[str, Any] | None = None
         if self.agent.output is not str:
-            self._schema = strict_schema(cast(Any, self.agent.output))
+            self._schema = strict_schema(as_object(self.agent.output))
 
     async def take_in_branch(self) -> T:
         """Takes the turn, and leaves its summaries to the steps that follow."""
