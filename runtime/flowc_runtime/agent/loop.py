@@ -98,7 +98,7 @@ class Turn(Generic[T]):
         self._called_a_server = False
         self._schema: dict[str, Any] | None = None
         if self.agent.output is not str:
-            self._schema = strict_schema(as_object(self.agent.output))
+            self._schema = strict_schema(as_object(cast(Any, self.agent.output)))
 
     async def take_in_branch(self) -> T:
         """Takes the turn, and leaves its summaries to the steps that follow."""
