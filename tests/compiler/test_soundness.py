@@ -32,7 +32,7 @@ class Environment(jinja2.Environment):
         cell = cell.replace("loop.last", "cells is filled_to(loop.index)")
         template = re.sub(
             rf"{{% for cell in (.*?) %}}{re.escape(EACH_CELL)}(.*?){{% endfor %}}",
-            r"{% set cells = \1 %}{% for cell in cells %}{% if cell is not none %}"
+            r"{% set cells = \1 | list %}{% for cell in cells %}{% if cell is not none %}"
             + cell
             + r"\2{% endif %}{% endfor %}",
             template,

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+from dataclasses import replace
 
 from flowc_runtime import Store
 from flowc_runtime.api import execution
@@ -21,10 +22,16 @@ def work(value):
     raise AssertionError(value)
 
 
+def transfer(**details):
+    """As `work`, for a step with `with`."""
+    raise AssertionError(details)
+
+
 class World:
     """`script(call)` gives a model's text, data, `Reply` or exception.
 
     `delay(effect)` gives the seconds that an effect takes on a virtual clock.
+    `failure(call)` may give an exception for a tool or function to raise.
     """
 
     def __init__(self, monkeypatch, folder):
@@ -35,15 +42,17 @@ class World:
         self.script = lambda call: f"{call.path[-1]} says hi"
         self.random = random.Random(0)
         self.delay = lambda effect: self.random.random()
+        self.failure = lambda call: None
         self.clear()
 
     def clear(self):
         self.begun, self.ended, self.files = [], [], {}
         self.moments, self.interrupt_at = 0, None
 
-    def run(self, workflow, run_id="r1", **options):
+    def run(self, workflow, run_id="r1", inputs=None, **options):
+        inputs = workflow.inputs(**inputs or {})
         return self._drive(
-            workflow.run(workflow.inputs(), run_id=run_id, store=self.store, **options)
+            workflow.run(inputs, run_id=run_id, store=self.store, **options)
         )
 
     def resume(self, workflow, run_id="r1", **options):
@@ -58,6 +67,7 @@ class World:
     def moment(self):
         self.moments += 1
         if self.moments == self.interrupt_at:
+            self.interrupted = asyncio.get_running_loop().time()
             self._task.cancel()
 
     async def perform(self, effect):
@@ -80,12 +90,16 @@ class World:
 
     def _result(self, effect):
         match effect:
+            case effects.ToolCall() | effects.FunctionCall() if fault := self.failure(
+                effect
+            ):
+                return fault
             case effects.ListTools():
-                return (tool("pay"),)
+                return (replace(tool("pay"), source="support.world:pay"),)
             case effects.ToolCall():
                 return "paid at https://example.com/receipt"
             case effects.FunctionCall():
-                return f"worked on {effect.args[0]}"
+                return f"worked on {effect.args[0] if effect.args else effect.kwargs}"
             case effects.ReadFile():
                 return self.files.get(effect.file)
             case effects.WriteFile():

@@ -90,7 +90,7 @@ class Resumption(Generic[In, Out]):
             [restored(data, setup.secrets) for data in self._storage.records()],
             setup.models,
             numbered=self._info.numbered,
-            is_edited=self._info.digest not in ("", self._workflow.digest),
+            spec_digest=self._info.digest,
             redo=self._given.get("redo") or (),
             rerun=self._given.get("rerun") or (),
         )

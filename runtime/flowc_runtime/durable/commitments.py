@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from flowc_runtime import events
 from flowc_runtime.core.effects import Ask, Effect, FunctionCall
 from flowc_runtime.core.errors import FlowError, OutcomeUnknown, Waiting
 from flowc_runtime.core.journal import Decision
@@ -40,8 +41,9 @@ class DryRun(Replayer):
     def __init__(
         self, request: RunRequest, records: Records, redo: Collection[str] = ()
     ) -> None:
-        super().__init__(records, Scheduler(), lambda event: None, redo)
+        super().__init__(records, Scheduler(), self._hear, redo)
         self._request = request
+        self._failed: set[str] = set()
         self._legacy = [record for record in records if format1.is_legacy(record)]
         self.state = RunState(
             request.run_id,
@@ -77,6 +79,10 @@ class DryRun(Replayer):
             if record.id not in self.reached and self._is_commitment(record)
         ]
 
+    def was_cut_short(self, record: Record) -> bool:
+        """Whether it lies in a visit or item whose failure was replayed."""
+        return any(key.text in self._failed for key in record.key.enclosing())
+
     def moot_questions(self) -> Iterator[Record]:
         """Those that were reached, in a branch that a handled failure then ended."""
         if self.ending is None or isinstance(self.ending, Waiting):
@@ -108,6 +114,12 @@ class DryRun(Replayer):
         if (value := format1.decided(decision, self._legacy)) is not None:
             self.remember(decision, value)
         return value
+
+    def _hear(self, event: events.Event) -> None:
+        if isinstance(
+            event, events.StepFailed | events.StepRetried | events.ItemFailed
+        ):
+            self._failed.add(event.place)
 
     def _find(self, effect: Effect[Any]) -> Record | None:
         """Here alone all that came before was replayed, which format 1 must rely on."""

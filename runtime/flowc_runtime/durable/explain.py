@@ -17,7 +17,11 @@ _MOST_LINES = 50
 
 
 def refusal(
-    run_id: str, replay: DryRun, reasons: Sequence[str], missed: Sequence[Record]
+    run_id: str,
+    replay: DryRun,
+    left: Sequence[Record],
+    reasons: Sequence[str],
+    missed: Sequence[Record],
 ) -> str:
     """`missed` are the questions that were given an answer, and are not reached."""
     causes = [
@@ -36,14 +40,16 @@ def refusal(
         )
     lines = [
         f"run {run_id} has changed, so it was left as it is.",
-        *_section("It would no longer get to:", map(_commitment, replay.left_behind())),
+        *_section("It would no longer get to:", map(_commitment, left)),
         *_section("What changed:", [*reasons, *causes] or ["the way that it takes"]),
         f"{mend} --dry-run shows what would happen.",
     ]
     return "\n".join(lines)
 
 
-def dry_run(run_id: str, replay: DryRun, reasons: Sequence[str]) -> str:
+def dry_run(
+    run_id: str, replay: DryRun, left: Sequence[Record], reasons: Sequence[str]
+) -> str:
     reached = [replay.records[each] for each in replay.reached]
     replayed = Counter(
         record.step
@@ -55,7 +61,6 @@ def dry_run(run_id: str, replay: DryRun, reasons: Sequence[str]) -> str:
         for effect in replay.blocked
     )
     asks = replay.ending.questions if isinstance(replay.ending, Waiting) else ()
-    left = replay.left_behind()
     lines = [
         f"Resuming run {run_id} would:",
         *_section(

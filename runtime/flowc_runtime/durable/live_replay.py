@@ -89,6 +89,10 @@ class LiveReplayer(Replayer):
         record = self._find(effect)
         if record is None and (earlier := self.records.reusable(effect)):
             record = await self._reuse(effect, earlier)
+        elif record and record.is_unknown and self._may_repeat(effect, record):
+            done = self.records.reusable(effect)
+            if done and not done.is_unknown and done.place == record.place:
+                record = await self._reuse(effect, done)
         return cast(R, await self._answer(effect, record))
 
     def standing(self, effect: Effect[Any]) -> Standing:

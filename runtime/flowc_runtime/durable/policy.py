@@ -31,7 +31,9 @@ class Records:
         self._all: dict[int, Record] = {}
         self._current: dict[StepKey, int] = {}
         self._left: dict[int, None] = {}
-        self._acted_in: defaultdict[Attempt, dict[int, None]] = defaultdict(dict)
+        self._acted_in: defaultdict[tuple[Attempt, str | None], dict[int, None]]
+        self._acted_in = defaultdict(dict)
+        self._last_attempts: dict[Attempt, int] = {}
         self._places: dict[str, int] = {}
         self.unknown: dict[int, None] = {}
         """The acting calls that are over for the run, with no outcome known."""
@@ -92,14 +94,18 @@ class Records:
         if not acts(effect):
             return self._before_an_acting_call(effect)
         return (
-            self._from_an_earlier_attempt(effect)
+            self._from_another_attempt(effect)
             or self._left_behind(effect)
             or self._never_sent_again(effect)
         )
 
     def place_for(self, effect: Effect[Any]) -> str:
         """A call that is tried again keeps its place. No other call ever gets it."""
-        first = effect.key.at("") if isinstance(effect, FunctionCall) else effect.key
+        begun = self.standing(effect)
+        if begun and begun.place and self._places[begun.place] == begun.id:
+            return begun.place
+        visits = tuple(visit._replace(attempt=0) for visit in effect.key.visits)
+        first = StepKey(visits, effect.key.part if isinstance(effect, ToolCall) else "")
         place = first.text
         for number in count(2):
             if (holder := self._places.get(place)) is None:
@@ -126,7 +132,13 @@ class Records:
         if record.place and record.id >= self._places.get(record.place, 0):
             self._places[record.place] = record.id
         for depth in range(1, len(record.key.visits) + 1):
-            self._acted_in[record.key.visits[:depth]][record.id] = None
+            attempt = record.key.visits[:depth]
+            for arguments in (None, record.identity.given):
+                self._acted_in[attempt, arguments][record.id] = None
+            if number := attempt[-1].attempt:
+                first = _numbered(attempt, 0)
+                last = self._last_attempts.get(first, 0)
+                self._last_attempts[first] = max(number, last)
 
     def _is_for(self, record: Record, effect: Effect[Any]) -> bool:
         was, now = record.identity, self.resolved(effect.identity)
@@ -138,27 +150,43 @@ class Records:
     def _same_call(self, record: Record, effect: Effect[Any]) -> bool:
         return record.step == effect.step and self._is_for(record, effect)
 
-    def _acting_calls(self, attempt: Attempt) -> list[Record]:
-        records = map(self._all.__getitem__, self._acted_in.get(attempt, ()))
-        return [r for r in records if r.state == "current" and r.took_effect]
+    def _acting_calls(
+        self, attempt: Attempt, like: Effect[Any] | None = None
+    ) -> Iterator[Record]:
+        """Newest first. `like` keeps to those with its arguments."""
+        ids = self._acted_in.get((attempt, like and like.identity.given), {})
+        records = map(self._all.__getitem__, reversed(ids))
+        return (r for r in records if r.state == "current" and r.took_effect)
 
-    def _from_an_earlier_attempt(self, effect: Effect[Any]) -> Record | None:
+    def _from_another_attempt(self, effect: Effect[Any]) -> Record | None:
         """`retries` repeat no acting call, unless they are the function's own."""
         visits = effect.key.visits
         is_function = isinstance(effect, FunctionCall)
         may_repeat = isinstance(effect, FunctionCall) and effect.repeatable
-        for depth, earlier in _earlier_attempts(visits[:-1] if is_function else visits):
-            taken = {r.copy_of for r in self._acting_calls(visits[:depth])}
-            found = [
+        found = []
+        for depth, other in self._other_attempts(visits[: -1 if is_function else None]):
+            own = self._acting_calls(visits[:depth], like=effect)
+            taken = {record.copy_of or record.id for record in own}
+            found += [
                 record
-                for record in self._acting_calls(earlier)
-                if not {record.id, record.copy_of} & (taken - {None})
+                for record in self._acting_calls(other, like=effect)
+                if (record.copy_of or record.id) not in taken
                 and self._same_call(record, effect)
                 and not (may_repeat and record.is_unknown)
             ]
-            if found:
-                return min(found, key=lambda r: r.key.items != effect.key.items)
-        return None
+        return min(
+            found,
+            key=lambda r: (r.key.items != effect.key.items, r.is_unknown, r.id),
+            default=None,
+        )
+
+    def _other_attempts(self, visits: Attempt) -> Iterator[tuple[int, Attempt]]:
+        """After a change, an attempt may get to a call that only a later one had made."""
+        yield from _earlier_attempts(visits)
+        for depth in range(len(visits), 0, -1):
+            last = self._last_attempts.get(_numbered(visits[:depth], 0), 0)
+            for number in range(last, visits[depth - 1].attempt, -1):
+                yield depth, _numbered(visits[:depth], number)
 
     def _before_an_acting_call(self, effect: Effect[Any]) -> Record | None:
         """What led an earlier attempt to act is kept, or it might act on other values."""
@@ -192,9 +220,12 @@ class Records:
 def _earlier_attempts(visits: Attempt) -> Iterator[tuple[int, Attempt]]:
     """For each of these visits that is being retried, its attempts so far, latest first."""
     for depth in range(len(visits), 0, -1):
-        *outer, visit = visits[:depth]
-        for attempt in range(visit.attempt - 1, -1, -1):
-            yield depth, (*outer, visit._replace(attempt=attempt))
+        for number in range(visits[depth - 1].attempt - 1, -1, -1):
+            yield depth, _numbered(visits[:depth], number)
+
+
+def _numbered(attempt: Attempt, number: int) -> Attempt:
+    return (*attempt[:-1], attempt[-1]._replace(attempt=number))
 
 
 def _read_another_task(record: Record, effect: Effect[Any]) -> bool:

@@ -50,6 +50,7 @@ class Replayer(Journal):
         """`redo` names the function steps that may run again although interrupted."""
         self.records, self._scheduler = records, scheduler
         self._emit, self._redo = emit, redo
+        self._resumed_at = next(records.clock)
         self.paid = list(paid_for(records))
 
     async def perform(self, effect: Effect[R]) -> R:
@@ -105,7 +106,9 @@ class Replayer(Journal):
 
     def _may_repeat(self, effect: Effect[Any], record: Record) -> bool:
         if isinstance(effect, FunctionCall) and acts(effect):
-            return effect.repeatable or effect.step in self._redo
+            # `--redo` speaks of what the person knew of, not of what is cut off later.
+            was_known = (record.copy_of or record.id) < self._resumed_at
+            return effect.repeatable or (was_known and effect.step in self._redo)
         return not acts(effect)
 
     async def _answer(self, effect: Effect[Any], record: Record | None) -> Any:

@@ -31,13 +31,22 @@ class ResumePlan:
     reasons: list[str]
     """What has changed, as far as the options and the spec's digest tell."""
     numbered: Counter[str]
+    is_changed: bool
 
     @property
     def records(self) -> Records:
         return self.replay.records
 
+    def left_behind(self) -> list[Record]:
+        left = self.replay.left_behind()
+        if self.is_changed:
+            return left
+        # An item that an earlier resume put first may have failed before these began.
+        return [record for record in left if not self.replay.was_cut_short(record)]
+
     def describe(self) -> str:
-        return explain.dry_run(self.request.run_id, self.replay, self.reasons)
+        run_id, left = self.request.run_id, self.left_behind()
+        return explain.dry_run(run_id, self.replay, left, self.reasons)
 
     def accept(self, answers: Answers, allow_changes: bool) -> PresetAnswers:
         """Raises a `SetupError` unless the run may go on with these answers."""
@@ -46,10 +55,12 @@ class ResumePlan:
             records.drop(record)
         number_questions(records, self.numbered)
         preset = preset_answers(self.request.workflow, answers, records)
-        left = replay.left_behind()
+        left = self.left_behind()
         missed = [r for r in left if r.is_waiting and preset.is_pinned(r.key)]
         if missed or (left and not allow_changes):
-            raise RunChanged(explain.refusal(run_id, replay, self.reasons, missed))
+            raise RunChanged(
+                explain.refusal(run_id, replay, left, self.reasons, missed)
+            )
         for record in left:
             records.put(replace(record, state="left"))
         for record in records:
@@ -65,12 +76,13 @@ async def plan_resume(
     models: Mapping[str, str],
     *,
     numbered: Mapping[str, int],
-    is_edited: bool,
+    spec_digest: str,
     redo: Collection[str],
     rerun: Collection[str],
 ) -> ResumePlan:
     to_redo = _paths(request.workflow, redo, "redo")
     to_rerun = _paths(request.workflow, rerun, "rerun")
+    is_edited = spec_digest not in ("", request.workflow.digest)  # Format 1 kept none.
     reasons = ["the spec was edited"] * is_edited + [*request.changes]
     records = Records(stored, models)
     if to_redo:
@@ -83,7 +95,8 @@ async def plan_resume(
         reasons.append(f"--rerun repeats {'/'.join(path)}")
     labels = ["/".join(path) for path in to_redo]
     replay = await DryRun(request, records, labels).run()
-    return ResumePlan(request, replay, labels, reasons, Counter(numbered))
+    is_changed = bool(is_edited or not spec_digest or request.changes or to_rerun)
+    return ResumePlan(request, replay, labels, reasons, Counter(numbered), is_changed)
 
 
 def _forget_failures(path: Path, replay: DryRun, records: Records) -> None:
