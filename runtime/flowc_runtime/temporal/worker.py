@@ -94,8 +94,9 @@ def _supervisor(client: Client, queue: str, silence: timedelta) -> Worker:
 
 def _warm_up(setups: Sequence[Setup]) -> None:
     """What loads at first use would hold up the heartbeats of a busy worker."""
-    if any(setup.endpoints for setup in setups):
+    if packages := {package for setup in setups for package in setup.sdk_packages()}:
         Counter(Budget()).count("warm")
-        importlib.import_module("flowc_runtime.providers.client")
+        for module in (*packages, "flowc_runtime.providers.retries", "genai_prices.data"):
+            importlib.import_module(module)
     if any(setup.launches for setup in setups):
         importlib.import_module("flowc_runtime.tools.mcp.pool")

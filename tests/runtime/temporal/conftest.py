@@ -24,9 +24,13 @@ class Cluster:
         self.flags = ("--temporal", address)
         self.run_id = os.urandom(4).hex()
 
-    def worker(self, *specs, options=(), **how):
-        """Returns at once, since a run waits for its worker."""
-        flags = (*self.flags, "--heartbeat-timeout", "3", *options)
+    def worker(self, *specs, options=(), is_watched=False, **how):
+        """Returns at once, since a run waits for its worker.
+
+        One that `is_watched` is soon missed if it dies, and soon hears of Ctrl+C.
+        """
+        silence = "5" if is_watched else "30"
+        flags = (*self.flags, "--heartbeat-timeout", silence, *options)
         specs = specs or ("job.yaml",)
         log = self.project.folder / f"worker-{os.urandom(2).hex()}.log"
         with log.open("w") as file:

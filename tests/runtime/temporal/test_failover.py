@@ -57,7 +57,7 @@ def test_another_worker_repeats_only_what_is_safe_to_repeat(
 
     project.model.script = script
     spans, tracing = collector.spans, collector.env
-    first, run = cluster.worker(env=tracing), cluster.start()
+    first, run = cluster.worker(env=tracing, is_watched=True), cluster.start()
     wait_for(lambda: marks(project) == ["again", "pay"] and "Model" in project.speakers)
     wait_for(lambda: len(spans) == 3)
     first.kill()
@@ -89,7 +89,7 @@ def test_ctrl_c_cancels_and_interrupted_functions_need_redo(project, cluster):
     project.write(
         "job.yaml", graph("A", "A>F A>G", steps=steps, output="{{ F }} {{ G }}")
     )
-    cluster.worker()
+    cluster.worker(is_watched=True)
     run = cluster.start()
     wait_for(lambda: len(marks(project)) == 2)
     run.send_signal(signal.SIGINT)
@@ -108,7 +108,7 @@ def test_a_run_whose_worker_died_moves_to_an_edited_spec(project, cluster, monke
 
     project.write("job.yaml", spec("old"))
     project.model.script = lambda r: Say(r.text, delay=60 * (r.text == "old"))
-    old = cluster.worker()
+    old = cluster.worker(is_watched=True)
     cluster.submit()
     wait_for(lambda: "B" in project.speakers)
     old.kill()
@@ -126,7 +126,7 @@ def test_a_paused_worker_cannot_pay_twice(project, cluster, monkeypatch):
     project.write("job.yaml", graph("A", "Q>A A>F", steps=steps, start="Q"))
     # A paused worker keeps each task that reaches it for this long.
     monkeypatch.setattr(workflows, "TASK_TIMEOUT", timedelta(seconds=2))
-    paused = cluster.worker()
+    paused = cluster.worker(is_watched=True)
 
     def script(request):
         if len(project.speakers) == 1:
