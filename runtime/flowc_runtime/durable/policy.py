@@ -154,7 +154,7 @@ class Records:
         self, attempt: Attempt, like: Effect[Any] | None = None
     ) -> Iterator[Record]:
         """Newest first. `like` keeps to those with its arguments."""
-        ids = self._acted_in.get((attempt, like and like.identity.given), {})
+        ids = self._acted_in.get((attempt, like.identity.given if like else None), {})
         records = map(self._all.__getitem__, reversed(ids))
         return (r for r in records if r.state == "current" and r.took_effect)
 

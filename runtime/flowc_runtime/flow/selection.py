@@ -21,6 +21,10 @@ _QUOTED = re.compile(
         for mark in (r"\*", "_", "`", '"', "'")
     )
 )
+_NEGATION = re.compile(
+    r"(?:\b(?:not|no|non|never|cannot|neither|nor|unable|without)|n['’]t)"
+    r"[*_]*(?: [\w*']+){0,3}[ -][*_`\"'“]*$"
+)
 _DEEPEST_QUOTING = 5
 _SPACING = re.compile(r"(?<!\d) | (?!\d)")
 
@@ -36,16 +40,16 @@ def match_keywords(
     if named := [name for name in options if _folded(name) == whole]:
         return named[0] if len(named) == 1 else None
     for key, option in (keywords or {}).items():
-        if _starts_a_word(_folded(key), said):
-            return option
+        if starts := _word_starts(_folded(key), said):
+            return None if _is_negated(said, starts) else option
     found = {
-        name
+        name: starts
         for name in options
-        for word in (name, first_word(name))
-        if word and re.search(_WORD_START + re.escape(_folded(word)) + _WORD_END, said)
+        if (starts := _mentions([name, first_word(name)], said))
     }
     if found:
-        return found.pop() if len(found) == 1 else None
+        name, starts = found.popitem()
+        return None if found or _is_negated(said, starts) else name
     return default or (options[0] if keywords else None)
 
 
@@ -72,10 +76,21 @@ def _bare(answer: str) -> str:
     return words.rstrip(" .!。！") or words
 
 
-def _starts_a_word(key: str, said: str) -> bool:
+def _word_starts(key: str, said: str) -> list[int]:
+    start = f"(?:{_WORD_START}|(?<={_UNSPACED}))"
     if not key[:1].isalnum() or re.match(_UNSPACED, key):
-        return bool(key) and key in said
-    return bool(re.search(f"(?:{_WORD_START}|(?<={_UNSPACED})){re.escape(key)}", said))
+        start = ""
+    return [m.start() for m in re.finditer(start + re.escape(key), said) if key]
+
+
+def _mentions(words: Sequence[str], said: str) -> list[int]:
+    whole = (_WORD_START + re.escape(_folded(w)) + _WORD_END for w in words if w)
+    return [found.start() for found in re.finditer("|".join(whole), said)]
+
+
+def _is_negated(said: str, starts: Sequence[int]) -> bool:
+    """`Not safe` and `I cannot approve` name an option, and do not choose it."""
+    return any(_NEGATION.search(said, max(0, at - 80), at) for at in starts)
 
 
 def first_word(name: str) -> str:

@@ -96,7 +96,11 @@ def _warm_up(setups: Sequence[Setup]) -> None:
     """What loads at first use would hold up the heartbeats of a busy worker."""
     if packages := {package for setup in setups for package in setup.sdk_packages()}:
         Counter(Budget()).count("warm")
-        for module in (*packages, "flowc_runtime.providers.retries", "genai_prices.data"):
+        for module in (
+            *packages,
+            "flowc_runtime.providers.retries",
+            "genai_prices.data",
+        ):
             importlib.import_module(module)
     if any(setup.launches for setup in setups):
         importlib.import_module("flowc_runtime.tools.mcp.pool")

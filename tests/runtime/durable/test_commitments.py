@@ -126,7 +126,7 @@ def test_items_are_found_by_value_and_keep_their_places(world):
     with pytest.raises(StepFailed):
         world.run(payroll(), inputs={"to": ["a", "a", "bad", "b"]})
     world.clear()
-    with pytest.raises(RunChanged, match=r'Pay\[1\].*who="a"'):
+    with pytest.raises(RunChanged, match=r'Pay.*item 2.*who="a"'):
         world.resume(payroll(), inputs={"to": ["a", "b"]})
     world.resume(payroll(), inputs={"to": ["new", "b", "a", "a"]})
     assert paid(world) == [("new", "Pay#1[4]"), ("b", "Pay#1[3]")]

@@ -51,7 +51,9 @@ def test_a_recorded_vote_stands(world, monkeypatch):
         "workflowType": "Concurrent",
         "task": "Vote.",
         "agents": [agent(name) for name in "ABC"],
-        "orchestration": {"concurrent": {"participantAgents": [*"ABC"], "aggregationStrategy": "Vote"}},
+        "orchestration": {
+            "concurrent": {"participantAgents": [*"ABC"], "aggregationStrategy": "Vote"}
+        },
     }
     steps = [{"name": "Poll", "workflow": "inner.json"}, GATE]
     spec = graph([], "Poll>Gate", steps=steps, output="{{ Poll }} {{ Gate }}")

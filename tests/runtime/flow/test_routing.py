@@ -43,7 +43,9 @@ def test_a_tie_leaves_the_run_incomplete(world):
         "workflowType": "Concurrent",
         "task": "Vote.",
         "agents": [agent("A"), agent("B")],
-        "orchestration": {"concurrent": {"participantAgents": [*"AB"], "aggregationStrategy": "Vote"}},
+        "orchestration": {
+            "concurrent": {"participantAgents": [*"AB"], "aggregationStrategy": "Vote"}
+        },
     }
     result = world.run(workflow_of(spec))
     assert (result.status, result.output) == ("incomplete", "A says hi")

@@ -80,3 +80,20 @@ def test_different_answers_tie(one, other):
 
 def test_a_tie_names_only_the_leaders_in_order():
     assert count_votes(dict(zip("ABCDE", "xbaab"))) == ["B", "C"]
+
+
+@pytest.mark.parametrize(
+    "answer, chosen",
+    [
+        ("Not safe.", None),
+        ("This isn’t at all **safe**", None),
+        ("I cannot call it safe", None),
+        ("It is not urgent", None),
+        ("Non-urgent", None),
+        ("No, it is safe", "Safe"),
+        ("I found no fault. Safe.", "Safe"),
+        ("The knot is safe", "Safe"),
+    ],
+)
+def test_a_negated_word_chooses_nothing(answer, chosen):
+    assert match_keywords(answer, ["Safe", "Risky"], {"urgent": "Risky"}) == chosen
