@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -15,10 +16,11 @@ from flowc_runtime.api.resumption import finished
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.follow import follow, is_terminal
 from flowc_runtime.cli.inputs import read_inputs, samples
+from flowc_runtime.cli.stores import naming, open_store
 from flowc_runtime.cli.streams import print_result, say
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.definitions.values import json_fields
-from flowc_runtime.durable.store import RunInfo, Store
+from flowc_runtime.durable.store import RunInfo
 from flowc_runtime.environment.secrets import Secrets, variables_in
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.live import NoProvider, Setup
@@ -49,11 +51,13 @@ def start(
     if made_up:
         say(f"The demo uses samples for these inputs: {', '.join(made_up)}.")
 
+    store = open_store(flags.store)
+
     async def driver(options: CommonOptions) -> Result[Any]:
         whole: Options = {**options, "demo": demo, "run_id": flags.run_id}
-        return await runs.run(workflow, inputs, whole | {"store": Store()}, origin)
+        return await runs.run(workflow, inputs, whole | {"store": store}, origin)
 
-    follow(driver, flags, stdout)
+    follow(driver, flags, stdout, shlex.join(naming(store)))
 
 
 def resume(
@@ -67,7 +71,7 @@ def resume(
         from flowc_runtime.cli import on_temporal
 
         on_temporal.resume(run_id, load, flags, stdout)
-    store = Store()
+    store = open_store(flags.store)
     info = store.info(run_id)
 
     origin = store.origin(info)
@@ -91,7 +95,7 @@ def resume(
     async def driver(options: CommonOptions) -> Result[Any]:
         return await runs.resume(workflow, run_id, {**own, **options}, origin)
 
-    follow(driver, flags, stdout)
+    follow(driver, flags, stdout, shlex.join(naming(store)))
 
 
 def resume_options(

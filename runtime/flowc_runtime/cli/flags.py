@@ -28,6 +28,7 @@ class Flags:
     rerun: tuple[str, ...] = ()
     allow_changes: bool = False
     dry_run: bool = False
+    store: str | None = None
     temporal: str | None = None
     """Empty leaves the address to Temporal's own settings."""
 
@@ -36,6 +37,17 @@ class Flags:
         """Whether a completed run needs nothing but its result printed."""
         changes = (self.inputs, self.input_files, self.task, self.model, self.answers)
         return not any((*changes, self.redo, self.rerun, self.dry_run))
+
+
+def store_option(command: F) -> F:
+    about = "The folder of recorded runs, if not FLOWC_STORE or .flowc."
+    return click.option("--store", metavar="DIR", help=about)(command)
+
+
+def temporal_option(about: str) -> Callable[[F], F]:
+    return click.option(
+        "--temporal", is_flag=False, flag_value="", metavar="[HOST:PORT]", help=about
+    )
 
 
 def run_options(command: F) -> F:
@@ -98,13 +110,8 @@ def _shared_options(command: F) -> F:
         ),
         click.option("--events", metavar="FILE", help="Write events as JSON Lines."),
         click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
-        click.option(
-            "--temporal",
-            is_flag=False,
-            flag_value="",
-            metavar="[HOST:PORT]",
-            help="Run on Temporal's workers, and follow from here.",
-        ),
+        store_option,
+        temporal_option("Run on Temporal's workers, and follow from here."),
     ]
     for option in reversed(options):
         command = option(command)

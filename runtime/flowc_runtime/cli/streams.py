@@ -75,10 +75,20 @@ def console_session(*, env: bool = True) -> Iterator[TextIO]:
 
 
 def load_env() -> None:
-    """Reads `.env` in the working folder. Values are taken as they stand."""
+    for name, value in read_env().items():
+        try:
+            os.environ.setdefault(name, value)
+        except ValueError as error:
+            raise SetupError(
+                f".env holds what no variable can ({error}); save it as UTF-8 text"
+            ) from None
+
+
+def read_env() -> dict[str, str]:
+    """What `.env` in the working folder sets. Values are taken as they stand."""
     # A virtual environment is often named `.env` too.
     if not (path := Path(".env")).exists() or path.is_dir():
-        return
+        return {}
     from dotenv.parser import parse_stream
 
     try:
@@ -98,13 +108,7 @@ def load_env() -> None:
             )
         if line.key and line.value is not None:
             values[line.key] = line.value
-    for name, value in values.items():
-        try:
-            os.environ.setdefault(name, value)
-        except ValueError as error:
-            raise SetupError(
-                f".env holds what no variable can ({error}); save it as UTF-8 text"
-            ) from None
+    return values
 
 
 @contextmanager

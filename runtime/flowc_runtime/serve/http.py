@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import hmac
 import ipaddress
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import uvicorn
-from mcp.server.lowlevel import Server
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flowc_runtime.core.errors import SetupError
+from flowc_runtime.serve.listener import accept
+from flowc_runtime.serve.open_files import OpenFiles
+from flowc_runtime.serve.server import Service
+
+_BACKLOG = 4096
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,9 @@ class Endpoint:
     def listen(self) -> socket.socket:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
-            return socket.create_server((self.host, self.port), family=family)
+            return socket.create_server(
+                (self.host, self.port), family=family, backlog=_BACKLOG
+            )
         except OSError as error:
             raise SetupError(
                 f"cannot listen on {self.url_host}:{self.port} ({error.strerror}): "
@@ -55,7 +62,7 @@ class Endpoint:
 
 
 class HttpServer(uvicorn.Server):
-    def __init__(self, server: Server, endpoint: Endpoint) -> None:
+    def __init__(self, service: Service, endpoint: Endpoint) -> None:
         # A web page can point a name of its own at loopback, but it has no token.
         hosts = ["127.0.0.1", "localhost", "[::1]", endpoint.url_host]
         hosts += [f"{host}:*" for host in hosts]
@@ -64,17 +71,50 @@ class HttpServer(uvicorn.Server):
             allowed_hosts=hosts,
             allowed_origins=[f"http://{host}" for host in hosts],
         )
-        app: ASGIApp = server.streamable_http_app(transport_security=security)
+        self._files = service.runs.files
+        app: ASGIApp = service.server.streamable_http_app(transport_security=security)
+        app = _without_idle_streams(app, self._files)
         if endpoint.token:
             app = _guarded(app, endpoint.token)
         super().__init__(
             uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
         )
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """uvicorn's own accepts every connection, however few files are left."""
+        await super().startup([])
+        assert sockets
+
+        def protocol() -> asyncio.Protocol:
+            make: Callable[..., asyncio.Protocol] = self.config.http_protocol_class
+            return make(self.config, self.server_state, self.lifespan.state)
+
+        self._accepting = asyncio.create_task(accept(sockets[0], protocol, self._files))
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._accepting.cancel()
+        await asyncio.wait([self._accepting])
+        await super().shutdown(sockets)
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """uvicorn's own would end the process before the connections are closed."""
         yield
+
+
+def _without_idle_streams(app: ASGIApp, files: OpenFiles) -> ASGIApp:
+    """A session's GET stream holds a connection for good. MCP lets a server refuse it."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if files.is_crowded and (scope.get("method"), scope.get("path")) == (
+            "GET",
+            "/mcp",
+        ):
+            refusal = PlainTextResponse("", 405, {"Allow": "POST, DELETE"})
+            return await refusal(scope, receive, send)
+        await app(scope, receive, send)
+
+    return serve
 
 
 def _guarded(app: ASGIApp, token: str) -> ASGIApp:

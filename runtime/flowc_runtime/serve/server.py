@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import logging
-import shlex
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import anyio
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -18,27 +15,26 @@ from mcp.server.lowlevel import Server
 from flowc_runtime import events
 from flowc_runtime.api import runs
 from flowc_runtime.api.options import Options
-from flowc_runtime.core.errors import FlowError, RunFailed, SetupError, Waiting
+from flowc_runtime.core.errors import FlowError, SetupError, Waiting
 from flowc_runtime.definitions.interface import VERSION
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.store import Store
 from flowc_runtime.flow.execute import Result
-from flowc_runtime.human.answers import declared
-from flowc_runtime.live import Connections, Setup
+from flowc_runtime.live import Setup
+from flowc_runtime.serve.runs import ServedRuns, result_of
 from flowc_runtime.serve.tools import WorkflowTool, failure
 
 Context = ServerRequestContext[Any, Any]
 
-log = logging.getLogger("flowc.serve")
-
 
 class Service:
-    def __init__(self, workflows: Mapping[Path, WorkflowDefinition[Any, Any]]) -> None:
+    def __init__(
+        self, workflows: Mapping[Path, WorkflowDefinition[Any, Any]], store: Store
+    ) -> None:
         """`workflows` are by their specs. Raises a `SetupError` if any could not run."""
         self.tools: dict[str, WorkflowTool] = {}
-        self.connections = Connections()
+        self.runs = ServedRuns(store)
         self._origins: dict[str, Path] = {}
-        self._runs: set[asyncio.Task[Result[Any]]] = set()
         for origin, workflow in workflows.items():
             tool = WorkflowTool(workflow)
             if other := self._origins.get(tool.name):
@@ -55,12 +51,6 @@ class Service:
             on_call_tool=self._call,
         )
 
-    async def stop(self) -> None:
-        """Cancels the runs under way, whose callers get an error result."""
-        for run in self._runs:
-            run.cancel()
-        await asyncio.gather(*self._runs, return_exceptions=True)
-
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[t.definition for t in self.tools.values()])
 
@@ -73,7 +63,7 @@ class Service:
         try:
             return tool.present(await self._run(tool, params.arguments or {}, context))
         except Waiting as waiting:
-            return failure(_how_to_answer(waiting))
+            return failure(self.runs.how_to_answer(waiting))
         except FlowError as error:
             return failure(str(error))
 
@@ -84,31 +74,21 @@ class Service:
         news: asyncio.Queue[str | None] = asyncio.Queue()
 
         def hear(event: events.Event) -> None:
-            if isinstance(event, events.RunCompleted):
-                log.info("%s: run %s %s", tool.name, event.run_id, event.status)
-            elif line := _progress(event):
+            if line := _progress(event):
                 news.put_nowait(line)
 
-        options = Options(task=task, on_event=hear, connections=self.connections)
-        if any(declared(tool.workflow)):
-            options["store"] = Store()  # So that a run that has to wait is not lost.
-        origin = self._origins[tool.name]
-        # In a task of its own, as anyio would cancel each await of its clean-up too.
-        run = asyncio.create_task(runs.run(tool.workflow, inputs, options, origin))
-        self._runs.add(run)
-        run.add_done_callback(self._runs.discard)
-        run.add_done_callback(lambda _: news.put_nowait(None))
-        try:
+        async def start(options: Options) -> Result[Any]:
+            options |= {"task": task, "on_event": hear}
+            return await runs.run(
+                tool.workflow, inputs, options, self._origins[tool.name]
+            )
+
+        async with self.runs.running(tool.name, tool.workflow, start) as run:
+            run.add_done_callback(lambda _: news.put_nowait(None))
             numbers = count(1)
             while line := await news.get():
                 await context.session.report_progress(next(numbers), message=line)
-            if run.cancelled():
-                raise RunFailed("the run was cancelled, as the server is stopping")
-            return run.result()
-        finally:
-            run.cancel()
-            with anyio.CancelScope(shield=True):
-                await asyncio.gather(run, return_exceptions=True)
+            return result_of(run)
 
 
 def _progress(event: events.Event) -> str | None:
@@ -128,13 +108,3 @@ def _progress(event: events.Event) -> str | None:
         case events.Notice():
             return event.message
     return None
-
-
-def _how_to_answer(waiting: Waiting) -> str:
-    lines = ["The run has no result yet: it waits for a person."]
-    command = ["flowc", "resume", waiting.run_id]
-    for ask in waiting.questions:
-        lines.append(f"{ask.id} asks: {ask.text}")
-        command += ["--answer", f"{ask.id}={'|'.join(ask.choices) or '...'}"]
-    lines.append(f"They can go on, in the server's folder, with: {shlex.join(command)}")
-    return "\n".join(lines)

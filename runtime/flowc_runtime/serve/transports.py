@@ -21,7 +21,7 @@ async def on_stdio(service: Service, stdout: TextIO) -> int:
     """Gives the exit code."""
     server, stop = service.server, Stop()
     async with stdio_server(stdout=anyio.wrap_file(stdout)) as (reading, writing):
-        async with service.connections:
+        async with service.runs.connections:
             options = server.create_initialization_options()
             serving = asyncio.create_task(server.run(reading, writing, options))
             await stop.unless_done(serving)
@@ -36,11 +36,11 @@ async def on_stdio(service: Service, stdout: TextIO) -> int:
 
 
 async def on_http(service: Service, endpoint: Endpoint, listener: socket.socket) -> int:
-    http, stop = HttpServer(service.server, endpoint), Stop()
-    async with service.connections:
+    http, stop = HttpServer(service, endpoint), Stop()
+    async with service.runs.connections:
         serving = asyncio.create_task(http.serve([listener]))
         await stop.unless_done(serving)
         http.handle_exit(signal.SIGTERM, None)  # Which also ends the event streams.
-        await service.stop()
+        await service.runs.stop()
         await serving
     return stop.exit_code

@@ -10,7 +10,9 @@ from pathlib import Path
 import click
 
 from flowc.project.loading_together import load_together
+from flowc_runtime.cli.flags import store_option
 from flowc_runtime.cli.signals import log_runs
+from flowc_runtime.cli.stores import open_store
 from flowc_runtime.cli.streams import console_session, say
 
 
@@ -27,7 +29,10 @@ from flowc_runtime.cli.streams import console_session, say
     "--host",
     help="Where HTTP listens (127.0.0.1). Off loopback, FLOWC_TOKEN must be set.",
 )
-def command(specs: tuple[Path, ...], port: int | None, host: str | None) -> None:
+@store_option
+def command(
+    specs: tuple[Path, ...], port: int | None, host: str | None, store: str | None
+) -> None:
     """Serve workflows as the tools of an MCP server."""
     from flowc_runtime.serve.http import Endpoint
     from flowc_runtime.serve.server import Service
@@ -38,7 +43,7 @@ def command(specs: tuple[Path, ...], port: int | None, host: str | None) -> None
     with console_session() as stdout:
         token = os.environ.get("FLOWC_TOKEN", "").strip()
         endpoint = Endpoint(host or "127.0.0.1", port or 0, token)
-        service = Service(load_together(specs))
+        service = Service(load_together(specs), open_store(store))
         log_runs()
         serving = f"Serving {', '.join(service.tools)}"
         if port is None:
