@@ -43,10 +43,16 @@ def read_spec(
     if not isinstance(root.value, dict):
         problems.append(schema_errors.not_a_spec(root))
         return None
+    return validated(root, root_schema(), "the spec", problems)
+
+
+def validated(
+    root: Node, schema: Subschema, subject: str, problems: Problems
+) -> Node | None:
     validator = _Validator(root)
-    spec = validator.validate(root, root_schema(), "the spec")
+    valid = validator.validate(root, schema, subject)
     problems.extend(validator.found.values())
-    return spec
+    return valid
 
 
 def read_types_file(source: Source, problems: Problems) -> Node | None:

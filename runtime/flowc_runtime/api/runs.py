@@ -60,7 +60,7 @@ async def run(
     info = RunInfo(
         id=run_id,
         workflow=workflow.name,
-        origin=_relative(origin or _module(workflow), store),
+        origin=store.relative(origin or _module(workflow)),
         started=time.time(),
     )
     with store.create(run_id) as database:
@@ -93,7 +93,7 @@ def reopened(
         raise SetupError("resuming needs the store that holds the run: store=Store()")
     with store.reopen(run_id) as database:
         info = replace(RunInfo.from_json(database.info()), id=run_id)
-        here = _relative(origin or _module(workflow), store)
+        here = store.relative(origin or _module(workflow))
         if info.workflow != workflow.name and info.origin != here:
             raise SetupError(
                 f"{run_id} is a run of {info.workflow}, not {workflow.name}"
@@ -152,9 +152,3 @@ def _store(options: CommonOptions) -> Store | None:
 
 def _module(workflow: WorkflowDefinition[Any, Any]) -> Path:
     return Path(workflow.flow.__code__.co_filename)
-
-
-def _relative(origin: Path, store: Store) -> str:
-    """A project that is moved or checked out elsewhere keeps its runs."""
-    whole, project = Path(os.path.abspath(origin)), store.folder.parent
-    return str(whole.relative_to(project) if whole.is_relative_to(project) else whole)

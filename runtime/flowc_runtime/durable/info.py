@@ -45,6 +45,8 @@ class RunInfo:
     """The interrupted function steps that a resume needs `--redo` for."""
     numbered: dict[str, int] = field(default_factory=dict)
     """The last number that each name's questions were given."""
+    summary: str = ""
+    """For a batch or an evaluation, how its rows ended."""
     digest: str = ""
     """That of the spec, when it was last run."""
     checks: dict[str, str] = field(default_factory=dict)

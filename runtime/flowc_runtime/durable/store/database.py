@@ -93,7 +93,7 @@ def lock(folder: Path) -> sqlite3.Connection:
 
 def is_locked(folder: Path) -> bool:
     try:
-        with closing(_connect(folder / LOCK, timeout=0)) as probe:
+        with closing(connect(folder / LOCK, timeout=0)) as probe:
             probe.execute("PRAGMA user_version")
     except sqlite3.Error as error:
         return error.sqlite_errorname == "SQLITE_BUSY"
@@ -111,7 +111,7 @@ class Database:
                 path.touch(0o600)
             elif not path.exists():
                 raise ValueError(f"{DATABASE} is missing")
-            self._sql = _connect(path, timeout=5)
+            self._sql = connect(path, timeout=5)
             try:
                 self._sql.execute("PRAGMA synchronous = NORMAL")
                 if create:
@@ -139,7 +139,7 @@ class Database:
             if self._format == 1:
                 return self._format1_records()
             rows = self._sql.execute("SELECT record, checksum FROM records ORDER BY id")
-            return [_unpack(*row) for row in rows]
+            return [unpack(*row) for row in rows]
 
     def files(self) -> dict[str, bytes]:
         with explained(self.folder):
@@ -199,19 +199,19 @@ class Database:
     def _put(self, info: Json | None, records: Sequence[Json]) -> None:
         if info:
             query = "REPLACE INTO run (rowid, info, checksum) VALUES (1, ?, ?)"
-            self._sql.execute(query, _pack(info))
-        rows = ((record["id"], *_pack(record)) for record in records)
+            self._sql.execute(query, pack(info))
+        rows = ((record["id"], *pack(record)) for record in records)
         self._sql.executemany("REPLACE INTO records VALUES (?, ?, ?)", rows)
 
     def _stored_info(self) -> Json:
         if not (row := self._sql.execute("SELECT * FROM run").fetchone()):
             raise ValueError("it says nothing of the run")
-        info: Json = _unpack(*row)
+        info: Json = unpack(*row)
         return info
 
     def _format1_records(self) -> list[Json]:
         rows = self._sql.execute("SELECT * FROM effects ORDER BY rowid").fetchall()
-        outcomes = ((key, request, _unpack(*packed)) for key, request, *packed in rows)
+        outcomes = ((key, request, unpack(*packed)) for key, request, *packed in rows)
         entries = ((k, r, None if "started" in o else o) for k, r, o in outcomes)
         return format1.records("0.1 store", entries, self._stored_info()["questions"])
 
@@ -238,18 +238,18 @@ class Database:
         return found
 
 
-def _connect(path: Path, timeout: float) -> sqlite3.Connection:
+def connect(path: Path, timeout: float) -> sqlite3.Connection:
     return sqlite3.connect(
         f"{path.absolute().as_uri()}?mode=rw", timeout=timeout, uri=True
     )
 
 
-def _pack(data: dict[str, Any]) -> tuple[str, int]:
+def pack(data: dict[str, Any]) -> tuple[str, int]:
     text = json.dumps(data)
     return text, zlib.crc32(text.encode())
 
 
-def _unpack(text: str, checksum: int) -> Any:
+def unpack(text: str, checksum: int) -> Any:
     # SQLite would not notice a changed letter, and it would be replayed as an answer.
     if zlib.crc32(str(text).encode()) != checksum:
         raise ValueError("a checksum does not match")

@@ -1,4 +1,4 @@
-"""The folder that holds the records, one folder for each run."""
+"""The folder that holds the records, one folder for each run or batch."""
 
 from __future__ import annotations
 
@@ -9,10 +9,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
+from flowc_runtime.core.digests import digest_of
 from flowc_runtime.durable.info import RunInfo, TimedEvent
 from flowc_runtime.durable.recorder import restored
 from flowc_runtime.durable.records import Outcome, Record, usage_of
+from flowc_runtime.durable.store.batch import ROW_ID, BatchFile, BatchRun, is_batch
+from flowc_runtime.durable.store.batch_rows import (
+    find_row,
+    listed_batch,
+    locked_batch,
+    row_to_resume,
+)
 from flowc_runtime.durable.store.database import (
     Database,
     StoreError,
@@ -38,10 +47,10 @@ class Store:
         return sorted(found, key=lambda run: run.started, reverse=True)
 
     def info(self, run_id: str) -> RunInfo:
-        folder = self._existing(run_id)
-        running = is_locked(folder)
-        with closing(Database(folder)) as database:
-            info = replace(RunInfo.from_json(database.info()), id=run_id)
+        running = is_locked(self._holding(run_id))
+        with self._opened(run_id) as database:
+            own_id = database.id if isinstance(database, BatchRun) else run_id
+            info = replace(RunInfo.from_json(database.info()), id=own_id)
             if info.status != "running":
                 return info
             records = [restored(data, Secrets()) for data in database.records()]
@@ -55,30 +64,39 @@ class Store:
         What a resumed run replayed is there once, with the time it first had. What
         was redone, after a failure or an edit, is there only as it was redone.
         """
-        with closing(Database(self._existing(run_id))) as database:
+        with self._opened(run_id) as database:
             return database.events()
 
     def outcomes(self, run_id: str) -> dict[str, Outcome]:
         """What each effect gave, by its key. Secrets are placeholders."""
-        with closing(Database(self._existing(run_id))) as database:
+        with self._opened(run_id) as database:
             ended = (data for data in database.records() if data.get("outcome"))
             return {r["key"]: r["outcome"] for r in ended if "state" not in r}
 
     def records(self, run_id: str) -> list[Record]:
         """All that were ever made, also those that no longer stand. Likewise masked."""
-        with closing(Database(self._existing(run_id))) as database:
+        with self._opened(run_id) as database:
             return [restored(data, Secrets()) for data in database.records()]
 
     def files(self, run_id: str) -> dict[str, bytes]:
         """The bytes of the run's files, by the `sha256` in their references."""
-        with closing(Database(self._existing(run_id))) as database:
+        with self._opened(run_id) as database:
             return database.files()
 
     def origin(self, run: RunInfo) -> Path:
         """Where the spec or module of the run is now."""
         return Path(os.path.normpath(self.folder.parent / run.origin))
 
+    def relative(self, path: Path) -> str:
+        """As `origin` is kept, so that a project which is moved keeps its runs."""
+        whole, project = Path(os.path.abspath(path)), self.folder.parent
+        return str(
+            whole.relative_to(project) if whole.is_relative_to(project) else whole
+        )
+
     def delete(self, run_id: str) -> None:
+        if row := ROW_ID.fullmatch(run_id):
+            raise StoreError(f"{run_id} is one row; delete all of {row['batch']}")
         folder = self._existing(run_id)
         with closing(lock(folder)), explained(folder):
             shutil.rmtree(folder)
@@ -88,14 +106,7 @@ class Store:
         """Locks a new run, for this process to drive."""
         folder = self._folder_of(run_id)
         with explained(self.folder):
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            # A folder that holds other things too must not be hidden from git.
-            folder.parent.mkdir(0o700, exist_ok=True)
-            alone = set(os.listdir(self.folder)) <= {"runs", ".gitignore"}
-            ignore = (self.folder if alone else folder.parent) / ".gitignore"
-            if not ignore.exists() or not ignore.stat().st_size:
-                ignore.touch(0o600)
-                ignore.write_text("*\n")
+            self._make_room(folder)
             try:
                 folder.mkdir(0o700)
             except FileExistsError:
@@ -113,16 +124,54 @@ class Store:
             yield database
 
     @contextmanager
-    def reopen(self, run_id: str) -> Iterator[Database]:
+    def batch(self, kind: Literal["batch", "eval"], *name: str) -> Iterator[BatchFile]:
+        """Locks the batch of this name, and makes it if it is new."""
+        folder = self._folder_of(f"{kind}-{digest_of(*name)[:8]}")
+        with explained(self.folder):
+            self._make_room(folder)
+            folder.mkdir(0o700, exist_ok=True)
+        with locked_batch(folder, create=True) as file:
+            yield file
+
+    @contextmanager
+    def reopen(self, run_id: str) -> Iterator[Database | BatchRun]:
         """Locks a recorded run, for this process to drive."""
-        folder = self._existing(run_id)
+        if is_batch(folder := self._holding(run_id)):
+            with locked_batch(folder) as file:
+                yield row_to_resume(file, run_id)
+            return
         with closing(lock(folder)), closing(Database(folder)) as database:
             database.verify()
             yield database
 
+    def _make_room(self, folder: Path) -> None:
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        # A folder that holds other things too must not be hidden from git.
+        folder.parent.mkdir(0o700, exist_ok=True)
+        alone = set(os.listdir(self.folder)) <= {"runs", ".gitignore"}
+        ignore = (self.folder if alone else folder.parent) / ".gitignore"
+        if not ignore.exists() or not ignore.stat().st_size:
+            ignore.touch(0o600)
+            ignore.write_text("*\n")
+
+    @contextmanager
+    def _opened(self, run_id: str) -> Iterator[Database | BatchRun]:
+        """To read it, without the lock."""
+        if is_batch(folder := self._holding(run_id)):
+            with closing(BatchFile(folder)) as file:
+                yield find_row(file, run_id)
+        else:
+            with closing(Database(folder)) as database:
+                yield database
+
+    def _holding(self, run_id: str) -> Path:
+        """The run's own folder, or its batch's."""
+        row = ROW_ID.fullmatch(run_id)
+        return self._existing(row["batch"] if row else run_id)
+
     def _listed(self, folder: Path) -> RunInfo:
         try:
-            return self.info(folder.name)
+            return listed_batch(folder) if is_batch(folder) else self.info(folder.name)
         except StoreError as error:
             time = folder.stat().st_mtime if folder.exists() else 0
             run = RunInfo(id=folder.name, started=time, updated=time)
