@@ -21,10 +21,12 @@ from flowc_runtime.definitions.interface import IMPORTED_ONLY_BY, built_for
 from flowc_runtime.definitions.settings import Budget, Limits, McpServer, Provider
 from flowc_runtime.definitions.steps import (
     Agent,
+    Fail,
     Function,
     Hook,
     Plugin,
     Question,
+    Return,
     Step,
     Validator,
 )
@@ -48,7 +50,9 @@ from flowc_runtime.definitions.values import (
 )
 from flowc_runtime.definitions.variables import Variables, convert
 from flowc_runtime.definitions.workflow import Subworkflow
+from flowc_runtime.flow.endings import EarlyReturn
 from flowc_runtime.flow.execute import Result
+from flowc_runtime.flow.expressions import item_at, non_empty, non_zero
 from flowc_runtime.flow.graph import Graph
 from flowc_runtime.flow.run import Run
 from flowc_runtime.flow.selection import merge
@@ -82,6 +86,8 @@ __all__ = [
     "Budget",
     "Connections",
     "Context",
+    "EarlyReturn",
+    "Fail",
     "File",
     "FlowError",
     "Function",
@@ -96,6 +102,7 @@ __all__ = [
     "Question",
     "Record",
     "Result",
+    "Return",
     "Run",
     "RunChanged",
     "RunFailed",
@@ -120,9 +127,12 @@ __all__ = [
     "has_field",
     "in_order",
     "inputs_as_json",
+    "item_at",
     "last_index",
     "merge",
+    "non_empty",
     "non_null_items",
+    "non_zero",
     "plain",
     "same",
     "text",

@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from flowc_runtime import events
 from flowc_runtime.core import effects
-from flowc_runtime.core.errors import DeadEnd, InvalidInputs, RunFailed, TooManyVisits
+from flowc_runtime.core.errors import (
+    DeadEnd,
+    FailStepReached,
+    InvalidInputs,
+    RunFailed,
+    TooManyVisits,
+)
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.files import File, is_file_schema
 from flowc_runtime.definitions.steps import DELEGATE, Hook
@@ -68,8 +74,10 @@ def prepared(state: RunState, workflow: WorkflowDefinition[Any, Any]) -> RunStat
         state.emit(replace(cast(Any, event), demo=True) if is_start else event)
 
     def recover(stopped: WorkflowDefinition[Any, Any], error: RunFailed) -> Any:
-        """Samples need not end a loop, or fit an index or a sub-workflow's bounds."""
-        if not isinstance(error, DeadEnd | InvalidInputs | TooManyVisits):
+        """Samples need not end a loop, pass a guard, or fit an index or a bound."""
+        if not isinstance(
+            error, DeadEnd | FailStepReached | InvalidInputs | TooManyVisits
+        ):
             raise error
         why = error.fact if isinstance(error, TooManyVisits) else error
         emit(events.Notice(f"The demo stops here, with a sample result: {why}"))

@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 from flowc_runtime import demo, events, tracing
 from flowc_runtime.api.host import Host
 from flowc_runtime.api.options import Options
+from flowc_runtime.core.early_ends import EarlyEnds
 from flowc_runtime.core.effects import Effects
 from flowc_runtime.core.errors import (
     FlowError,
@@ -24,7 +25,7 @@ from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.files import FileContents
 from flowc_runtime.definitions.steps import Function
-from flowc_runtime.definitions.values import Record
+from flowc_runtime.definitions.values import Record, each_text
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.live_replay import LiveReplayer
@@ -222,6 +223,9 @@ class Execution(Generic[In, Out]):
     def _conclude(self, state: RunState, error: BaseException | None) -> None:
         if (last := self._last) is None:
             return
+        if state.early_ends:
+            self._settle_early_ends(state, state.early_ends)
+            last = replace(last, warnings=tuple(state.warnings))
         questions = self._open_questions(error)
         if isinstance(error, FlowError):
             self._records.drop_blamed(error.blamed)
@@ -271,8 +275,21 @@ class Execution(Generic[In, Out]):
             )
         return questions
 
-    def _warn_of_unknown_outcomes(self, state: RunState) -> None:
+    def _settle_early_ends(self, state: RunState, ends: EarlyEnds) -> None:
         for record in self._records:
+            if record.is_waiting and ends.has_ended(record.key):
+                self._records.drop(record)
+        for call, winner in ends.cut_off:
+            if (made := self._records.standing(call)) and made.took_effect:
+                fate = "may or may not have taken" if made.is_unknown else "still took"
+                message = (
+                    f"{made.about} was cut off by {winner.label}, and {fate} effect"
+                )
+                state.warn(message, incomplete=True)
+
+    def _warn_of_unknown_outcomes(self, state: RunState) -> None:
+        named = {c.key for c, _ in state.early_ends.cut_off} if state.early_ends else ()
+        for record in (r for r in self._records if r.key not in named):
             if record.is_unknown and record.state != "dropped" and not record.copy_of:
                 state.warn(
                     f"{record.about} was cut off, and may or may not have taken effect",
@@ -285,6 +302,7 @@ class Execution(Generic[In, Out]):
         mask = self._setup.secrets.mask
         if isinstance(error, FlowError):
             error.args = tuple(mask(str(part)) for part in error.args)
+            error.details = each_text(mask, error.details)
         if isinstance(error, StepFailed):
             error.reason = mask(error.reason)
         cause, seen = error.__cause__ or error.__context__, set[int]()

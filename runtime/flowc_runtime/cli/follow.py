@@ -21,7 +21,7 @@ from flowc_runtime.cli.resume_command import resume_command
 from flowc_runtime.cli.streams import CANCELLED, complain, print_result, say
 from flowc_runtime.core.errors import FlowError, OutcomeUnknown, SetupError, Waiting
 from flowc_runtime.definitions.usage import Usage
-from flowc_runtime.definitions.values import plain
+from flowc_runtime.definitions.values import plain, to_json
 from flowc_runtime.environment.extras import has_extra
 from flowc_runtime.flow.execute import Result
 
@@ -169,6 +169,9 @@ def _explain(error: FlowError | None) -> tuple[str, dict[str, Any]]:
     else:
         status, more["error"] = "failed", str(error)
         complain(error)
+        if error.details:
+            more["details"] = error.details
+            say(f"details: {to_json(error.details)}")
     return status, more
 
 

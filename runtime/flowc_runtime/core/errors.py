@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any, Self
 
 from flowc_runtime.core.effects import Ask
 from flowc_runtime.core.keys import StepKey
@@ -15,6 +16,8 @@ class FlowError(Exception):
     run_id: str = ""
     usage: Usage = Usage()
     """What the run had spent by then."""
+    details: dict[str, Any] | None = None
+    """The JSON data under the `with` of the `fail` step that raised it."""
 
     def __init__(self, message: str, *, blamed: Sequence[StepKey] = ()) -> None:
         super().__init__(message)
@@ -43,7 +46,7 @@ class RunFailed(FlowError):
 
 
 class StepFailed(RunFailed):
-    """The one failure that `retries` and `continueOnError` can handle."""
+    """The one failure that `retries`, `onError` and `continueOnError` can handle."""
 
     retryable = False
     """Whether the cause may pass by itself: a rate limit, an outage or a time-out."""
@@ -54,13 +57,26 @@ class StepFailed(RunFailed):
         super().__init__(f"{step} failed: {reason}", blamed=blamed)
         self.step, self.reason = step, reason
 
+    def restated(self, reason: str, blamed: Sequence[StepKey]) -> Self:
+        error = type(self)(self.step, reason, blamed=blamed)
+        error.details = self.details
+        return error
+
+
+class FailStepReached(StepFailed):
+    """The spec itself says that the run fails here."""
+
 
 class InvalidInputs(StepFailed):
-    """The values for a sub-workflow are outside the bounds of its inputs."""
+    """What a step is given, or sets, cannot be worked out or is out of bounds."""
 
 
 class DeadEnd(RunFailed):
     """A flow cannot go on with the values it has. In a sub-workflow, its step fails."""
+
+
+class ExpressionFailed(DeadEnd):
+    """An index out of range or a division by zero, which no type rules out."""
 
 
 class LimitReached(RunFailed):

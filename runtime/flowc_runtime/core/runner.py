@@ -57,6 +57,8 @@ class Runner:
         self.state, self.key, self.meter = state, key, meter
         self.visits: Counter[str] = Counter()
         self.latest: dict[str, StepKey] = {}
+        self.errors: dict[str, str] = {}
+        """Why each step failed, if its latest visit did."""
         self.transcript = Transcript(workflow, task, inputs)
         self._laps: dict[str, int] = {}
         self._most_visits: int | None = MAX_VISITS
@@ -125,7 +127,7 @@ class Runner:
             self.state.failures[key] = error.blamed
             emit(events.ItemFailed(key.label, key.text, error.reason))
             reason = f"{error.reason} (in item {index + 1})"
-            raise StepFailed(error.step, reason, blamed=error.blamed) from None
+            raise error.restated(reason, error.blamed) from None
         data, own = plain(value), Upstream()
         own = own.plus(step.name, self.visits[step.name], index, data)
         branch.current.set(before._replace(history=context.history, upstream=own))
@@ -225,6 +227,8 @@ class Runner:
     ) -> T:
         """Counts a visit, reports it, and adds its value to the branch."""
         before, emit, key = branch.current.get(), self.state.emit, self.next_key(step)
+        if ends := self.state.early_ends:
+            await ends.until_turn(step, key, self.workflow.ranks.get(step.name, 0))
         most = step.max_visits or (self._most_visits if bounded else None)
         if most is not None and self.visits[step.name] >= most:
             raise TooManyVisits(key.label, most)
@@ -239,9 +243,11 @@ class Runner:
         except RunFailed as error:
             self.state.failures[key] = error.blamed
             reason = error.reason if isinstance(error, StepFailed) else str(error)
+            self.errors[step.name] = reason
             emit(events.StepFailed(*names, reason))
             self._advance(step, before, context, None)
             raise
+        self.errors.pop(step.name, None)
         self._advance(step, before, context, value)
         emit(events.StepCompleted(*names, plain(value)))
         if step.name in self.workflow.output_from:

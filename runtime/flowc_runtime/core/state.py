@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from flowc_runtime.core.digests import Identity
+from flowc_runtime.core.early_ends import EarlyEnds
 from flowc_runtime.core.effects import Effects
 from flowc_runtime.core.errors import RunFailed, StepFailed
 from flowc_runtime.core.estimates import PriceLookup
@@ -58,6 +59,8 @@ class RunState:
     positions: dict[StepKey, int] = field(default_factory=dict)
     """The index in its list of each item that may run other steps."""
     summaries: dict[str, SharedSummary] = field(default_factory=dict)
+    early_ends: EarlyEnds | None = None
+    """Set as the run starts, if it has a `return` or `fail` step."""
     starting_vars: Mapping[str, object] = field(default_factory=dict)
     """JSON data that the outermost workflow's variables have in place of defaults."""
     vars: Variables | None = None

@@ -223,3 +223,13 @@ class Hook(Step):
 class Question(Step, Generic[Choice]):
     kind = "question"
     choices: Sequence[Choice] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Return(Step):
+    kind = "return"
+
+
+@dataclass(frozen=True, eq=False)
+class Fail(Step):
+    kind = "fail"

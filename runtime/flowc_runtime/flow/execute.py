@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import traceback
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar, cast
 
 from pydantic import ValidationError
 
 from flowc_runtime import events
 from flowc_runtime.core import branch
 from flowc_runtime.core.digests import Identity, digest_of
+from flowc_runtime.core.early_ends import EarlyEnds
 from flowc_runtime.core.effects import Timer
 from flowc_runtime.core.errors import (
     DeadEnd,
@@ -28,9 +29,11 @@ from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import RunState, StepContext
 from flowc_runtime.core.tasks import within
 from flowc_runtime.definitions.files import contents_in_use
+from flowc_runtime.definitions.steps import Fail, Return
 from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.definitions.values import Record, plain
+from flowc_runtime.flow.endings import EarlyReturn
 from flowc_runtime.flow.run import Run
 
 if TYPE_CHECKING:
@@ -60,6 +63,9 @@ async def execute(
 async def _execute(
     workflow: WorkflowDefinition[In, Out], inputs: In, task: str | None, state: RunState
 ) -> Result[Out]:
+    if any(isinstance(step, Return | Fail) for _, step, _ in workflow.walk()):
+        ends = EarlyEnds(state.effects, state.scheduler, state.journal)
+        state.effects = state.early_ends = ends
     meter = RunMeter(workflow.limits, state.journal, state.effects)
 
     def end(status: events.Status, output: object, error: str | None = None) -> None:
@@ -141,6 +147,8 @@ async def _flow(
             output = await workflow.flow(Run(runner), inputs)
             runner.report_routes("$end")
             return output
+        except EarlyReturn as early:
+            return cast(Out, early.result)
         except (LookupError, ArithmeticError, ValidationError, InvalidAnswer) as error:
             raise _expression_failure(workflow, error) from error
         finally:

@@ -34,9 +34,9 @@ class Graph:
 
         return add
 
-    async def run(self, start: Step) -> None:
-        arrived = {start: [branch.current.get()]}
-        unfinished = self._bits[start]
+    async def run(self, *first: Step) -> None:
+        arrived = {step: [branch.current.get()] for step in first}
+        unfinished = sum(self._bits[step] for step in arrived)
         ends: list[BranchContext] = []
         running: dict[asyncio.Future[tuple[Sequence[Step], BranchContext]], Step] = {}
         async with Group[tuple[Sequence[Step], BranchContext]]() as group:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from functools import partial
 from itertools import repeat
 from typing import Any, Literal, TypeVar, cast, overload
@@ -19,11 +20,20 @@ from flowc_runtime.core.journal import Decision
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
-from flowc_runtime.definitions.steps import Agent, Function, Hook, Question, Step
+from flowc_runtime.definitions.steps import (
+    Agent,
+    Fail,
+    Function,
+    Hook,
+    Question,
+    Return,
+    Step,
+)
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import ByName, Record, non_null_items, plain, text
+from flowc_runtime.definitions.variables import Variables
 from flowc_runtime.definitions.workflow import Subworkflow
-from flowc_runtime.flow import routing
+from flowc_runtime.flow import endings, failures, routing
 from flowc_runtime.flow.delegation import Delegation, Handler, Request
 from flowc_runtime.flow.memories import Memories, Memory
 from flowc_runtime.flow.variables import V, take_up
@@ -181,6 +191,7 @@ class Run:
         self, step: Step, items: Sequence[A], work: Callable[[A], Awaitable[T]]
     ) -> list[T]:
         """The step's value for each item, in order. One that fails, fails them all."""
+        work = failures.for_an_item(self.runner, step, work)
         return await self.runner.for_each(step, items, work)
 
     async def for_each_defined(
@@ -191,13 +202,20 @@ class Run:
         async def unless_none(item: A | None) -> T | None:
             return None if item is None else await work(item)
 
-        return await self.runner.for_each(step, items, unless_none)
+        return await self.for_each(step, items, unless_none)
 
     async def try_each(
         self, step: Step, items: Sequence[A | None], work: Callable[[A], Awaitable[T]]
     ) -> list[T | None] | None:
         """Also gives None for an item that fails, or for the step if they all do."""
-        key, failures = self.runner.next_key(step), list[StepFailed]()
+        return await self.continue_on_error(self.for_any(step, items, work))
+
+    async def for_any(
+        self, step: Step, items: Sequence[A | None], work: Callable[[A], Awaitable[T]]
+    ) -> list[T | None]:
+        """Gives None for an item that fails, and fails only if they all do."""
+        key, failed = self.runner.next_key(step), list[StepFailed]()
+        work = failures.for_an_item(self.runner, step, work)
         together = Decision(key.at("together"), Identity(given=digest_of(items)))
         is_together = self.runner.state.journal.recall(together)
         needed = 1 if is_together else len(non_null_items(items))
@@ -206,27 +224,55 @@ class Run:
             try:
                 return await work(item)
             except StepFailed as error:
-                failures.append(error)
-                if len(failures) < needed:
-                    self._excuse(error)
+                failed.append(error)
+                if len(failed) < needed:
+                    self.handled(error)
                     return None
-                blamed = [key for failure in failures for key in failure.blamed]
-                raise StepFailed(error.step, error.reason, blamed=blamed) from None
+                blamed = [key for failure in failed for key in failure.blamed]
+                raise error.restated(error.reason, blamed) from None
 
-        return await self.continue_on_error(self.for_each_defined(step, items, attempt))
+        return await self.for_each_defined(step, items, attempt)
 
     async def continue_on_error(self, step: Awaitable[T]) -> T | None:
         """The step's value, or None if it fails."""
         try:
             return await step
         except StepFailed as error:
-            self._excuse(error)
+            self.handled(error)
             return None
 
-    def _excuse(self, error: StepFailed) -> None:
+    def handled(self, error: StepFailed) -> None:
+        """The flow goes on after this failure, which the result's `warnings` name."""
         self._excused += error.blamed
         state = self.runner.state
         state.warn(f"{error}{state.items_around(self.runner.key)}")
+
+    def failed(self, step: Step) -> bool:
+        return step.name in self.runner.errors
+
+    def error(self, step: Step) -> str:
+        """Why the step's latest visit failed."""
+        return self.runner.errors[step.name]
+
+    def preparing(self, step: Step) -> AbstractAsyncContextManager[None]:
+        """An expression that fails within it fails the step."""
+        return failures.preparing(self.runner, step)
+
+    def assigning(
+        self, step: Step, variables: Variables
+    ) -> AbstractContextManager[None]:
+        """A value that cannot be assigned within it fails the step, which sets none."""
+        return failures.assigning(self.runner, step, variables)
+
+    async def result(self, step: Return, value: T) -> T:
+        """Gives the value back, unless another step ends the flow first."""
+        return await endings.returning(self.runner, step, value)
+
+    async def failure(
+        self, step: Fail, reason: str, details: Mapping[str, object] | None = None
+    ) -> StepFailed:
+        """The error to raise, unless another step ends the flow first."""
+        return await endings.failing(self.runner, step, reason, details)
 
     @overload
     async def parallel(

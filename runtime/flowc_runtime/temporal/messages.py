@@ -17,6 +17,7 @@ from temporalio.api.common.v1 import Payload
 from flowc_runtime.core import errors
 from flowc_runtime.core.digests import digest_of
 from flowc_runtime.definitions.validation import adapter
+from flowc_runtime.definitions.values import each_text
 from flowc_runtime.durable.storage import Json
 from flowc_runtime.environment.secrets import Secrets, variables_in
 from flowc_runtime.events import Status
@@ -100,6 +101,7 @@ class Answer:
 class Failure:
     kind: str
     arguments: list[str]
+    details: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, error: errors.FlowError, secrets: Secrets) -> Failure:
@@ -110,10 +112,12 @@ class Failure:
         elif isinstance(error, errors.OutcomeUnknown):
             arguments = [*error.steps]
         masked = [secrets.mask(text)[:_ERROR_CHARACTERS] for text in arguments]
-        return cls(kind.__name__, masked)
+        return cls(kind.__name__, masked, each_text(secrets.mask, error.details))
 
     def error(self) -> errors.FlowError:
-        return _ERRORS.get(self.kind, errors.RunFailed)(*self.arguments)
+        error = _ERRORS.get(self.kind, errors.RunFailed)(*self.arguments)
+        error.details = self.details
+        return error
 
 
 @dataclass(frozen=True)
