@@ -80,22 +80,17 @@ def process(bench):
     stem = _spec(bench, "conversation", 3)
     bench.process(FLOWC, "build", f"{stem}.yaml")
 
-    def trial(name, own):
-        script = own if name == "flowc" else [CONTENDERS / f"with_{name}.py"]
-        cost = bench.process(bench.pythons[name], *script)
+    def trial(name):
+        peer = CONTENDERS / f"with_{name}.py"
+        script = f"{stem}_flow.py" if name == "flowc" else peer
+        cost = bench.process(bench.pythons[name], script)
         right = cost["result"].strip() == answer_of("A2").strip()
         expect(right, f"{name} printed {cost['result']!r}")
         return cost
 
-    def race_with(*own):
-        return in_turn(bench, {n: partial(trial, n, own) for n in bench.pythons})
-
-    costs = race_with(f"{stem}_flow.py")
+    costs = in_turn(bench, {name: partial(trial, name) for name in bench.pythons})
     yield row("3-agent process, wall (ms)", costs("wall", 1000), 1)
     yield row("3-agent process, peak memory (MB)", costs("memory", 1e-6), 1)
-    # Called from users' Python, flowc does not skip the last garbage collection.
-    costs = race_with("-c", f"from {stem}_flow import workflow; workflow.main()")
-    yield row("3-agent process, full exit, wall (ms)", costs("wall", 1000), 1)
 
 
 def commands(bench):
