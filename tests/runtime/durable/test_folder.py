@@ -116,7 +116,7 @@ def test_another_format_is_refused(world):
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(world, monkeypatch):
-    connect = database._connect
+    connect = database.connect
 
     def cramped(*args, **options):
         sql = connect(*args, **options)
@@ -124,10 +124,10 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(world, monkeypatch):
         return sql
 
     world.script = lambda call: "long " * 20_000 if call.path == ("B",) else "short"
-    monkeypatch.setattr(database, "_connect", cramped)
+    monkeypatch.setattr(database, "connect", cramped)
     with pytest.raises(StoreError, match="disk is full.*free space"):
         world.run(WORKFLOW, answers=YES)
-    monkeypatch.setattr(database, "_connect", connect)
+    monkeypatch.setattr(database, "connect", connect)
     world.clear()
     assert world.resume(WORKFLOW).output.startswith("shortlong")
     assert world.keys(ModelCall) == ["B#1:turn1"]
