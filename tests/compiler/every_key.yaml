@@ -194,3 +194,24 @@ research:
     sessionsDir: kept
     reportsDir: written
     resumeSessionId: earlier
+
+files:
+  inputs: {scan: file}
+  task: {file: note.md}
+  defaults: {attach: [inputs.scan], validate: "helpers:check"}
+  manager: {attach: []}
+  agents:
+    - {name: Plain}
+    - name: Reader
+      attach: [inputs.scan, inputs.scan]
+      validate: {use: "helpers:check", with: {most: 3}}
+  output: "{{ inputs.scan }}"
+
+files in research:
+  workflowType: DeepResearch
+  inputs: {scan: file}
+  deepResearch:
+    planner: {attach: [inputs.scan]}
+    researcher: {attach: [inputs.scan]}
+    critic: {}
+    synthesizer: {}

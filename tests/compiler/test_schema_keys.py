@@ -33,6 +33,7 @@ SHAPES = {
     for name in ("Circle", "Square", "Size")
 }
 FILES = {
+    "note": "Read it.",
     "inner": INNER,
     "other": INNER,
     "shapes": {"types": SHAPES},

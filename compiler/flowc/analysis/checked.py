@@ -23,8 +23,19 @@ class StepTemplates:
     """An agent's `prompt`, or a question."""
     arguments: dict[str, Expr] | None = None
     """`with`."""
+    attach: tuple[Expr, ...] = ()
+    validator_arguments: dict[str, Expr] = field(default_factory=dict)
     assignments: dict[str, Expr | None] = field(default_factory=dict)
     """`set`."""
+
+    @property
+    def passed(self) -> list[Expr]:
+        """What it hands on as values, and not as text."""
+        arguments = [
+            *(self.arguments or {}).values(),
+            *self.validator_arguments.values(),
+        ]
+        return [*self.attach, *arguments, *filter(None, self.assignments.values())]
 
 
 @dataclass(eq=False)

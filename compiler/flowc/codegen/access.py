@@ -35,6 +35,7 @@ from flowc.ir.expressions import (
     Narrowed,
 )
 from flowc.ir.operations import can_raise, may_be_null
+from flowc.ir.scalars import FILE
 from flowc.ir.types import ByName, Record, Type, Union
 from flowc.ir.variants import narrowed, unnarrowed
 
@@ -134,6 +135,8 @@ class AccessWriter(ABC):
         `isinstance` can rule out the rest."""
         options = types.members(access.owner.type)
         having = [o for o in options if access.name in types.fields_of(o)]
+        if having == [FILE] == list(options):
+            return access.name
         records = [option for option in having if isinstance(option, Record)]
         if records != having or (options[len(having) :] and not _narrows(access.owner)):
             return None

@@ -41,12 +41,18 @@ def is_templated(step: Step) -> bool:
 
 
 def instance(step: Step, frame: Frame) -> Code:
-    """The step's constant, with its instructions filled in."""
-    code = frame.unit.step(step.ref)
-    if isinstance(step, Agent) and step.instructions and is_templated(step):
+    """The step's constant, with all filled in that is only known as the workflow runs."""
+    code, write = frame.unit.step(step.ref), ExpressionWriter(frame)
+    if not isinstance(step, Agent):
+        return code
+    if step.instructions and is_templated(step):
         words = f"{step.ref.name} instructions"
         text = text_or_call(step.instructions.expr, words, frame)
-        return call(f"{code.source}.with_instructions", text)
+        code = call(f"{code.source}.with_instructions", text)
+    if step.attach:
+        code = call(f"{code.source}.with_files", *map(write.value, step.attach))
+    if given := {k: write.data(v) for k, v in step.validator_arguments.items()}:
+        code = call(f"{code.source}.with_validator_arguments", keywords=given)
     return code
 
 

@@ -105,6 +105,12 @@ class Declarations:
             keywords["mcp_servers"] = list_of(map(self._connection, agent.servers))
         if agent.code_interpreter:
             keywords["code_interpreter"] = literal(True)
+        if agent.validator:
+            given = where_set(keywords=list(agent.validator_arguments) or None)
+            use = self._module.imported(agent.validator)
+            keywords["validator"] = self._module.library.call(
+                "Validator", use, keywords=given
+            )
         return keywords | keywords_of(agent.tool_options)
 
     def _plugin(self, plugin: Plugin) -> Code:

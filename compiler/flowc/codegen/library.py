@@ -17,7 +17,7 @@ _NAMES = {
     "pydantic": "Field JsonValue",
     RUNTIME: """
         Agent Budget Function Graph Hook Limits McpServer Plugin Price Provider Question
-        Record Run Step Subworkflow TypedDict Workflow at built_for defined field_of
+        Record Run Step Subworkflow TypedDict Validator Workflow at built_for defined field_of
         first_index has_field in_order inputs_as_json last_index merge plain same text
         without_none non_null_items
         Variables convert

@@ -18,6 +18,7 @@ from flowc.codegen.names import snake
 from flowc.codegen.symbols import Definition, FunctionDef, Module, Unit
 from flowc.codegen.teams import questions, team_body, team_reads
 from flowc.codegen.variables import declaration
+from flowc.ir.attached_inputs import attached_inputs
 from flowc.ir.expressions import Const, ObjectLiteral, Vars
 from flowc.ir.graph import Graph
 from flowc.ir.scalars import STRING
@@ -125,6 +126,10 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
         asks=asks or None,
         output_from=[step.name for step in spec.output_from] or None,
     )
+    if not prefix and (attached := attached_inputs(spec)):
+        keywords["attached_inputs"] = dict_of(
+            {k: literal(v) for k, v in attached.items()}
+        )
     for name, settings in (("Budget", spec.budget), ("Limits", spec.limits)):
         if written := keywords_of(settings):
             keywords[name.lower()] = library.call(name, keywords=written)

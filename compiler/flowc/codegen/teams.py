@@ -26,7 +26,7 @@ def team_body(unit: Unit, team: Team) -> list[str]:
         if isinstance(step, Subworkflow) and step.arguments:
             inputs = dict_of(calls.arguments(step, frame))
             code = call(f"{code.source}.with_inputs", inputs)
-        elif not calls.is_templated(step):
+        elif code == unit.step(step.ref):
             continue
         members[step.ref] = Code(unit.variable(StepValue(step.ref)))
         lines.append(f"{members[step.ref].source} = {code.source}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from flowc.ir.imports import Import
+from flowc.ir.imports import RUNTIME, Import
 from flowc.ir.scalar_text import parse_date, parse_datetime, parse_decimal
 
 
@@ -125,8 +125,18 @@ DATETIME = Scalar(
         source=lambda value: f'datetime.fromisoformat("{value.isoformat()}")',
     )
 )
+FILE = Scalar(
+    ScalarKind(
+        name="file",
+        noun="a file",
+        plural="files",
+        python=Import(RUNTIME, "File"),
+        accepts=lambda value: False,  # A spec can only pass one on.
+        is_ordered=False,
+    )
+)
 
 SCALARS = {
     scalar.kind.name: scalar
-    for scalar in (STRING, INTEGER, NUMBER, BOOLEAN, DECIMAL, DATE, DATETIME)
+    for scalar in (STRING, INTEGER, NUMBER, BOOLEAN, DECIMAL, DATE, DATETIME, FILE)
 }

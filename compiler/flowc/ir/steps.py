@@ -44,6 +44,9 @@ class Agent(_Step):
     instructions: Template | None
     prompt: Template | None
     """Without one, it is sent the task and the answers before it."""
+    attach: tuple[Expr, ...]
+    validator: Import | None
+    validator_arguments: Mapping[str, Expr]
     model: str | None
     provider: Provider | None
     model_options: ModelOptions
@@ -85,7 +88,12 @@ def expressions_of(step: Step) -> list[Expr]:
     found: list[Template | Expr | None]
     match step:
         case Agent():
-            found = [step.instructions, step.prompt]
+            found = [
+                *step.attach,
+                *step.validator_arguments.values(),
+                step.instructions,
+                step.prompt,
+            ]
         case Function() | Subworkflow():
             found = list((step.arguments or {}).values())
         case Question():
@@ -109,6 +117,10 @@ def map_expressions(step: Step, change: Callable[[Expr], Expr]) -> Step:
                 step,
                 instructions=instructions and changed(instructions),
                 prompt=prompt and changed(prompt),
+                attach=tuple(map(change, step.attach)),
+                validator_arguments={
+                    name: change(one) for name, one in step.validator_arguments.items()
+                },
             )
         case Function(arguments=given) | Subworkflow(arguments=given):
             arguments = given and {name: change(one) for name, one in given.items()}

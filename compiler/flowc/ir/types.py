@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, assert_never
 
 from flowc.diagnostics import listed
-from flowc.ir.scalars import DECIMAL, INTEGER, NUMBER, STRING, Facets, Scalar
+from flowc.ir.scalars import DECIMAL, FILE, INTEGER, NUMBER, STRING, Facets, Scalar
 
 
 @dataclass(frozen=True)
@@ -226,7 +226,19 @@ def _merged(one: Type, other: Type) -> Type | None:
     return NUMBER if is_numeric(one) and is_numeric(other) else None
 
 
+def holds_file(type_: Type) -> bool:
+    """Whether a value of the type is a file, or may have one anywhere in it."""
+    return any(
+        option == FILE
+        or (isinstance(option, ListOf) and holds_file(option.item))
+        or any(map(holds_file, fields_of(option).values()))
+        for option in members(non_null(type_))
+    )
+
+
 def fields_of(type_: Type) -> dict[str, Type]:
+    if type_ == FILE:
+        return {"name": STRING, "size": INTEGER}
     if isinstance(type_, Record):
         return {name: declared.type for name, declared in type_.fields.items()}
     return type_.entries if isinstance(type_, ByName) else {}

@@ -31,8 +31,8 @@ _ROLES = {
     "prompt file": rf"(?:task|{_AGENT}/(?:instructions|prompt))/file",
     "argument": rf"{_STEP}/with(?:/.*)?",
     "condition": rf"{_EDGE}/(?:routes/#/)?when",
-    "items": rf"(?:{_STEP}|defaults)/foreach",
-    "template": rf"task|output(?:/.*)?|(?:{_AGENT}|{_STEP})/(?:instructions|prompt|ask)"
+    "items": rf"{_AGENT}/attach(?:/#)?|(?:{_STEP}|defaults)/foreach",
+    "template": rf"{_AGENT}/validate/with/.+|task|output(?:/.*)?|(?:{_AGENT}|{_STEP})/(?:instructions|prompt|ask)"
     rf"|{_STEP}/set/.+|vars/[^/]+/default(?:/.*)?",
 }
 """What a value is, by its keys in lower case. `#` is an item of a list."""

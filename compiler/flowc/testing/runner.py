@@ -21,6 +21,7 @@ from flowc.testing.script import RUN_ID, Script
 from flowc.testing.values import typed_value, with_python_scalars
 from flowc_runtime.core.errors import FlowError
 from flowc_runtime.core.state import RunState
+from flowc_runtime.definitions.files import with_references
 from flowc_runtime.definitions.validation import validate
 from flowc_runtime.definitions.values import plain
 from flowc_runtime.flow.execute import execute
@@ -98,7 +99,7 @@ def _ending_failures(case: Case, ending: _Ending) -> Iterator[Failure]:
 
 def _output_failures(case: Case, loaded: Loaded, ending: _Ending) -> Iterator[Failure]:
     if node := case.expect.get("output"):
-        expected = typed_value(node, loaded.spec.result, Problems())
+        expected = with_references(typed_value(node, loaded.spec.result, Problems()))
         both = (
             with_python_scalars(d, loaded.spec.result)
             for d in (expected, ending.output)

@@ -46,6 +46,8 @@ class Script:
         self._real = LiveEffects(
             setup, connections, run_id=RUN_ID, emit=self.hear, deltas=False
         )
+        self._objections: dict[str, object] = {}
+        """What each agent's validator last said. The agent then takes its next answer."""
         self.trace = Trace()
         self.filled_in: set[Visit | None] = set()
         """The manager's visits that need no answer, such as those for its plan."""
@@ -72,7 +74,9 @@ class Script:
             item = self.trace.at(StepKey.parse(event.place))
             assert item
             self._items.item_ended(item)
-        elif isinstance(event, events.AnswerRejected):
+        elif isinstance(event, events.AnswerRejected) and (
+            event.reason != self._objections.get(event.step)
+        ):
             self._stop(f"{event.step}'s answer is not valid: {event.reason}")
 
     async def perform(self, effect: effects.Effect[R]) -> R:
@@ -95,7 +99,10 @@ class Script:
                 return (await self._take(label, effect)).data
             case effects.FunctionCall() | effects.ReadFile():
                 with self.scheduler.outside():
-                    return await self._real.perform(effect)
+                    result = await self._real.perform(effect)
+                if isinstance(effect, effects.FunctionCall) and effect.validates:
+                    self._objections[label] = result
+                return result
             case effects.Ask():
                 return await self._ask(effect)
             case effects.CanAsk():
@@ -167,6 +174,8 @@ class Script:
         return answer
 
     def _lacking(self, label: str, effect: effects.Effect[Any]) -> str:
+        if objection := self._objections.get(label):
+            return f"{label}'s validator sent its last answer back: {objection}"
         given = sum(answer.step == label for answer in self._case.answers)
         visit = self.trace.at(effect.key)
         before = [earlier.step for earlier in visit.after] if visit else []

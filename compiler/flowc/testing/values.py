@@ -10,7 +10,7 @@ from flowc.diagnostics import Problems, listed, suggest
 from flowc.ir import types
 from flowc.ir.patterns import matches
 from flowc.ir.scalar_text import as_text
-from flowc.ir.scalars import STRING, Facets, Scalar
+from flowc.ir.scalars import FILE, STRING, Facets, Scalar
 from flowc.ir.types import (
     AnyJson,
     ByName,
@@ -24,6 +24,7 @@ from flowc.ir.types import (
     Unknown,
 )
 from flowc.syntax import Node
+from flowc.testing.file_values import file_value
 
 
 def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
@@ -33,6 +34,8 @@ def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
     match type_:
         case Nullable(inner):
             return None if value is None else typed_value(node, inner, problems)
+        case Scalar() if type_ == FILE and isinstance(value, str):
+            return file_value(node, problems)
         case Union(options):
             if variant := variant_written(node, type_):
                 return _fields(node, variant, problems)
@@ -67,6 +70,8 @@ def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
     hint = "Write a value of that type."
     if isinstance(type_, Scalar) and type_.kind.parse:
         hint = type_.kind.hint
+    elif type_ == FILE:
+        hint = "Write its path, from the folder of this test file."
     elif type_ == STRING:
         hint = (
             "Put text in quotes if it is empty, or holds `: ` or starts with a bracket."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from flowc.analysis.checked import Checked
 from flowc.analysis.checks.connections import check_connections
+from flowc.analysis.checks.files import check_files
 from flowc.analysis.checks.graphs import check_graph
 from flowc.analysis.checks.models import check_models
 from flowc.analysis.checks.result import check_root_output
@@ -48,5 +49,7 @@ def apply_rules(checked: Checked, problems: Problems) -> None:
             check_step(
                 step, Scope(spec.symbols, previous=INVALID), checker, in_team=False
             )
+    if not problems.has_errors:
+        check_files(checked, problems)
     if not problems.has_errors:
         check_unused(checked, problems)

@@ -6,6 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from flowc.analysis.checked import StepTemplates
+from flowc.analysis.checks.attachments import (
+    check_attachments,
+    check_validator_arguments,
+)
 from flowc.analysis.expressions.constants import BadConstant, read_as
 from flowc.analysis.expressions.lookup import GUARD, lacks_value
 from flowc.analysis.expressions.scope import Read, Scope
@@ -79,6 +83,8 @@ def check_step(
         templates.instructions = checker.text(settings["instructions"], scope)
     if (prompt := settings.get("prompt") or settings.get("ask")) and not in_team:
         templates.prompt = checker.text(prompt, scope)
+    templates.attach = check_attachments(step, scope, checker)
+    templates.validator_arguments = check_validator_arguments(step, scope, checker)
     arguments = settings.get("with")
     if step.inner:
         _type_inputs(step, step.inner.spec.inputs, templates, scope, checker, in_team)

@@ -19,7 +19,7 @@ _IN_SINGLE_BRACES = re.compile(r"(?<!\{)\{ *(?:inputs\.)?([\w-]+) *\}")
 
 def check_unused(checked: Checked, problems: Problems) -> None:
     """For a spec without errors, as an error hides what its expression reads."""
-    expressions = list(_expressions(checked))
+    expressions = list(expressions_used(checked))
     read = _steps_read(checked, expressions)
     _check_inputs(checked, expressions, checked.spec.wiring.start in read, problems)
     for step in checked.spec.steps.values():
@@ -29,14 +29,13 @@ def check_unused(checked: Checked, problems: Problems) -> None:
             _report_choices(step, yields, problems)
 
 
-def _expressions(checked: Checked) -> Iterator[Expr]:
+def expressions_used(checked: Checked) -> Iterator[Expr]:
     """All that the steps, the edges and the result work out. Not the task."""
     spec, paths = checked.spec, checked.paths
     for step in spec.steps.values():
         own = checked.templates[step.ref]
         yield from (t.expr for t in (own.for_each, own.instructions, own.prompt) if t)
-        yield from (own.arguments or {}).values()
-        yield from filter(None, own.assignments.values())
+        yield from own.passed
         is_handed_previous = own.arguments is None and not own.for_each
         if step.kind in ("function", "workflow") and is_handed_previous:
             yield own.previous
@@ -83,7 +82,7 @@ def _steps_read(checked: Checked, expressions: list[Expr]) -> set[StepRef]:
     return read
 
 
-def _inputs_read(expressions: Iterable[Expr], names: Iterable[str]) -> set[str]:
+def inputs_read(expressions: Iterable[Expr], names: Iterable[str]) -> set[str]:
     read, waiting = set[str](), list(expressions)
     while waiting:
         match waiting.pop():
@@ -100,8 +99,8 @@ def _check_inputs(
     checked: Checked, expressions: list[Expr], is_task_read: bool, problems: Problems
 ) -> None:
     inputs, declared = Inputs(checked.spec.inputs), checked.spec.section("inputs")
-    in_task = _inputs_read([checked.task or inputs], declared)
-    read = _inputs_read(expressions, declared) | (in_task if is_task_read else set())
+    in_task = inputs_read([checked.task or inputs], declared)
+    read = inputs_read(expressions, declared) | (in_task if is_task_read else set())
     if declared.keys() <= read:
         return
     texts = (site.node.text for site in checked.sites)

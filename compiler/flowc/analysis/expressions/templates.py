@@ -8,6 +8,7 @@ from functools import partial
 from jinja2 import nodes
 
 from flowc.analysis.expressions.hints import blame_odd_names
+from flowc.analysis.expressions.printed_files import check_not_printed
 from flowc.analysis.expressions.scope import Scope, Site
 from flowc.analysis.expressions.typer import Typer
 from flowc.diagnostics import Problems
@@ -36,7 +37,14 @@ class TemplateChecker:
         return const(node.text)
 
     def text(self, node: Node, scope: Scope) -> Template:
-        return Template(text([self.template(node, scope)]), node.text, node.span)
+        found = self.template(node, scope)
+        if types.holds_file(found.type):
+            check_not_printed(text([found]), node, self.problems)
+        return Template(text([found]), node.text, node.span)
+
+    def expression(self, node: Node, scope: Scope) -> Expr:
+        """One that stands without braces."""
+        return self._typed(Site(node, scope, bare=True), Typer.expression)
 
     def condition(self, node: Node, scope: Scope, defined: frozenset[Expr]) -> Template:
         found = self._typed(Site(node, scope, bare=True), Typer.condition, defined)
@@ -57,13 +65,14 @@ class TemplateChecker:
             if tree
             else INVALID
         )
+        check_not_printed(found, site.node, self.problems)
         if len(self.problems) > count:
             self.problems[count:] = blame_odd_names(site, self.problems[count:])
         return found
 
     def items(self, node: Node, scope: Scope) -> Template:
         """The list that a step runs for."""
-        found = self._typed(Site(node, scope, bare=True), Typer.expression)
+        found = self.expression(node, scope)
         if found.type is types.UNKNOWN or (
             types.is_list(found.type) and found.type != ListOf(types.NOTHING)
         ):

@@ -34,6 +34,7 @@ class StepDecl:
     broken: frozenset[str]
     function: Import | None = None
     plugins: list[Plugin] = field(default_factory=list)
+    validator: Import | None = None
     inner: Checked | None = field(default=None, repr=False)
     """A sub-workflow, unless it has errors."""
 

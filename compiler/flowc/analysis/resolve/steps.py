@@ -41,6 +41,7 @@ _OWN_KEYS: dict[KindKey, tuple[str, ...]] = {
 _NOT_FOR_ROLES = (
     "prompt",
     "output",
+    "validate",
     "forEach",
     "continueOnError",
     "description",
@@ -127,7 +128,11 @@ class StepResolver:
         ref = _ref(name, span, keys, self._yields(name, keys, broken))
         named = keys["plugins"].items if "plugins" in keys else []
         plugins = list(dict.fromkeys(map(self._imports.plugin, named)))
-        return StepDecl(ref, "agent", keys, broken, plugins=plugins)
+        use = (given.get("use") or given) if (given := keys.get("validate")) else None
+        validator = self._imports.require(use, "function") if use else None
+        return StepDecl(
+            ref, "agent", keys, broken, validator=validator, plugins=plugins
+        )
 
     def _yields(self, name: str, keys: dict[str, Node], broken: frozenset[str]) -> Type:
         """The type that a step declares, with `choices` or `output`."""
