@@ -49,6 +49,14 @@ def analyse(
     return checked, Problems(sorted(distinct.values(), key=place))
 
 
+def analyse_types(source: Source, read: Read) -> Problems:
+    """All that is wrong with a file that specs import."""
+    problems = _Capped()
+    with suppress(_Enough):
+        Files(read, problems).types.read(source)
+    return Problems(dict.fromkeys(problems))
+
+
 class _Enough(Exception):
     pass
 

@@ -7,16 +7,17 @@ import re
 from dataclasses import dataclass, replace
 
 from flowc.analysis.includes import Read
-from flowc.ir.types import Enum, Record
+from flowc.ir.types import Enum, Record, non_null
 from flowc.lsp.declarations import wanted_under_with
 from flowc.lsp.expression_completion import Suggestion, step_suggestion, suggestions_in
 from flowc.lsp.expression_context import ExpressionContext, fragment_at
 from flowc.lsp.fragments import REST_OF_WORD
+from flowc.lsp.named_types import type_suggestions
 from flowc.lsp.notation import about, brief
 from flowc.lsp.view import Look, View, view_at
 from flowc.source import Source
 
-_LISTS = ("tooptions", "participantagents", "outputfrom", "mcpservers")
+_LISTS = ("tooptions", "participantagents", "outputfrom", "mcpservers", "oneof")
 _PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)(?:[^\W\d]|\$)(?:[\w .-]*\w)?")
 
 
@@ -66,6 +67,8 @@ def _names(view: View) -> list[Suggestion]:
         return _arguments(view)
     if view.on_key:
         return []
+    if role == "type":
+        return type_suggestions(view)
     steps = [
         step for step in spec.steps.values() if step.ref not in spec.roles.values()
     ]
@@ -95,7 +98,7 @@ def _names(view: View) -> list[Suggestion]:
 
 def _arguments(view: View) -> list[Suggestion]:
     found = wanted_under_with(view, view.keys[:-1] if view.on_key else view.keys)
-    wanted = found[0] if found else None
+    wanted = non_null(found[0]) if found else None
     if isinstance(wanted, Enum) and not view.on_key:
         return [Suggestion(str(value), str(value), "value") for value in wanted.values]
     if not isinstance(wanted, Record):
@@ -106,7 +109,7 @@ def _arguments(view: View) -> list[Suggestion]:
             name,
             name,
             "key",
-            brief(field.type) + ("" if field.default is None else ", optional"),
+            brief(field.type) + ("" if name in wanted.required else ", optional"),
             about(field.type),
         )
         for name, field in wanted.fields.items()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from flowc.analysis.checked import Checked
 from flowc.ir.expressions import Previous
-from flowc.ir.types import ByName, ListOf, Record, Type, fields_of, members
+from flowc.ir.types import ByName, ListOf, Record, Type, fields_of, members, non_null
 from flowc.lsp.view import View, entry
 from flowc.source import Span
 from flowc.syntax import Node
@@ -20,10 +20,14 @@ def declarations(checked: Checked) -> Declared:
     specs = [checked]
     for one in specs:
         spec = one.spec
+        for named in spec.types.by_name.values():
+            found.update(_within(named.type, named.node))
         found.update(_records(spec.inputs, spec.root.get("inputs")))
         found.update(_records(spec.vars, spec.root.get("vars")))
         for step in spec.steps.values():
-            found.update(_records(step.ref.yields, step.settings.get("output")))
+            output = step.settings.get("output")
+            read = _records if output and output.fields else _within
+            found.update(read(step.ref.yields, output))
             if step.inner and step.inner not in specs:
                 specs.append(step.inner)
         if one.output:
@@ -49,11 +53,18 @@ def _records(type_: Type, node: Node | None) -> Iterator[tuple[Type, dict[str, S
         return
     yield type_, _keys(node)
     for name, inner in fields_of(type_).items():
-        declared = node.get(name)
-        while declared and isinstance(inner, ListOf):
-            inner = inner.item
-            declared = declared.items[0] if declared.items else declared.get("items")
-        yield from _records(inner, declared.get("properties") if declared else None)
+        yield from _within(inner, node.get(name))
+
+
+def _within(type_: Type, node: Node | None) -> Iterator[tuple[Type, dict[str, Span]]]:
+    """`node` declares `type_`."""
+    type_ = non_null(type_)
+    if node and isinstance(type_, ListOf):
+        yield from _within(
+            type_.item, node.items[0] if node.items else node.get("items")
+        )
+    elif node:
+        yield from _records(type_, node.get("properties"))
 
 
 def _built(type_: Type, node: Node) -> Iterator[tuple[Type, dict[str, Span]]]:
@@ -73,6 +84,7 @@ def wanted_under_with(view: View, keys: tuple[str, ...]) -> tuple[Type, Checked]
     wanted: Type | None = inner.spec.inputs
     for key in keys[3:]:
         if wanted:
+            wanted = non_null(wanted)
             wanted = (
                 wanted.item
                 if isinstance(wanted, ListOf)

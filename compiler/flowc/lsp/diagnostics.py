@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from flowc.analysis.includes import Read, included_name
-from flowc.analysis.pipeline import analyse
+from flowc.analysis.pipeline import analyse, analyse_types
 from flowc.analysis.prompt_files import references
 from flowc.analysis.resolve.steps import KINDS
 from flowc.diagnostics import Diagnostic, Problems
@@ -17,7 +17,7 @@ from flowc.lsp.view import entry
 from flowc.project.loading import has_spec_name
 from flowc.source import Source, Span
 from flowc.syntax import Node, is_spec, parse, read_spec
-from flowc.syntax.files import names_a_section
+from flowc.syntax.files import is_types_file, names_a_section
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,11 @@ class FileDiagnostic:
 
 def is_served(source: Source) -> bool:
     """Stricter than a build, as an editor also opens CI files that have `steps`."""
-    if not (has_spec_name(PurePath(source.name)) and names_a_section(source)):
+    may_be = names_a_section(source) or "types" in source.text
+    if not (has_spec_name(PurePath(source.name)) and may_be):
         return False
-    root = parse(repair(source)[0].source, Problems())
+    if is_types_file(root := parse(repair(source)[0].source, Problems())):
+        return True
     if root is None:
         return is_spec(source)
     agents, steps = entry(root, "agents"), entry(root, "steps")
@@ -59,6 +61,10 @@ def diagnostics_of(
     checked, problems = analyse(source, noting)
     steps = checked.spec.steps.values() if checked else ()
     paths = [step.settings["workflow"] for step in steps if step.kind == "workflow"]
+    if checked and is_types_file(checked.spec.root):
+        problems = analyse_types(source, read)
+    if checked and (imports := checked.spec.root.get("imports")):
+        paths += imports.items
     if checked and needed and (root := read_spec(source, Problems())):
         paths += (owner.fields[key].fields["file"] for owner, key in references(root))
     direct = {included_name(path): path.span for path in reversed(paths)}

@@ -24,6 +24,7 @@ _KINDS = {
     "value": lsp.CompletionItemKind.EnumMember,
     "filter": lsp.CompletionItemKind.Function,
     "keyword": lsp.CompletionItemKind.Keyword,
+    "type": lsp.CompletionItemKind.Class,
     "module": lsp.CompletionItemKind.Module,
 }
 _SEVERITIES = {

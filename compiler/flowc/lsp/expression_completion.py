@@ -10,6 +10,7 @@ from flowc.ir import types
 from flowc.ir.filters import FILTERS, Filter
 from flowc.ir.scalars import BOOLEAN
 from flowc.ir.types import Enum, Type
+from flowc.ir.variants import variants_of
 from flowc.lsp.expression_context import ExpressionContext
 from flowc.lsp.fragments import KEYWORDS, Fragment, ends_value, operand
 from flowc.lsp.notation import about, brief
@@ -34,7 +35,7 @@ class Suggestion:
     text: str
     """What is inserted."""
     kind: Literal[
-        "step", "name", "field", "key", "value", "filter", "keyword", "module"
+        "step", "name", "field", "key", "value", "filter", "keyword", "module", "type"
     ]
     detail: str = ""
     about: str = ""
@@ -64,7 +65,14 @@ def suggestions_in(
     if typed.follows("|"):
         return _filters(operand(tokens[:-1]), context)
     if typed.follows("is") or tokens[-2:] == ["is", "not"]:
-        return _keywords("defined")
+        tested = operand(tokens[: -1 if typed.follows("is") else -2])
+        options = variants_of(context.value(tested).type)
+        variants = [
+            Suggestion(one.name, one.name, "type", brief(one, True), about(one))
+            for one in options
+            if one.is_named and options[1:]
+        ]
+        return [*variants, *_keywords("defined")]
     if typed.in_tag and not tokens:
         return _keywords(*_TAGS)
     if typed.follows("for") or (tokens and ends_value(tokens[-1])):

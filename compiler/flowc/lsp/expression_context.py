@@ -61,7 +61,8 @@ class ExpressionContext:
         span = Span(Source("", expression), 0, len(expression))
         parsed, problems = Parsed(Node(expression, span)), Problems()
         tree = parsed.parse(True, problems)
-        return Typer(parsed, self.scope, problems).expression(tree) if tree else INVALID
+        typer = Typer(parsed, self.scope, problems, self.scope.defined)
+        return typer.expression(tree) if tree else INVALID
 
     def can_read(self, step: StepRef, guarded: bool, of_value: bool = True) -> bool:
         paths, after = self._view.checked.paths, self._is_after_the_step

@@ -25,8 +25,11 @@ from flowc.ir.types import (
 _MOST_LEVELS = 4
 
 
-def brief(type_: Type) -> str:
+def brief(type_: Type, opened: bool = False) -> str:
+    """`opened` gives a named object's fields in place of its name."""
     match type_:
+        case Record(name, is_named=True) if not opened:
+            return name
         case Enum(values):
             return " | ".join(json.dumps(v, ensure_ascii=False) for v in values)
         case ListOf(item):
@@ -59,7 +62,8 @@ def in_full(type_: Type, level: int = 0) -> str:
         f"{indent}  {name}: {in_full(inner, level + 1)}\n"
         for name, inner in fields_of(type_).items()
     )
-    return f"{{\n{''.join(lines)}{indent}}}"
+    name = f"{type_.name} " if isinstance(type_, Record) and type_.is_named else ""
+    return f"{name}{{\n{''.join(lines)}{indent}}}"
 
 
 def about(type_: Type) -> str:

@@ -24,6 +24,7 @@ from flowc.ir.types import Record, Type
 from flowc.lsp.declarations import declarations, field_spans, wanted_under_with
 from flowc.lsp.expression_context import ExpressionContext, fragment_at
 from flowc.lsp.fragments import KEYWORDS, REST_OF_WORD, operand
+from flowc.lsp.named_types import type_named_at
 from flowc.lsp.notation import about, in_full
 from flowc.lsp.view import Look, View, description, holds, step_summary, view_at
 from flowc.source import Source, Span
@@ -45,6 +46,8 @@ def symbol_at(
     if view is None:
         return None
     found = _key(view) if view.on_key else _value(view) or _in_expression(view)
+    if word := type_named_at(view):
+        found = _named_type(view, *word)
     if found is None:
         return None
 
@@ -64,6 +67,15 @@ def _step(span: Span, step: StepDecl) -> Symbol:
     return Symbol(span, signature, description(step), [step.ref.span])
 
 
+def _named_type(view: View, span: Span, name: str) -> Symbol | None:
+    if (named := view.spec.types.by_name.get(name)) is None:
+        return None
+    written = in_full(named.type).removeprefix(f"{name} ")
+    return Symbol(
+        span, f"(type) {name}: {written}", about(named.type), [named.node.head]
+    )
+
+
 def _field(
     span: Span, what: str, owner: Type, name: str, at: list[Span]
 ) -> Symbol | None:
@@ -74,7 +86,8 @@ def _field(
     signature = f"({what}) {name}: {in_full(types.union(having))}"
     if isinstance(owner, Record) and owner.fields[name].default is not None:
         signature += f" = {json.dumps(owner.fields[name].default, ensure_ascii=False)}"
-    return Symbol(span, signature, about(having[0]), at)
+    own = owner.fields[name].description if isinstance(owner, Record) else ""
+    return Symbol(span, signature, own or about(having[0]), at)
 
 
 def _key(view: View) -> Symbol | None:
@@ -103,6 +116,8 @@ def _value(view: View) -> Symbol | None:
         return Symbol(span, f"(provider) {name}", "", [declared])
     if role == "prompt file" and (source := view.included_source(view.node)):
         return Symbol(span, clipped(source.text.strip(), 600), "", [Span(source, 0, 0)])
+    if role == "import" and (source := view.included_source(view.node)):
+        return Symbol(span, f"(types) {name}", "", [Span(source, 0, 0)])
     if role == "file" and (inner := view.included(view.node)):
         signature = (
             f"inputs: {in_full(inner.spec.inputs)}\nresult: {in_full(inner.result)}"
@@ -135,7 +150,9 @@ def _in_expression(view: View) -> Symbol | None:
         return None
     if typed.quote or typed.follows("."):
         return _member(view, span, operand(typed.tokens[:-1]), name, context)
-    if typed.follows("|", "is", "for") or name in KEYWORDS:
+    if typed.follows("is") or typed.tokens[-2:] == ["is", "not"]:
+        return _named_type(view, span, name)
+    if typed.follows("|", "for") or name in KEYWORDS:
         return None
     return _name(view, span, name, context)
 

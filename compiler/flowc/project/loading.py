@@ -17,12 +17,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from flowc.analysis.includes import Read
-from flowc.analysis.pipeline import analyse, check
+from flowc.analysis.pipeline import analyse, analyse_types, check
 from flowc.diagnostics import Problems
 from flowc.ir.reserved_modules import RESERVED_MODULES
 from flowc.project.rendering import as_text
 from flowc.source import Source
 from flowc.syntax import MAX_BYTES, decode, is_spec
+from flowc.syntax.files import is_types_file
 
 if TYPE_CHECKING:
     from flowc.ir.spec import Spec
@@ -112,7 +113,11 @@ def check_file(path: Path, read: Read = read_bytes) -> tuple[Spec | None, Proble
 def problems_in(path: Path) -> Problems:
     problems = Problems()
     source = decode(str(path), read_file(path), problems)
-    return analyse(source, read_bytes)[1] if source else problems
+    if source is None:
+        return problems
+    checked, problems = analyse(source, read_bytes)
+    is_imported = checked and is_types_file(checked.spec.root)
+    return analyse_types(source, read_bytes) if is_imported else problems
 
 
 def show(problems: Problems) -> None:

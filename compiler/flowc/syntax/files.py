@@ -72,6 +72,13 @@ def is_spec(source: Source) -> bool:
     return False
 
 
+def is_types_file(root: Node | None) -> bool:
+    """Whether it holds only what a file under `imports` may."""
+    fields = {key.lower(): node for key, node in (root.fields if root else {}).items()}
+    has_types = "types" in fields and isinstance(fields["types"].value, dict)
+    return has_types and fields.keys() <= {"$schema", "imports", "types"}
+
+
 def _read(source: Source, problems: Problems) -> Node:
     if len(source.text) > MAX_BYTES:
         raise _too_large(source.name)

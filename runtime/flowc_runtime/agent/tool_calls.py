@@ -15,6 +15,7 @@ from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.core.tasks import gather
+from flowc_runtime.definitions.exact import written_number
 from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.steps import DELEGATE, Agent
 from flowc_runtime.definitions.validation import validate
@@ -126,7 +127,9 @@ def _refuse(word: str) -> None:
 
 def _arguments(call: Call) -> dict[str, Any] | None:
     try:
-        arguments = json.loads(call.arguments or "{}", parse_constant=_refuse)
+        arguments = json.loads(
+            call.arguments or "{}", parse_float=written_number, parse_constant=_refuse
+        )
     except (ValueError, RecursionError):
         return None
     return arguments if isinstance(arguments, dict) else None

@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache
+from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -59,9 +59,10 @@ def written_number(written: str, *, whole_as_integer: bool = False) -> float:
 
 
 class ExactData:
-    def __init__(self, shape: Any, data: object, *, takes_floats: bool = False) -> None:
-        """`takes_floats` is for the user's own annotations, which no check has seen."""
-        self._takes_floats = takes_floats
+    def __init__(self, shape: Any, data: object, *, is_lax: bool = False) -> None:
+        """`is_lax` is for the user's own annotations. There pydantic's rules hold, but for
+        a float that may have lost digits."""
+        self._is_lax = is_lax
         self.faults: dict[Place, str] = {}
         self._variants: dict[Place, str] = {}
         self.data = self._read(shape, data, ())
@@ -84,7 +85,7 @@ class ExactData:
             return data
         if shape is Decimal:
             return self._decimal(data, place)
-        if shape is date or shape is datetime:
+        if (shape is date or shape is datetime) and not self._is_lax:
             form, fault = _TIMES[shape]
             if not (isinstance(data, str) and re.fullmatch(form, data)):
                 self.faults[place] = fault
@@ -111,11 +112,13 @@ class ExactData:
         written = getattr(data, "written", data)
         if isinstance(written, float):
             digits = f"{Decimal(repr(written)):f}".lstrip("-0.").replace(".", "")
-            if not self._takes_floats or len(digits) > _FLOAT_DIGITS:
+            if not self._is_lax or len(digits) > _FLOAT_DIGITS:
                 self.faults[place] = (
-                    "Input should be a decimal or its text, as a float is not exact"
+                    'Input should be text, such as "1234.50", or a Decimal, as a float is not exact'
                 )
             return data
+        if self._is_lax:
+            return written
         written = str(written) if type(written) is int else written
         if not (isinstance(written, str) and re.fullmatch(DECIMAL_FORM, written)):
             self.faults[place] = "Input should be a decimal, as text such as 1234.50"
@@ -153,7 +156,7 @@ def _is_class(shape: Any, base: type) -> bool:
     )
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _field_shapes(model: type[BaseModel]) -> dict[object, Any]:
     """By each key that a field may be given under."""
     return {
@@ -164,7 +167,7 @@ def _field_shapes(model: type[BaseModel]) -> dict[object, Any]:
     }
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _own_fields(variants: tuple[type[Record], ...]) -> dict[type[Record], list[str]]:
     """The fields that just one variant has. Empty unless each requires one, as in a `oneOf`."""
     fields = {variant: json_fields(variant) for variant in variants}

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from flowc_runtime.definitions.exact import written_number
+
 Schema = dict[str, Any]
 
 _MOST_INLINED = 200
@@ -63,7 +65,10 @@ def parse_nested_json(value: Any, schema: Any) -> Any:
         types = {kind for option in options for kind in _own_types(option) or ["any"]}
         if types & {"object", "array"} and not types & {"string", "any"}:
             with suppress(ValueError, RecursionError):
-                parsed = json.loads(value, parse_constant=int)  # `int` refuses NaN.
+                # `int` refuses NaN.
+                parsed = json.loads(
+                    value, parse_float=written_number, parse_constant=int
+                )
                 if _CONTAINERS.get(type(parsed)) in types:
                     return parse_nested_json(parsed, schema)
         return value

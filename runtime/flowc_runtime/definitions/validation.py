@@ -104,10 +104,17 @@ def validate(shape: Any, data: object, extra: Extra = "ignore") -> Any:
     return validate_with(adapter(shape), ExactData(shape, data), extra)
 
 
-def validate_with(checker: TypeAdapter[Any], exact: ExactData, extra: Extra) -> Any:
+def validate_with(
+    checker: TypeAdapter[Any],
+    exact: ExactData,
+    extra: Extra = None,
+    strict: bool | None = None,
+) -> Any:
     faults = dict[Place, str]()
     try:
-        value = checker.validate_json(json.dumps(exact.data), extra=extra)
+        value = checker.validate_json(
+            json.dumps(exact.data), extra=extra, strict=strict
+        )
     except ValidationError as error:
         for fault in error.errors(include_url=False):
             if (place := exact.place_of(fault["loc"])) is not None:

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError, create_model
+from pydantic import create_model
 
 from flowc_runtime.core import branch
 from flowc_runtime.core.effects import Tool, ToolOutput
@@ -19,9 +19,15 @@ from flowc_runtime.core.errors import EffectFailed, StepFailed
 from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.core.tool_output import output_of
+from flowc_runtime.definitions.exact import ExactData
 from flowc_runtime.definitions.steps import DELEGATE, Agent, Step
 from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
-from flowc_runtime.definitions.validation import explain
+from flowc_runtime.definitions.validation import (
+    ExactSchema,
+    Misfit,
+    adapter,
+    validate_with,
+)
 from flowc_runtime.definitions.values import Record, json_fields, plain, text, to_json
 from flowc_runtime.definitions.workflow import Subworkflow
 
@@ -100,7 +106,7 @@ def _tool(name: str, step: Step) -> Tool:
     if isinstance(step, Subworkflow):
         about = about or step.workflow.description
         if shape := _open_inputs(step):
-            parameters = wire_schema(shape.model_json_schema())
+            parameters = _schema(shape)
     about = f"Asks {step.name}, and gives its answer. {about}".strip()
     return Tool(name, about, parameters, name, DELEGATE)
 
@@ -121,15 +127,21 @@ def _open_inputs(step: Subworkflow[Any, Any]) -> type[Record] | None:
     return create_model("Inputs", __base__=Record, **fields)
 
 
+def _schema(shape: type[Record]) -> dict[str, Any]:
+    return wire_schema(shape.model_json_schema(schema_generator=ExactSchema))
+
+
 def _request(step: Step, arguments: dict[str, Any]) -> Request:
     """Raises `EffectFailed`, with what the model must mend."""
     if isinstance(step, Subworkflow) and (shape := _open_inputs(step)):
         given = {k: v for k, v in arguments.items() if k not in step.keywords}
-        given = parse_nested_json(given, wire_schema(shape.model_json_schema()))
+        given = parse_nested_json(given, _schema(shape))
         try:
-            inputs = shape.model_validate_json(to_json(given), strict=False)
-        except ValidationError as error:
-            raise EffectFailed(f"bad arguments: {explain(error)}") from None
+            inputs = validate_with(
+                adapter(shape), ExactData(shape, given), strict=False
+            )
+        except Misfit as error:
+            raise EffectFailed(f"bad arguments: {error}") from None
         return dict(plain(inputs))
     request = arguments.get("request")
     if arguments.keys() != {"request"} or not (request and text(request).strip()):

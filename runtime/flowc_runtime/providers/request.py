@@ -23,6 +23,7 @@ from flowc_runtime.definitions.settings import ApiName
 from flowc_runtime.events import Listener
 from flowc_runtime.providers.endpoints import Endpoint
 from flowc_runtime.providers.files import refusal
+from flowc_runtime.providers.schema_subset import enforceable
 
 Json = dict[str, Any]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -124,7 +125,9 @@ class Request:
     @property
     def schema(self) -> Json | None:
         """What to send as the response format."""
-        return self.call.schema if self.allows("response format") else None
+        if self.call.schema is None or not self.allows("response format"):
+            return None
+        return enforceable(self.call.schema, self.endpoint)
 
     @property
     def tools(self) -> tuple[Tool, ...]:

@@ -15,6 +15,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PydanticUserError,
+    TypeAdapter,
     ValidationError,
     create_model,
 )
@@ -22,8 +23,9 @@ from pydantic import (
 from flowc_runtime.core.effects import ToolOutput
 from flowc_runtime.core.errors import EffectFailed, SetupError
 from flowc_runtime.core.tool_output import output_of
+from flowc_runtime.definitions.exact import ExactData
 from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
-from flowc_runtime.definitions.validation import explain
+from flowc_runtime.definitions.validation import Misfit, explain, validate_with
 from flowc_runtime.user_code import calls
 from flowc_runtime.user_code.signatures import YIELDS, Signature, definition
 
@@ -40,6 +42,7 @@ class PythonTool:
         if signature not in _described:
             _described[signature] = _describe(signature, _fixed(function))
         self._model, self.parameters = _described[signature]
+        self._adapter = TypeAdapter(self._model)
 
     @property
     def instance(self) -> object:
@@ -66,9 +69,10 @@ class PythonTool:
     async def call(self, arguments: dict[str, Any]) -> ToolOutput:
         arguments = parse_nested_json(arguments, self.parameters)
         try:
-            valid = self._model.model_validate_json(json.dumps(arguments))
-        except ValidationError as error:
-            raise EffectFailed(f"bad arguments: {explain(error)}") from None
+            exact = ExactData(self._model, arguments, is_lax=True)
+            valid = validate_with(self._adapter, exact)
+        except Misfit as error:
+            raise EffectFailed(f"bad arguments: {error}") from None
         except Exception as error:  # The user's own validators may raise anything.
             raise EffectFailed(f"bad arguments: {calls.Raised(error)}") from error
         fields = self._model.model_fields.items()

@@ -14,11 +14,12 @@ from types import SimpleNamespace
 from typing import Any, get_args, get_type_hints
 from weakref import WeakKeyDictionary
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import PydanticUserError, TypeAdapter
 
 from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.definitions.exact import ExactData
 from flowc_runtime.definitions.files import referenced
-from flowc_runtime.definitions.validation import explain
+from flowc_runtime.definitions.validation import Misfit, validate_with
 from flowc_runtime.user_code.context import Context
 
 YIELDS = "it yields, and must return its whole result instead, such as a list"
@@ -118,14 +119,15 @@ class Signature:
         if name not in self._adapters:
             return json.loads(json.dumps(value), object_hook=_untyped)
         try:
-            return self._adapters[name].validate_json(json.dumps(value))
-        except ValidationError as error:
+            exact = ExactData(self.types[name], value, is_lax=True)
+            return validate_with(self._adapters[name], exact)
+        except Misfit as error:
             wanted = inspect.formatannotation(self.types[name])
             is_number = self.types[name] is str and isinstance(value, int | float)
             mend = f"; to pass {value} as text, quote it" if is_number else ""
             raise EffectFailed(
                 f"the parameter `{name}: {wanted}` of {self.name} cannot take what "
-                f"it was given: {explain(error)}{mend}"
+                f"it was given: {error}{mend}"
             ) from None
 
     @cached_property
