@@ -13,6 +13,7 @@ from flowc_runtime import events
 from flowc_runtime.api.execution import Execution, StartingPoint, check_setup
 from flowc_runtime.api.options import Options, ResumeOptions
 from flowc_runtime.core.errors import RunChanged, SetupError
+from flowc_runtime.definitions.files import FileContents, with_references
 from flowc_runtime.definitions.validation import InvalidAnswer, explain, validate
 from flowc_runtime.definitions.values import Record, each_text, json_fields, plain
 from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -49,22 +50,25 @@ class Resumption(Generic[In, Out]):
         self._options = cast(Options, dict(options))
         self._given = options
         self._secrets = Setup.offline(workflow).secrets
+        self._files = FileContents(storage.files())
 
     async def run(self) -> Result[Out]:
         if self.is_finished:
-            return self._finished()
+            with self._files.in_use():
+                return self._finished()
         return await (await self.prepare()).record(self._storage, self._info)
 
     async def prepare(self) -> Execution[In, Out]:
         """Raises a `SetupError`, such as `RunChanged`, if the run may not go on."""
-        request = self._request()
+        with self._files.in_use():
+            request = self._request()
         setup = check_setup(self._workflow, self._options)
         plan = await self._plan(request, setup)
         answers = self._given.get("answers") or {}
         preset = plan.accept(answers, self._given.get("allow_changes", False))
         is_in_doubt = bool(plan.replay.in_doubt)
         start = StartingPoint(
-            preset, plan.records, plan.numbered, plan.redo, is_in_doubt
+            preset, plan.records, plan.numbered, plan.redo, is_in_doubt, self._files
         )
         inputs = cast(In, request.inputs)
         return Execution(
@@ -75,7 +79,8 @@ class Resumption(Generic[In, Out]):
         """What `run` would replay, redo and leave behind."""
         if self.is_finished:
             return f"Run {self._info.id} is completed, so resuming it only prints its result."
-        request = self._request()
+        with self._files.in_use():
+            request = self._request()
         setup = Setup.offline(self._workflow, request.model)
         return (await self._plan(request, setup)).describe()
 
@@ -85,15 +90,16 @@ class Resumption(Generic[In, Out]):
         return self._info.status == "completed" and not again
 
     async def _plan(self, request: RunRequest, setup: Setup) -> ResumePlan:
-        return await plan_resume(
-            request,
-            [restored(data, setup.secrets) for data in self._storage.records()],
-            setup.models,
-            numbered=self._info.numbered,
-            spec_digest=self._info.digest,
-            redo=self._given.get("redo") or (),
-            rerun=self._given.get("rerun") or (),
-        )
+        with self._files.in_use():
+            return await plan_resume(
+                request,
+                [restored(data, setup.secrets) for data in self._storage.records()],
+                setup.models,
+                numbered=self._info.numbered,
+                spec_digest=self._info.digest,
+                redo=self._given.get("redo") or (),
+                rerun=self._given.get("rerun") or (),
+            )
 
     def _request(self) -> RunRequest:
         """The run as it was, but for what the options change."""
@@ -150,7 +156,8 @@ class Resumption(Generic[In, Out]):
         if not isinstance(given, Mapping):
             raise SetupError("inputs must be the module's Inputs(...), or a mapping")
         data: dict[str, Any] = plain(dict(given))
-        return data
+        referring: dict[str, Any] = with_references(data)
+        return referring
 
     def _finished(self) -> Result[Out]:
         info, options = self._info, self._given

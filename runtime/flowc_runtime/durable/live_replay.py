@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar, cast
 
 from flowc_runtime import events
+from flowc_runtime.agent import validators
 from flowc_runtime.core.digests import Identity
 from flowc_runtime.core.effects import (
     Ask,
@@ -276,7 +277,8 @@ class LiveReplayer(Replayer):
 
     def _end(self, record: Record, outcome: Outcome | None) -> Record:
         record = replace(record, outcome=outcome, ended=next(self.records.clock))
-        is_function = record.key.part == "call"
+        part = record.key.part
+        is_function = part == "call" or part.endswith(validators.PART)
         emitted = self._emitted.pop(record.key.at("").text, []) if is_function else []
         if outcome and emitted:
             record = replace(record, outcome=outcome | {"events": emitted})
