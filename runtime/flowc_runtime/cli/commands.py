@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 from flowc_runtime.api import runs
-from flowc_runtime.api.options import CommonOptions, Options, ResumeOptions
+from flowc_runtime.api.options import CommonOptions, Options
 from flowc_runtime.api.resumption import finished
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.follow import follow, is_terminal
-from flowc_runtime.cli.inputs import read_inputs, samples
+from flowc_runtime.cli.inputs import changes_of, read_inputs, samples
 from flowc_runtime.cli.stores import naming, open_store
 from flowc_runtime.cli.streams import print_result, say
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.definitions.values import json_fields
-from flowc_runtime.durable.store import RunInfo
 from flowc_runtime.environment.secrets import Secrets, variables_in
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.live import NoProvider, Setup
@@ -85,7 +83,7 @@ def resume(
     if not origin.is_file():
         raise SetupError(f"run {run_id} needs {origin}, which is gone; put it back")
     workflow = load(origin)
-    own = resume_options(workflow, flags, info) | {"store": store}
+    own = changes_of(workflow, flags, info) | {"store": store}
     if flags.dry_run:
         own |= {"task": flags.task, "model": flags.model}
         with runs.reopened(workflow, run_id, own, origin) as resumption:
@@ -96,19 +94,6 @@ def resume(
         return await runs.resume(workflow, run_id, {**own, **options}, origin)
 
     follow(driver, flags, stdout, shlex.join(naming(store)))
-
-
-def resume_options(
-    workflow: WorkflowDefinition[Any, Any], flags: Flags, info: RunInfo
-) -> ResumeOptions:
-    """Those that only a resume has."""
-    spare = json_fields(workflow.inputs) if info.status == "completed" else info.inputs
-    return ResumeOptions(
-        inputs=read_inputs(workflow.inputs, flags, spare=spare),
-        redo=flags.redo,
-        rerun=flags.rerun,
-        allow_changes=flags.allow_changes,
-    )
 
 
 def _falls_to_demo(

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO, cast
 
 from flowc_runtime.api.options import CommonOptions, ResumeOptions
 from flowc_runtime.api.resumption import finished
-from flowc_runtime.cli.commands import resume_options
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.follow import follow
-from flowc_runtime.cli.inputs import read_inputs
+from flowc_runtime.cli.inputs import changes_of, read_inputs
 from flowc_runtime.cli.streams import print_result
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.environment.secrets import Secrets, variables_in
@@ -69,7 +68,7 @@ def resume(
                     f"run {run_id} needs {origin}; resume it in the folder that holds that"
                 )
             workflow = load(origin)
-            own = resume_options(workflow, flags, info)
+            own = changes_of(workflow, flags, info)
             submitter = Submitter(client, workflow, origin, {**own, **options})
             if flags.dry_run:
                 print_result(stdout, await submitter.describe(found))

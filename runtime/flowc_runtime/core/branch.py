@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, 
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
-from flowc_runtime.core.digests import digest_of
+from flowc_runtime.core.digests import Upstream
 from flowc_runtime.core.history import Entry, History
 from flowc_runtime.core.item_view import ItemView
 from flowc_runtime.core.keys import StepKey
@@ -29,21 +29,6 @@ class Item(NamedTuple):
     """The same one for all items, made when an agent without `prompt` first asks."""
     items: Sequence[object]
     """The whole list."""
-
-
-class Upstream(NamedTuple):
-    """Digests of the values upstream. Unlike a history, trimming leaves it alone."""
-
-    digests: frozenset[int] = frozenset()
-    total: int = 0
-
-    def plus(self, *data: object) -> Upstream:
-        new = int(digest_of(*data), 16)
-        return Upstream(self.digests | {new}, self.total + new)
-
-    def joined(self, others: Iterable[Upstream]) -> Upstream:
-        new = frozenset[int]().union(*(o.digests for o in others)) - self.digests
-        return Upstream(self.digests | new, self.total + sum(new))
 
 
 class BranchContext(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from flowc_runtime.definitions.values import plain
@@ -22,6 +22,21 @@ class Identity(NamedTuple):
     """A digest of the values that the step was given."""
     model: str = ""
     is_default_model: bool = False
+
+
+class Upstream(NamedTuple):
+    """Digests of the values upstream. Unlike a history, trimming leaves it alone."""
+
+    digests: frozenset[int] = frozenset()
+    total: int = 0
+
+    def plus(self, *data: object) -> Upstream:
+        new = int(digest_of(*data), 16)
+        return Upstream(self.digests | {new}, self.total + new)
+
+    def joined(self, others: Iterable[Upstream]) -> Upstream:
+        new = frozenset[int]().union(*(o.digests for o in others)) - self.digests
+        return Upstream(self.digests | new, self.total + sum(new))
 
 
 def digest(text: str) -> str:

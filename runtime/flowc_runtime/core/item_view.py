@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from flowc_runtime.core.digests import digest_of
+from flowc_runtime.core.digests import Upstream, digest_of
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import Entry, History, labelled
 from flowc_runtime.definitions.steps import INPUTS, Step, ValuePath
@@ -24,9 +24,6 @@ from flowc_runtime.definitions.values import (
     text,
 )
 from flowc_runtime.definitions.workflow import WorkflowDefinition
-
-if TYPE_CHECKING:
-    from flowc_runtime.core.branch import BranchContext
 
 _REMOVED = object()
 
@@ -70,22 +67,25 @@ class Transcript:
 
 class ItemView:
     def __init__(
-        self, step: Step, items: Sequence[object], said: Transcript, at: BranchContext
+        self,
+        step: Step,
+        items: Sequence[object],
+        said: Transcript,
+        history: History,
+        before: Upstream,
     ) -> None:
-        upstream = [a for a in said.answers if a.digest in at.upstream.digests]
+        upstream = [a for a in said.answers if a.digest in before.digests]
         hidden, self._in_step = _related(step, items, upstream)
         self._paths: dict[object, list[ValuePath]] = defaultdict(list)
         for root, *rest in hidden:
             self._paths[root].append(tuple(rest))
         self._entries: dict[int | None, Entry | None] = {}
-        self._total = at.upstream.total
+        self._total = before.total
         for answer in upstream:
             if answer.step.name in self._paths:
                 self._hide_in(answer)
         self.task = self._task(said)
-        self.history = (
-            self._history(at.history, said.entries) if self._entries else None
-        )
+        self.history = self._history(history, said.entries) if self._entries else None
         """None if it is the same as any step's."""
         self.digest = digest_of(digest_of(self.task), self._total)
         """As `Runner.seen_so_far`, of this task and history."""

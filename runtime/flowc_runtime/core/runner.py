@@ -11,8 +11,13 @@ from typing import Any, TypeVar
 
 from flowc_runtime import events
 from flowc_runtime.core import branch
-from flowc_runtime.core.branch import BranchContext, Finished, Item, Upstream
-from flowc_runtime.core.digests import Identity, digest_of, digest_of_arguments
+from flowc_runtime.core.branch import BranchContext, Finished, Item
+from flowc_runtime.core.digests import (
+    Identity,
+    Upstream,
+    digest_of,
+    digest_of_arguments,
+)
 from flowc_runtime.core.effects import FunctionCall, Timer
 from flowc_runtime.core.errors import (
     EffectFailed,
@@ -143,7 +148,16 @@ class Runner:
             before, key = branch.current.get(), context.key
             numbers = self.state.journal.item_numbers(key.at("items"), items)
             context.items = items
-            view = cache(partial(ItemView, step, items, self.transcript, before))
+            view = cache(
+                partial(
+                    ItemView,
+                    step,
+                    items,
+                    self.transcript,
+                    before.history,
+                    before.upstream,
+                )
+            )
             starts = (
                 before._replace(item=Item(key.item(number), index, view, items))
                 for index, number in enumerate(numbers)

@@ -57,7 +57,7 @@ def dry_run(
         if record.outcome and "tools" not in record.outcome and record.step
     )
     afresh = (
-        f"{effect.key.describe() or effect.step} {_change(replay, effect) or 'has not finished'}"
+        f"{effect.key.describe() or effect.step} {_change(replay, effect) or 'has no result yet'}"
         for effect in replay.blocked
     )
     asks = replay.ending.questions if isinstance(replay.ending, Waiting) else ()
