@@ -6,6 +6,7 @@ import asyncio
 import math
 import sys
 from dataclasses import replace
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from flowc_runtime import events
@@ -20,7 +21,8 @@ from flowc_runtime.core.errors import (
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.files import File, is_file_schema
 from flowc_runtime.definitions.steps import DELEGATE, Hook
-from flowc_runtime.definitions.validation import strict_schema, validate
+from flowc_runtime.definitions.text_samples import sample_text
+from flowc_runtime.definitions.validation import DECIMAL_PATTERN, strict_schema, validate
 from flowc_runtime.definitions.values import text
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 TASK = "[demo] task"
+_FORMATS = {"date": "2030-01-31", "date-time": "2030-01-31T09:30:00Z"}
 
 
 def sample_data(schema: dict[str, Any], label: str) -> Any:
@@ -37,6 +40,8 @@ def sample_data(schema: dict[str, Any], label: str) -> Any:
     if "anyOf" in schema:
         return sample_data(schema["anyOf"][0], label)
     match schema.get("type"):
+        case "string":
+            return _sample_string(schema, f"[demo] {label}")
         case "boolean":
             return True
         case "integer" | "number" as kind:
@@ -60,6 +65,14 @@ def sample_data(schema: dict[str, Any], label: str) -> Any:
             fields = schema.get("properties", {})
             return {name: sample_data(field, name) for name, field in fields.items()}
     return f"[demo] {label}"
+
+
+def _sample_string(schema: dict[str, Any], words: str) -> str:
+    if (pattern := schema.get("pattern", "")) == DECIMAL_PATTERN:
+        low, high = schema.get("x-minimum", "-inf"), schema.get("x-maximum", "inf")
+        return f"{min(max(Decimal('1.00'), Decimal(low)), Decimal(high)):f}"
+    least, most = schema.get("minLength", 0), schema.get("maxLength")
+    return _FORMATS.get(schema.get("format", "")) or sample_text(words, pattern, least, most)
 
 
 def sample(shape: Any, label: str) -> Any:

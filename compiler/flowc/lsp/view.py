@@ -19,7 +19,12 @@ from flowc.syntax import Node, decode, parse
 _AGENT = r"(?:agents/#|defaults|manager|deepresearch/\w+)"
 _STEP = r"(?:agents|steps)/#"
 _EDGE = r"orchestration/(?:edges|conditionaledges)/#"
+_FIELDS = rf"(?:inputs|vars|types|(?:{_STEP}|defaults)/output)"
+_WITHIN_A_TYPE = r"(?:/#|/items|/properties/[^/]+)*"
 _ROLES = {
+    "type": rf"{_FIELDS}/[^/]+{_WITHIN_A_TYPE}(?:/type|/oneof(?:/#)?)?"
+    rf"|(?:{_STEP}|defaults)/output",
+    "import": r"imports(?:/#)?",
     "step": rf"orchestration/startagent|{_EDGE}/from(?:/#)?|outputfrom(?:/#)?"
     r"|orchestration/concurrent/participantagents(?:/#)?",
     "target": rf"{_EDGE}/(?:to|tooptions|routes/#/to)(?:/#)?",
