@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from flowc.codegen.module import spec_named_in
 from flowc.project.loading import SUFFIXES, BadUse, from_here, module_path
 from flowc.project.visits import Trace, Visit
 from flowc_runtime.definitions.values import each_text
-from flowc_runtime.durable.records import Outcome
+from flowc_runtime.durable.records import Outcome, Record
 from flowc_runtime.durable.store import RunInfo, Store, StoreError
 from flowc_runtime.environment.secrets import without_placeholders
 
@@ -24,9 +24,21 @@ class Recorded:
 
     info: RunInfo
     trace: Trace
-    outcomes: dict[str, Outcome]
+    records: list[Record]
     spec: Path | None
     """None if it is no longer where the run, or the run's module, had it."""
+    resume_with: str = ""
+    """What `flowc resume ID` needs besides, to find this run."""
+
+    @property
+    def has_result(self) -> bool:
+        return self.info.status in ("completed", "incomplete")
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """What each effect gave, by its key. Secrets are placeholders."""
+        current = (record for record in self.records if record.state == "current")
+        return {record.key.text: record.outcome for record in current if record.outcome}
 
     def said(self, key: str) -> Any:
         """The text of a model's reply, or what a function or a person gave."""
@@ -47,17 +59,17 @@ def read_run(run_id: str) -> Recorded:
     store = Store()
     try:
         info, events = store.info(run_id), store.events(run_id)
-        outcomes = store.outcomes(run_id)
+        records = store.records(run_id)
     except StoreError as error:
         raise BadUse(f"{error}.") from None
-    held = ("inputs", "task", "model", "output", "error")
+    held = ("inputs", "defaults", "task", "model", "output", "error")
     info = replace(
         info,
         questions=tuple(q._replace(text=_masked(q.text)) for q in info.questions),
         **{name: _masked(getattr(info, name)) for name in held},
     )
     spec = _spec_of(from_here(store.origin(info)))
-    return Recorded(info, Trace(events), outcomes, spec)
+    return Recorded(info, Trace(events), records, spec)
 
 
 def _spec_of(origin: Path) -> Path | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal
 
 from flowc.ir.graph import Graph
@@ -33,6 +34,8 @@ class Visit:
     """Its items, or the steps of its sub-workflow."""
     status: Literal["unfinished", "completed", "failed"] = "unfinished"
     end: float | None = None
+    ending: int = 0
+    """How many visits had ended before it. A replay's times do not tell."""
     value: Any = None
     error: str = ""
     events: list[TimedEvent] = field(default_factory=list, repr=False)
@@ -41,6 +44,11 @@ class Visit:
     def owner(self) -> Visit | None:
         """The visit to the sub-workflow, or its item, that this is a step of."""
         return self.parent.parent if self.parent and self.is_item else self.parent
+
+    @property
+    def caller(self) -> Visit | None:
+        """The agent's visit or item that it lies in, which called it."""
+        return self.owner if self.owner and self.owner.kind == "agent" else None
 
     @property
     def is_item(self) -> bool:
@@ -75,6 +83,7 @@ class Trace:
         self._latest: dict[tuple[StepKey, str], Visit] = {}
         self._newest: dict[str, Visit] = {}
         self._early: dict[str, list[TimedEvent]] = defaultdict(list)
+        self._endings = count()
         for event in events or ():
             self.add(event)
 
@@ -97,10 +106,10 @@ class Trace:
             self._early[data["place"]].append(event)
         elif kind in ("step_completed", "item_completed"):
             visit.status, visit.value = "completed", data["value"]
-            visit.end = event.elapsed
+            visit.end, visit.ending = event.elapsed, next(self._endings)
         elif kind in ("step_failed", "item_failed"):
             visit.status, visit.error = "failed", data["error"]
-            visit.end = event.elapsed
+            visit.end, visit.ending = event.elapsed, next(self._endings)
         else:
             visit.events.append(event)
 

@@ -11,6 +11,7 @@ from typing import Any
 from flowc.diagnostics import counted
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
+from flowc.report.requests import Request, Requests
 from flowc_runtime.definitions.usage import Usage, format_cost
 
 _TRIMMED = {
@@ -33,6 +34,11 @@ class Activity:
     facts: list[str] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)
     is_bad: bool = False
+    trouble: str = ""
+    """A word or two for its step's row."""
+    is_summary: bool = False
+    request: Request | None = None
+    why_no_request: str = ""
 
 
 def shown(value: object) -> str:
@@ -55,7 +61,7 @@ def spent(usage: Usage) -> str:
     return f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out{cost}"
 
 
-def activities(visit: Visit, run: Recorded) -> Iterator[Activity]:
+def activities(visit: Visit, run: Recorded, requests: Requests) -> Iterator[Activity]:
     endings = {e.data["place"]: e for e in visit.events if e.data["type"] in _ENDINGS}
     for _, at, data in visit.events:
         if data["type"] not in ("model_called", "tool_called"):
@@ -64,7 +70,13 @@ def activities(visit: Visit, run: Recorded) -> Iterator[Activity]:
             continue
         ending = endings.get(data["place"])
         told = data | (ending.data if ending else {})
-        call = _tool(told, at) if "tool" in data else _model(told, at, visit, run)
+        if "tool" in data:
+            call = _tool(told, at, visit, run)
+        else:
+            call = _model(told, at, visit, run)
+            # A call that a dead or live process began has no record, or one from before.
+            if ending or run.info.status not in ("running", "interrupted"):
+                call.request = requests.of(data["place"], ending is not None)
         if ending:
             call.end = ending.elapsed
         else:
@@ -76,14 +88,20 @@ def activities(visit: Visit, run: Recorded) -> Iterator[Activity]:
 
 
 def _model(told: dict[str, Any], at: float, visit: Visit, run: Recorded) -> Activity:
-    purpose = "Summary by" if told["purpose"] == "summary" else "Call to"
-    call = Activity("model", f"{purpose} {told['model']}", at)
+    is_summary = told["purpose"] == "summary"
+    title = f"{'Summary by' if is_summary else 'Call to'} {told['model']}"
+    call = Activity("model", title, at, is_summary=is_summary)
+    call.why_no_request = (
+        "flowc 0.1 made this call, and did not record what it sent."
+        if "finish" in told
+        else "What this call sent is not recorded."
+    )
     if "error" in told:
         call.is_bad = True
         if told["error"] == visit.error:
             call.facts.append("failed")
         else:
-            call.texts["Error"] = told["error"]
+            call.texts["Error"], call.trouble = told["error"], "call failed"
     if "finish" in told:
         call.facts.append(spent(usage_in(told)))
         if told["finish"] != "stop":
@@ -97,36 +115,51 @@ def _model(told: dict[str, Any], at: float, visit: Visit, run: Recorded) -> Acti
     return call
 
 
-def _tool(told: dict[str, Any], at: float) -> Activity:
+def _tool(told: dict[str, Any], at: float, visit: Visit, run: Recorded) -> Activity:
     call = Activity("tool", f"Tool {told['tool']}", at)
     call.texts["Arguments"] = told["arguments"]
     if "result" in told:
         call.texts["Result"] = told["result"]
-        call.is_bad = told["result"].startswith("Error")
+        is_own = "value" in run.outcomes.get(told["place"], {})
+        is_own |= any(called.value == told["result"] for called in visit.children)
+        if told["result"].startswith("Error: ") and not is_own:
+            is_denied = run.said(f"{told['place']}.approval") == "deny"
+            call.facts.append("denied" if is_denied else "failed")
+            call.is_bad, call.trouble = True, f"tool {call.facts[-1]}"
     return call
 
 
 def _moment(data: dict[str, Any], at: float) -> Activity | None:
-    def fault(title: str, **texts: str) -> Activity:
-        return Activity("fault", title, at, texts=texts, is_bad=True)
+    def fault(title: str, trouble: str = "retried", **texts: str) -> Activity:
+        return Activity("fault", title, at, texts=texts, is_bad=True, trouble=trouble)
 
     match data["type"]:
         case "context_trimmed":
             what = _TRIMMED[data["action"]].format(counted(data["messages"], "message"))
-            return Activity("trim", f"Over the context budget: {what}", at)
+            return Activity(
+                "trim", f"Over the context budget: {what}", at, trouble="trimmed"
+            )
         case "answer_cut":
             most = data["max_output_tokens"]
-            return Activity("trim", f"maxOutputTokens ({most}) cut the answer", at)
+            return Activity(
+                "trim",
+                f"maxOutputTokens ({most}) cut the answer",
+                at,
+                trouble="answer cut",
+            )
         case "step_retried":
             return fault("The step failed, and was tried again", Error=data["error"])
         case "model_retried":
             title = f"The call was sent again after {data['wait_seconds']:.1f} s"
             return fault(title, Error=data["error"])
         case "reply_lost":
-            return fault(f"A reply was paid for and not used: {spent(usage_in(data))}")
+            return fault(
+                f"A reply was paid for and not used: {spent(usage_in(data))}",
+                "reply lost",
+            )
         case "answer_rejected":
             texts = {"Answer": data["answer"], "Reason": data["reason"]}
-            return fault("The answer was rejected", **texts)
+            return fault("The answer was rejected", "answer rejected", **texts)
         case "custom":
             texts = {} if data["data"] is None else {"": shown(data["data"])}
             return Activity("note", f"Event {data['name']}", at, texts=texts)

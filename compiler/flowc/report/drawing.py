@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from flowc.diagnostics import clipped
+from flowc.diagnostics import clipped, counted
 from flowc.project.rendering import cells
 from flowc.project.visits import Visit
 from flowc.report.layout import Box, Link, lay_out
@@ -58,7 +58,8 @@ def draw(path: Path, rows: Mapping[Visit, Row]) -> Drawing:
     ends = {name for pair in path.taken for name in pair}
     nodes = {START: _terminal("start", START in ends)}
     for name, visits in path.visits.items():
-        nodes[name] = _step(name, [rows[visit] for visit in visits])
+        has_items = bool(path.spec and path.spec.steps[name].for_each)
+        nodes[name] = _step(name, [rows[visit] for visit in visits], has_items)
     if any(target == END for _, target in path.labels):
         nodes[END] = _terminal("end", END in ends)
     drawing = Drawing(path.scope, list(nodes.values()))
@@ -80,10 +81,13 @@ def _terminal(word: str, reached: bool) -> Node:
     return Node(Box(52, 20), word, word, "end" if reached else "idle", "", True)
 
 
-def _step(name: str, rows: list[Row]) -> Node:
+def _step(name: str, rows: list[Row], has_items: bool) -> Node:
     states = [row.state for row in rows]
     state = next((state for state in _WORST_FIRST if state in states), "idle")
-    text = clipped(name, 24) + f" ×{len(rows)}" * (len(rows) > 1)
+    text = clipped(name, 36) + f" ×{len(rows)}" * (len(rows) > 1)
+    items = sum(row.items for row in rows)
+    if rows and (items or has_items):
+        text += f" ({counted(items, 'item')})"
     box = Box(cells(text) * _LETTER + 22, _HEIGHT)
     if not rows:
         return Node(box, text, f"{name}: did not run", state)

@@ -5,38 +5,42 @@ from __future__ import annotations
 import base64
 import hashlib
 import os
+from collections import defaultdict
 from datetime import UTC, datetime
+from functools import partial
 from importlib.resources import files
 from itertools import chain
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from flowc.diagnostics import counted
-from flowc.ir.graph import Graph
 from flowc.ir.spec import Spec
-from flowc.ir.steps import Agent
-from flowc.ir.teams import Handoff
 from flowc.project.loading import BadUse, check_file
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
-from flowc.report import timeline
+from flowc.report import commands, timeline, totals
 from flowc.report.activities import shown, spent
 from flowc.report.drawing import draw
 from flowc.report.paths import Path, paths
-from flowc.report.upstream import answers_sent
+from flowc.report.requests import Requests
+from flowc.report.routes import conditions, in_words
+from flowc_runtime.cli.streams import harmless
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.definitions.usage import format_cost
 
 MARK = "<!doctype html>\n<!-- Written by flowc report. -->"
 
 
 def page(run: Recorded) -> str:
-    info, rows, spec = run.info, timeline.rows_of(run), _spec(run)
-    found = paths(run.trace, spec, info.status in ("completed", "incomplete"))
-    is_edited = bool(spec and _newest_edit(spec) > info.started)
+    info, spec, requests = run.info, _spec(run), Requests(run.records)
+    rows = timeline.rows_of(run, requests)
+    found = paths(run.trace, spec, run.has_result)
+    is_edited = bool(spec and _is_edited(spec, run))
+    defaults = _defaults(run, None if is_edited else spec)
     if not is_edited:
-        _add_instructions(found, rows)
-        _add_upstream(found, rows)
+        _add_conditions(found, rows, info.inputs | defaults)
     seconds = timeline.length(run)
     environment = Environment(
         loader=PackageLoader("flowc_templates", ""),
@@ -52,9 +56,10 @@ def page(run: Recorded) -> str:
         "cost": format_cost,
         "duration": timeline.duration,
         "grouped": "{:,}".format,
+        "in_words": in_words,
         "px": "{:.1f}".format,
     }
-    return environment.get_template("report.html.jinja").render(
+    html = environment.get_template("report.html.jinja").render(
         mark=Markup(MARK),
         info=info,
         started=datetime.fromtimestamp(info.started, UTC).astimezone(),
@@ -63,6 +68,14 @@ def page(run: Recorded) -> str:
         ticks=timeline.TICKS,
         at_once=timeline.most_at_once(rows.values()),
         rows=rows,
+        top=run.trace.top,
+        has_costs=any(row.usage.cost_usd for row in rows.values()),
+        agents=totals.by_agent(rows.values(), info.usage),
+        rounds=totals.by_round(rows.values()),
+        deltas=requests.for_script(),
+        inputs=info.inputs | {f"{name} (default)": v for name, v in defaults.items()},
+        command=commands.to_go_on(run),
+        choices=partial(commands.for_each_choice, run),
         culprit=_culprit(run, rows),
         warnings=list(dict.fromkeys([*info.warnings, *_messages(run, "warning")])),
         notices=_messages(run, "notice"),
@@ -71,6 +84,8 @@ def page(run: Recorded) -> str:
         style=_asset("report.css"),
         script=_asset("report.js"),
     )
+    # The page may be printed to a terminal, which must find no commands in it.
+    return harmless(html)
 
 
 def _messages(run: Recorded, kind: str) -> list[str]:
@@ -84,8 +99,18 @@ def _spec(run: Recorded) -> Spec | None:
         return None
 
 
-def _newest_edit(spec: Spec) -> float:
-    return max(map(os.path.getmtime, spec.files))
+def _is_edited(spec: Spec, run: Recorded) -> bool:
+    if run.info.digest:
+        return spec.digest != run.info.digest
+    return max(map(os.path.getmtime, spec.files)) > run.info.started
+
+
+def _defaults(run: Recorded, spec: Spec | None) -> dict[str, Any]:
+    """0.1 recorded neither these nor a digest."""
+    if run.info.digest or not spec:
+        return run.info.defaults
+    fields = spec.inputs.fields.items()
+    return {name: one.default for name, one in fields if name not in run.info.inputs}
 
 
 def _graph_note(run: Recorded, found: list[Path], is_edited: bool) -> str:
@@ -97,27 +122,20 @@ def _graph_note(run: Recorded, found: list[Path], is_edited: bool) -> str:
     return ""
 
 
-def _add_instructions(found: list[Path], rows: dict[Visit, timeline.Row]) -> None:
-    """Events leave them out, so they are known only while the spec is as it was."""
+def _add_conditions(
+    found: list[Path], rows: dict[Visit, timeline.Row], inputs: dict[str, Any]
+) -> None:
     for path in found:
-        for name, step in path.spec.steps.items() if path.spec else ():
-            if not isinstance(step, Agent):
-                continue
-            for visit in path.visits[name]:
-                rows[visit].instructions = (
-                    step.instructions.text if step.instructions else ""
-                )
-                rows[visit].sees_upstream = not step.prompt and bool(visit.after)
-
-
-def _add_upstream(found: list[Path], rows: dict[Visit, timeline.Row]) -> None:
-    """A manager or a research role is sent something other than the steps before it."""
-    notes = answers_sent(rows)
-    for path in found:
-        if path.spec and isinstance(path.spec.flow, Graph | Handoff):
-            for visit in chain.from_iterable(path.visits.values()):
-                if visit in notes:
-                    rows[visit].activities.insert(0, notes[visit])
+        by_run: dict[object, list[Visit]] = defaultdict(list)
+        for visit in chain.from_iterable(path.visits.values()):
+            # Each item and each attempt of a sub-workflow is a run of its own.
+            by_run[StepKey.parse(visit.place).visits[:-1]].append(visit)
+        given = {} if path.scope else {"inputs": inputs}
+        for visits in by_run.values():
+            for visit, tried in (
+                conditions(visits, path.spec, given) if path.spec else ()
+            ):
+                rows[visit].conditions = tried
 
 
 def _culprit(run: Recorded, rows: dict[Visit, timeline.Row]) -> timeline.Row | None:

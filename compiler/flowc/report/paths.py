@@ -35,22 +35,29 @@ def paths(trace: Trace, spec: Spec | None, has_result: bool) -> list[Path]:
     scopes: dict[str, list[Visit]] = defaultdict(list, {"": []})
     for visit in trace.walk():
         if not visit.is_item:
-            scopes[visit.owner.step if visit.owner else ""].append(visit)
-    specs = dict(_specs(spec, "")) if spec else {}
+            around = _subworkflow_around(visit)
+            scopes[around.step if around else ""].append(visit)
     return [
-        _path(scope, visits, specs.get(scope), has_result)
+        _path(scope, visits, _spec_of(visits[0], spec) if visits else spec, has_result)
         for scope, visits in scopes.items()
     ]
 
 
-def _specs(spec: Spec, scope: str) -> Iterator[tuple[str, Spec]]:
-    yield scope, spec
-    for name, inner in spec.subworkflows.items():
-        yield from _specs(inner, f"{scope}/{name}" if scope else name)
+def _subworkflow_around(visit: Visit) -> Visit | None:
+    """A step that an agent calls belongs to the agent's own workflow."""
+    return _subworkflow_around(visit.caller) if visit.caller else visit.owner
+
+
+def _spec_of(visit: Visit, root: Spec | None) -> Spec | None:
+    if (around := _subworkflow_around(visit)) is None:
+        return root
+    outer = _spec_of(around, root)
+    return outer.subworkflows.get(around.name) if outer else None
 
 
 def _path(scope: str, visits: list[Visit], spec: Spec | None, has_result: bool) -> Path:
-    path = Path(scope, {}, Counter(_moves(visits, has_result)))
+    in_flow = [visit for visit in visits if not visit.caller]
+    path = Path(scope, {}, Counter(_moves(in_flow, has_result)))
     for visit in visits:
         path.visits.setdefault(visit.name, []).append(visit)
     if spec and _fits(path, spec, edges := _edges(spec)):
@@ -58,12 +65,13 @@ def _path(scope: str, visits: list[Visit], spec: Spec | None, has_result: bool) 
         path.visits = {name: path.visits.get(name, []) for name in spec.steps}
         path.taken.update(
             (visit.name, END)
-            for visit in visits
+            for visit in in_flow
             if _has_ended(visit, has_result) and ended_silently(visit, spec)
         )
         if isinstance(spec.flow, Magentic):
             manager = spec.flow.manager.name
             path.taken.pop((manager, manager), None)
+    path.taken.update((v.caller.name, v.name) for v in visits if v.caller)
     path.labels |= {pair: "" for pair in path.taken if pair not in path.labels}
     return path
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
 from flowc.report.activities import Activity, activities, usage_in
+from flowc.report.requests import Requests
+from flowc.report.routes import Condition, in_words
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.definitions.usage import Usage
 
@@ -17,27 +19,59 @@ TICKS = 4
 _ROUND = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
 
 
-@dataclass
+@dataclass(eq=False)
 class Row:
     visit: Visit
     anchor: str
     name: str
-    depth: int
+    parent: Row | None = field(repr=False)
     state: str
     """`completed`, `failed`, `waiting`, `running` or `stopped`."""
     end: float
     activities: list[Activity]
+    own_usage: Usage
     usage: Usage
     """With that of all that lies inside it."""
-    instructions: str = ""
-    sees_upstream: bool = False
-    """Whether earlier answers are known to have been sent along with its prompt."""
+    round: int = 0
+    """The round of its team that it is a step of, if any."""
+    conditions: list[Condition] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def title(self) -> str:
+        """Its name, after those of the rows that it lies in."""
+        return f"{self.parent.title} › {self.name}" if self.parent else self.name
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.visit.start
+
+    @property
+    def items(self) -> int:
+        return sum(child.is_item for child in self.visit.children)
+
+    @property
+    def went_to(self) -> list[str]:
+        targets = dict.fromkeys(e["to"] for e in self.visit.of_type("route_chosen"))
+        reasons = {one.target: one.reason for one in self.conditions if one.reason}
+        return [
+            in_words(to) + (f", as {reasons[to]}" if to in reasons else "")
+            for to in targets
+        ]
+
+    @property
+    def troubles(self) -> list[str]:
+        found = (activity.trouble for activity in self.activities)
+        return list(dict.fromkeys(filter(None, found)))
 
     def count(self, kind: str) -> int:
         return sum(activity.kind == kind for activity in self.activities)
 
 
-def rows_of(run: Recorded) -> dict[Visit, Row]:
+def rows_of(run: Recorded, requests: Requests) -> dict[Visit, Row]:
     rows: dict[Visit, Row] = {}
     total = length(run)
     asked = {
@@ -51,19 +85,36 @@ def rows_of(run: Recorded) -> dict[Visit, Row]:
             if run.info.status == "waiting" and asked.intersection(inside):
                 state, end = "waiting", _last_moment(inside)
         name = visit.name + f" #{visit.number}" * (visit.number > 1)
-        kinds = ("model_replied", "reply_lost")
-        replies = (e for one in inside for kind in kinds for e in one.of_type(kind))
         rows[visit] = Row(
             visit,
             f"step-{number}",
             name if visit.item is None else f"item {visit.item + 1}",
-            rows[visit.parent].depth + 1 if visit.parent else 0,
+            rows[visit.parent] if visit.parent else None,
             state,
             end,
-            list(activities(visit, run)),
-            sum(map(usage_in, replies), Usage()),
+            list(activities(visit, run, requests)),
+            _usage(visit),
+            sum(map(_usage, inside), Usage()),
         )
+    _number_rounds([rows[visit] for visit in run.trace.top], run.has_result)
+    for visit in rows:
+        inner = [rows[child] for child in visit.children if not child.is_item]
+        _number_rounds(inner, visit.status == "completed")
     return rows
+
+
+def _usage(visit: Visit) -> Usage:
+    replies = visit.of_type("model_replied") + visit.of_type("reply_lost")
+    return sum(map(usage_in, replies), Usage())
+
+
+def _number_rounds(steps: list[Row], has_result: bool) -> None:
+    """A team's last step writes its result, and is in no round."""
+    number = 0
+    for row in steps[:-1] if has_result else steps:
+        for started in row.visit.of_type("round_started"):
+            number = started["round"]
+        row.round = number
 
 
 def length(run: Recorded) -> float:

@@ -34,6 +34,7 @@ from flowc_runtime.durable.questions import number_questions
 from flowc_runtime.durable.recorder import Recorder
 from flowc_runtime.durable.replay import Replayer
 from flowc_runtime.durable.storage import RunStorage
+from flowc_runtime.durable.stored_replay import StoredReplayer
 from flowc_runtime.flow.execute import Result, execute
 from flowc_runtime.human.answers import Pending, PresetAnswers
 from flowc_runtime.human.handler import HumanInput
@@ -174,7 +175,8 @@ class Execution(Generic[In, Out]):
         replayer = Replayer(self._records, self._scheduler, self._emit, start.redo)
         if not start.only_replays:
             steps = (located.step for located in self._workflow.walk())
-            replayer = LiveReplayer(
+            kind = StoredReplayer if self._recorder else LiveReplayer
+            replayer = kind(
                 effects,
                 self._records,
                 self._scheduler,

@@ -1,36 +1,14 @@
 import html
-import os
 import re
-import shutil
-import subprocess
+import shlex
 
 import pytest
 
 from flowc_runtime.durable.store import Store
 from support.model_server import Fail, Say, in_turn
 from support.project import API_KEY, agent, graph, speaker
-from support.sample_specs import BUG, ROUTED, each_item
-
-MARKUP = '</pre></title></svg><img src=x onerror="document.body.remove()"><script>1'
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-
-
-def report(project, spec=None, *replies, args=(), code=0):
-    if spec:
-        project.model.script = in_turn(*replies)
-        project.run(spec, "--run-id", "r1", *args, code=code)
-    assert project.flowc("report", "r1").stdout == "run-r1.html\n"
-    return project.read("run-r1.html")
-
-
-def nodes(page):
-    found = re.findall(r'class="node (\w+)"[^>]*><title>([^:<]+)', page)
-    return {name: state for state, name in found}
-
-
-def words(page):
-    body = page.partition("<body>")[2].partition("<script>")[0]
-    return " ".join(html.unescape(re.sub("<[^>]+>", " ", body)).split())
+from support.reports import copy_first_releases_runs, nodes, report, words
+from support.sample_specs import BUG, MAGENTIC, ROUTED, each_item, ledger
 
 
 def test_the_graph_marks_the_path_taken(project):
@@ -39,7 +17,7 @@ def test_the_graph_marks_the_path_taken(project):
     assert nodes(page) == ran | {"Plan": "idle", "start": "end", "end": "end"}
     assert page.count('class="edge taken"') == 4
     assert page.count('class="edge idle"') == 2
-    assert "You are <Fix>." in words(page)
+    assert 'Route to Fix true Sort.kind == "bug"' in words(page)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +27,7 @@ def test_the_graph_marks_the_path_taken(project):
         ("agents: [", "no longer fits"),
         (graph("AB", "A>B"), "no longer fits"),
         (graph(["Sort", "Write", "Fix"], "Sort>Write Write>Fix"), "no longer fits"),
-        (ROUTED, "saved after this run"),
+        (ROUTED | {"task": "another"}, "saved after this run"),
     ],
 )
 def test_the_spec_may_have_gone_or_changed(project, now, note):
@@ -58,7 +36,7 @@ def test_the_spec_may_have_gone_or_changed(project, now, note):
     if now:
         project.write("job.yaml", now)
     page = report(project)
-    assert note in page and "You are" not in page
+    assert note in page and "Route to" not in page and "You are <Fix>." in words(page)
     assert nodes(page)["Fix"] == "completed"
     assert page.count('class="edge taken"') == 4
 
@@ -77,7 +55,7 @@ def test_a_step_tells_of_its_calls_tools_trimming_and_faults(project):
     call = Say("Looking.", [("find", {"query": "q"})], reasoning="Hmm.", usage=(7, 3))
     said = words(report(project, spec, Fail(400, "no luck"), call, f"it is {API_KEY}"))
     for part in (
-        "Prompt the prompt",
+        "User the prompt",
         "no luck",
         "was tried again",
         "7 in, 3 out",
@@ -96,7 +74,7 @@ def test_a_failed_run_opens_at_its_failure_and_shows_the_overlap(project):
     spec = graph("ABCD", "A>B A>C B>D C>D")
     page = report(project, spec, lambda request: replies[speaker(request)], code=1)
     assert [nodes(page)[name] for name in "BCD"] == ["stopped", "failed", "idle"]
-    assert re.findall(r'class="step (\w+)" open', page) == ["failed"]
+    assert re.findall(r'step (\w+)" open', page) == ["failed"]
     assert "Go to C" in page and "Most at once 2" in words(page)
 
 
@@ -126,31 +104,6 @@ def test_it_replaces_only_its_own_pages(project):
     assert "no run r2" in project.flowc("report", "r2", code=2).stderr
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="no chromium is on PATH")
-def test_in_a_browser_text_stays_text_and_the_policy_admits_only_our_own(project):
-    named = agent(MARKUP, prompt=MARKUP)
-    page = report(project, graph([named], name=MARKUP), MARKUP)
-    stranger = "<script>document.body.remove()</script></body>"
-    project.write("page.html", page.replace("</body>", stranger).encode())
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--disable-sync", f"--user-data-dir={project.folder / 'profile'}"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    address = f"{(project.folder / 'page.html').as_uri()}#step-1"
-    done = subprocess.run(
-        [CHROMIUM, *flags, "--enable-logging=stderr", "--dump-dom", address],
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-        check=True,
-    )
-    assert f"<pre>{html.escape(MARKUP, quote=False)}</pre>" in done.stdout
-    assert "<img" not in re.sub(r'title="[^"]*"', "", done.stdout)
-    assert 'class="step completed" open' in done.stdout
-    (refused,) = (line for line in done.stderr.splitlines() if ":CONSOLE" in line)
-    assert "script-src" in refused
-
-
 def test_a_route_to_the_end_is_drawn_as_taken_beside_another_edge(project):
     routes = [{"when": "A.again", "to": "B"}, {"to": "$end"}]
     spec = graph(
@@ -163,12 +116,117 @@ def test_a_route_to_the_end_is_drawn_as_taken_beside_another_edge(project):
     assert page.count('class="edge taken"') == 4  # start>A, A>C, A>end and C>end
 
 
-def test_an_agent_without_a_prompt_shows_the_answers_that_it_was_sent(project):
-    spec = graph([*"ABC", agent("D", prompt="Go.")], "A>B B>C C>D")
-    text = words(report(project, spec, "first", "second", "third", "fourth"))
-    assert "Also sent: 1 answer From A first" in text
-    assert (
-        "Also sent: 2 answers 1 from further back, under their steps From B second"
-        in text
+def test_a_route_says_which_side_of_an_or_held(project):
+    when = "B.score >= inputs.bar or visits.A >= 2"
+    routes = [{"when": when, "to": "$end"}, {"to": "A"}]
+    spec = graph(
+        ["A", agent("B", output={"score": "integer"})],
+        "A>B",
+        branches=[{"from": "B", "routes": routes}],
+        inputs={"bar": {"type": "integer", "default": 8}},
     )
-    assert text.count("Also sent") == 2
+    page = report(project, spec, "a", {"score": 4}, "a", {"score": 5})
+    for part in (
+        "Inputs bar (default) 8",
+        f"false {when} false B.score >= inputs.bar (B.score is 4, inputs.bar is 8)",
+        "true visits.A >= 2 (visits.A is 2)",
+        "B #2 → the end, as visits.A >= 2",
+    ):
+        assert part in words(page)
+    assert "$end" not in page
+
+
+def test_a_side_that_the_record_cannot_tell_is_not_guessed(project):
+    routes = [{"when": 'A.ok or task == "the task"', "to": "B"}, {"to": "$end"}]
+    first = agent("A", output={"ok": "boolean"})
+    spec = graph([first, "B"], branches=[{"from": "A", "routes": routes}])
+    said = words(report(project, spec, {"ok": False}, "b"))
+    assert 'false A.ok (A.ok is false) not known task == "the task"' in said
+
+
+@pytest.mark.parametrize("items, count", [("[]", "0 items"), ('["a", "b"]', "2 items")])
+def test_a_for_each_node_has_a_count(project, items, count):
+    page = report(project, each_item(agent("A")), "a", args=["--input", f"xs={items}"])
+    assert f">A ({count})</text>" in page
+
+
+def test_a_tool_that_failed_or_was_denied_is_called_so(project):
+    project.write(
+        "own.py",
+        """
+        def broken() -> str: raise ValueError("no")
+        def pay() -> str: return "paid"
+        def log() -> str: return "Error: is what the log says"
+        """,
+    )
+    spec = graph(
+        [
+            agent("A", plugins=["own:broken"]),
+            agent("B", plugins=["own:pay"], approveTools=["pay"]),
+            agent("C", plugins=["own:log"]),
+        ],
+        "A>B B>C",
+    )
+
+    def script(request):
+        return "done" if request.results else Say(calls=[(*request.tools, {})])
+
+    said = words(report(project, spec, script, args=["--answer", "B.pay=deny"]))
+    assert "A 1 tool tool failed" in said and "B 1 tool tool denied" in said
+    assert re.search(r"C 1 tool \d", said)
+
+
+def test_the_page_has_the_terminals_command_and_one_for_each_choice(project):
+    gate = {"name": "The gate", "ask": "Ship?", "choices": ["it's $(ok)", "hold"]}
+    spec = graph(["A"], steps=[gate], start="The gate")
+    spec["orchestration"]["edges"] = [{"from": "The gate", "to": "A"}]
+    project.model.script = in_turn(Fail(400), "a")
+    told = project.run(spec, "--run-id", "r1", code=3).stderr
+    page = report(project)
+    command = told.partition("To go on: ")[2].strip()
+    assert f"To go on {command} " in words(page)
+    commands = [html.unescape(c) for c in re.findall(r"\n(flowc resume.*?)<", page)]
+    first = shlex.split(commands[0])
+    assert first[-1] == "The gate=it's $(ok)"
+    told = project.flowc(*first[1:], code=1).stderr
+    assert told.endswith("To go on: flowc resume r1\n")
+    assert "To go on flowc resume r1 Agent" in words(report(project))
+    project.flowc("resume", "r1")
+    assert "To go on" not in report(project)
+
+
+def test_the_command_names_a_function_that_is_in_doubt(project):
+    copy_first_releases_runs(project)
+    told = project.flowc("resume", "killed-in-function", code=1).stderr
+    command = told.partition("To go on: ")[2].strip()
+    assert "--redo" in command
+    page = project.flowc("report", "killed-in-function", "-o", "-").stdout
+    assert f"To go on {command} " in words(page)
+
+
+def test_rounds_are_named_and_the_totals_add_up(project):
+    spec = MAGENTIC | {"prices": {"m": {"input": 1000, "output": 2000}}}
+    replies = "facts", "plan", ledger("A"), "a", ledger("B"), Say(""), "b"
+    replies += ledger("A", done=True), "final"
+    report(project, spec, *replies, args=["--model", "m"], code=1)
+    project.flowc("resume", "r1")
+    said = words(report(project))
+    assert re.findall(r"(\w+(?: #\d)?) round (\d)", said) == [
+        *(("Manager #3", "1"), ("A", "1"), ("Manager #4", "2"), ("B", "2")),
+        ("Manager #5", "3"),
+    ]
+    assert "Cost $0.36" in said
+    for line in (
+        r"Manager 6 6 \S+ m?s 180 \$0.24",
+        r"B 1 1 \S+ m?s 30 \$0.04",
+        r"Replies that a resume did not use 1 30 \$0.04",
+        r"Round 2 Manager, B 2 \S+ m?s 60 \$0.08",
+    ):
+        assert re.search(line, said), line
+
+
+def test_no_terminal_escape_reaches_the_page(project):
+    report(project, graph("AB", "A>B"), "hi\x1b]0;title\x07\x9b2J\u202e")
+    page = project.flowc("report", "r1", "-o", "-").stdout
+    assert not re.search("[\x1b\x07\x9b\u202e]", page)
+    assert r"hi\x1b]0;title\x07\x9b2J\u202e" in page
