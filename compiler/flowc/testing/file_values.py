@@ -27,7 +27,9 @@ def file_value(node: Node, problems: Problems) -> Any:
     return node.text
 
 
-def with_saved_files(case: Any, files: Mapping[str, bytes], test_file: Path) -> Any:
+def with_saved_files(
+    case: dict[str, Any], files: Mapping[str, bytes], test_file: Path
+) -> dict[str, Any]:
     """A recorded case with a path for each file, which is saved beside the test file."""
     folder = test_file.with_name(f"{test_file.stem}.files")
 
@@ -38,4 +40,7 @@ def with_saved_files(case: Any, files: Mapping[str, bytes], test_file: Path) -> 
             raise BadUse(f"cannot write in {folder}: {error.strerror}.") from None
 
     with FileContents(files).in_use():
-        return each_file(saved, case)
+        # The list of steps is left alone, as its class says how it is written.
+        steps = {"steps": case["expect"]["steps"]}
+        case = each_file(saved, case)
+    return {**case, "expect": case["expect"] | steps}

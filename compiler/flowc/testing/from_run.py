@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import textwrap
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -19,8 +21,10 @@ from flowc.syntax import Node, decode, parse
 from flowc.testing.case_reader import not_a_list, read_cases
 from flowc.testing.cases import Case, Failure
 from flowc.testing.display import Inline, as_yaml
+from flowc.testing.file_values import with_saved_files
 from flowc.testing.runner import CaseResult, run_case
 from flowc.testing.transcriber import Transcriber
+from flowc_runtime.durable.store import Store
 
 _ENDED = ("completed", "incomplete", "failed", "waiting")
 
@@ -37,12 +41,14 @@ def append_run(run: Recorded, loaded: Loaded, path: Path) -> str:
     wishes = (f"run {run.info.id}" + f" ({n})" * (n > 1) for n in count(1))
     name = next(wish for wish in wishes if wish not in names)
     reasons: list[Failure] = []
+    files = Store().files(run.info.id)
     for whole in (False, True):
         data = Transcriber(run, loaded.spec, whole).case(name)
-        case, result = _trial(data, loaded)
+        case, result = _trial(data, files, loaded)
         if result.failures and _leave_out_unreached(data, case, result, run):
-            case, result = _trial(data, loaded)
+            case, result = _trial(data, files, loaded)
         if not result.failures:
+            data = with_saved_files(data, files, path)
             _write(path, _appended(old, root, data), root, data)
             return name
         reasons = reasons or result.failures
@@ -68,12 +74,17 @@ def _existing(path: Path) -> tuple[str, Node | None]:
     return text, root
 
 
-def _trial(data: dict[str, Any], loaded: Loaded) -> tuple[Case | None, CaseResult]:
+def _trial(
+    data: dict[str, Any], files: Mapping[str, bytes], loaded: Loaded
+) -> tuple[Case | None, CaseResult]:
     problems = Problems()
-    cases = read_cases(Source("case.yaml", as_yaml([data])), loaded, problems)
-    if problems:
-        return None, CaseResult([Failure(p.span, p.message) for p in problems])
-    return cases[0], run_case(cases[0], loaded)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "case.yaml")
+        written = as_yaml([with_saved_files(data, files, path)])
+        cases = read_cases(Source(str(path), written), loaded, problems)
+        if problems:
+            return None, CaseResult([Failure(p.span, p.message) for p in problems])
+        return cases[0], run_case(cases[0], loaded)
 
 
 def _leave_out_unreached(

@@ -11,7 +11,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import uvicorn
-from mcp.server.transport_security import TransportSecuritySettings
+from mcp.server.transport_security import (
+    DEFAULT_MAX_REQUEST_BODY_SIZE,
+    TransportSecuritySettings,
+)
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -22,6 +25,9 @@ from flowc_runtime.serve.open_files import OpenFiles
 from flowc_runtime.serve.server import Service
 
 _BACKLOG = 4096
+
+_BODY_WITH_FILES = 32_000_000
+"""Room for the largest file, in Base64."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,11 @@ class HttpServer(uvicorn.Server):
             allowed_origins=[f"http://{host}" for host in hosts],
         )
         self._files = service.runs.files
-        app: ASGIApp = service.server.streamable_http_app(transport_security=security)
+        takes_files = any(tool.takes_files for tool in service.tools.values())
+        most = _BODY_WITH_FILES if takes_files else DEFAULT_MAX_REQUEST_BODY_SIZE
+        app: ASGIApp = service.server.streamable_http_app(
+            transport_security=security, max_request_body_size=most
+        )
         app = _without_idle_streams(app, self._files)
         if endpoint.token:
             app = _guarded(app, endpoint.token)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +25,7 @@ class WorkflowTool:
         self.workflow = workflow
         self.name = re.sub(r"[^A-Za-z0-9_.-]", "_", workflow.name)[:128]
         inputs = workflow.inputs.model_json_schema(schema_generator=ExactSchema)
+        self.takes_files = '"contentEncoding"' in json.dumps(inputs)
         fields = inputs.setdefault("properties", {})
         self._takes_task = not fields or (
             workflow.task is None and "task" not in fields

@@ -6,8 +6,10 @@ import os
 import random
 import sys
 
+from flowc_runtime import File
 from support.model_server import Fail, Say, in_turn
 from support.project import API_KEY, agent, graph, speaker
+from support.sample_files import PNG
 from support.temporal import free_port
 
 TOOLS = '''
@@ -237,3 +239,30 @@ def test_a_spec_and_its_built_module_share_a_queue_until_it_is_edited(project):
     assert task_queue(load(project.folder / "job.yaml").workflow) == built
     project.write("job.yaml", spec | {"task": "the  task"})
     assert task_queue(load(project.folder / "job.yaml").workflow) != built
+
+
+def test_files_larger_than_a_payload_reach_workers_and_later_executions(
+    project, cluster
+):
+    first, second = (File(PNG + os.urandom(2_500_000), "image/png") for _ in "ab")
+    project.write("scan.png", first.data)
+    spec = graph(
+        [agent("A", attach=["inputs.scan"]), agent("B", attach=["inputs.scan"])],
+        "A>Gate Gate>B",
+        steps=[{"name": "Gate", "ask": "Go on?"}],
+        inputs={"scan": "file"},
+    )
+    project.write("job.yaml", spec)
+    project.model.script = in_turn("seen", Fail(400), "seen again")
+    cluster.worker()
+    cluster.run("--input", "scan=scan.png", code=3)
+    project.write("scan.png", second.data)
+    cluster.resume("--answer", "Gate=yes", code=1)
+    assert (
+        "inputs.scan was changed"
+        in cluster.resume("--input", "scan=scan.png", code=2).stderr
+    )
+    assert cluster.resume().json["output"] == "seen again"
+    assert [first.base64 in json.dumps(r.body) for r in project.model.requests] == [
+        True
+    ] * 3
