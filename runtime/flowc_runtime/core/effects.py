@@ -167,6 +167,9 @@ class ToolCall(Effect[ToolOutput]):
     arguments: dict[str, Any]
     source: str = ""
     read_only: bool = False
+    task: str = ""
+    place: str = ""
+    """Its idempotency key within the run, where that is not its key."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,6 +83,11 @@ class StepKey:
         """The visit or item that it lies directly in, over all its attempts."""
         return self.attempt(0) if self.visits else StepKey()
 
+    @property
+    def event_place(self) -> str:
+        """Of what the user's code emits here: a tool's call, or else the visit or item."""
+        return self.text if ".call" in self.part else self.at("").text
+
     def describe(self, positions: Mapping[StepKey, int] | None = None) -> str:
         """The label, with any items counted from 1: `Outer (item 4)/Inner`.
 

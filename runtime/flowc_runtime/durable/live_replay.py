@@ -233,8 +233,8 @@ class LiveReplayer(Replayer):
         return record
 
     async def _call(self, effect: Effect[Any], record: Record) -> Record:
-        if isinstance(effect, FunctionCall):
-            self._emitted[effect.key.at("").text] = []
+        if isinstance(effect, FunctionCall | ToolCall):
+            self._emitted[effect.key.event_place] = []
             effect = replace(effect, place=record.place)
         if not record.acts:
             return self._end(record, await self._outcome(effect))
@@ -278,8 +278,8 @@ class LiveReplayer(Replayer):
     def _end(self, record: Record, outcome: Outcome | None) -> Record:
         record = replace(record, outcome=outcome, ended=next(self.records.clock))
         part = record.key.part
-        is_function = part == "call" or part.endswith(validators.PART)
-        emitted = self._emitted.pop(record.key.at("").text, []) if is_function else []
+        is_code = part == "call" or part.endswith(validators.PART) or record.source
+        emitted = self._emitted.pop(record.key.event_place, []) if is_code else []
         if outcome and emitted:
             record = replace(record, outcome=outcome | {"events": emitted})
         if record.source and self._recorder:

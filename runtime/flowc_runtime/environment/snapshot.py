@@ -17,7 +17,7 @@ class Snapshot(Mapping[str, str]):
 
     def __init__(self, own: Mapping[str, str] | None = None) -> None:
         own, process = _checked({} if own is None else own), dict(os.environ)
-        self._values = process | own
+        self.own, self._values = own, process | own
         self.replaced = {n: process[n] for n in own if process.get(n, own[n]) != own[n]}
         """What the process has instead, which a tool could still read and pass on."""
 

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
+
+from flowc_runtime.live.pool import Pool
 
 if TYPE_CHECKING:
     from flowc_runtime.providers.client import ModelClient
@@ -14,12 +18,17 @@ if TYPE_CHECKING:
 
 
 class Connections:
-    """Opens each connection at first use. Any runs on one event loop may share it."""
+    """Opens each connection at first use. Any runs on one event loop may share it.
 
-    def __init__(self) -> None:
-        self._clients: dict[Endpoint, ModelClient] = {}
-        self._limiters: dict[tuple[object, ...], RateLimiter] = {}
-        self._servers: dict[Launch, SharedServer] = {}
+    Runs share one only if its settings are the same, credentials included.
+    """
+
+    def __init__(self, *, idle_clients: int = 256, idle_servers: int = 32) -> None:
+        """Beyond these counts of ones that no run uses, the longest unused is closed."""
+        self._clients: Pool[ModelClient] = Pool(idle_clients)
+        self._limiters: Pool[RateLimiter] = Pool(4 * idle_clients)
+        self._servers: Pool[SharedServer] = Pool(idle_servers)
+        self._closing: set[asyncio.Task[None]] = set()
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -28,45 +37,50 @@ class Connections:
 
     async def __aexit__(self, *_: object) -> None:
         self._closed = True
-        closing = [client.close() for client in self._clients.values()]
-        closing += [server.close() for server in self._servers.values()]
-        self._clients, self._limiters, self._servers = {}, {}, {}
-        if not closing:
-            return
-        closed = asyncio.gather(*closing, return_exceptions=True)
+        self._limiters.clear()
+        self._close([*self._clients.clear(), *self._servers.clear()])
         cancelled = None
-        while not closed.done():
+        while self._closing:
             try:
-                await asyncio.shield(closed)
+                await asyncio.wait(self._closing)
             except asyncio.CancelledError as error:
                 cancelled = error
         if cancelled:
             raise cancelled
 
-    def client(self, endpoint: Endpoint) -> ModelClient:
-        if (client := self._clients.get(endpoint)) is None:
-            from flowc_runtime.providers.client import ModelClient
+    def client(self, endpoint: Endpoint, run: object) -> ModelClient:
+        """It stays open at least until `release(run)`, as do those below."""
+        from flowc_runtime.providers.client import ModelClient
 
-            self._check_open()
-            client = self._clients[endpoint] = ModelClient(endpoint)
-        return client
+        self._check_open()
+        return self._clients.get(endpoint, run, lambda: ModelClient(endpoint))
 
-    def limiter(self, endpoint: Endpoint, model: str) -> RateLimiter:
+    def limiter(self, endpoint: Endpoint, model: str, run: object) -> RateLimiter:
         """A provider counts by credentials and model, whatever a spec calls it."""
+        from flowc_runtime.providers.limiter import RateLimiter
+
         account = endpoint.address, endpoint.headers, model
-        if (limiter := self._limiters.get(account)) is None:
-            from flowc_runtime.providers.limiter import RateLimiter
+        return self._limiters.get(account, run, RateLimiter)
 
-            limiter = self._limiters[account] = RateLimiter()
-        return limiter
+    def server(self, launch: Launch, run: object) -> SharedServer:
+        from flowc_runtime.tools.mcp.pool import SharedServer
 
-    def server(self, launch: Launch) -> SharedServer:
-        if (server := self._servers.get(launch)) is None:
-            from flowc_runtime.tools.mcp.pool import SharedServer
+        self._check_open()
+        return self._servers.get(launch, run, lambda: SharedServer(launch))
 
-            self._check_open()
-            server = self._servers[launch] = SharedServer(launch)
-        return server
+    def release(self, run: object) -> None:
+        self._limiters.release(run)
+        self._close([*self._clients.release(run), *self._servers.release(run)])
+
+    def _close(self, unused: Iterable[ModelClient | SharedServer]) -> None:
+        async def close(each: ModelClient | SharedServer) -> None:
+            with suppress(Exception):  # No run is left to tell.
+                await each.close()
+
+        for each in unused:
+            task = asyncio.create_task(close(each))
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
 
     def _check_open(self) -> None:
         if self._closed:

@@ -6,11 +6,12 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from flowc_runtime.core import effects
 from flowc_runtime.core.digests import digest_of_tools
 from flowc_runtime.core.errors import CallInterrupted, CallTimedOut, EffectFailed
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.tool_output import with_text
 from flowc_runtime.definitions.steps import Agent, Function, Hook
 from flowc_runtime.events import Listener
@@ -27,6 +28,13 @@ R = TypeVar("R")
 _INVALID = "it does not pass the workflow's check"
 
 
+class Fault(NamedTuple):
+    step: str
+    cause: BaseException | None
+    """The user's own exception."""
+    retryable: bool
+
+
 class LiveEffects:
     def __init__(
         self,
@@ -37,7 +45,10 @@ class LiveEffects:
         emit: Listener,
         deltas: bool,
         plugins: PluginState | None = None,
+        faults: dict[StepKey, Fault] | None = None,
     ) -> None:
+        """It notes in `faults` what a record of a failure cannot hold."""
+        self._faults = {} if faults is None else faults
         self._setup, self._connections = setup, connections
         self._run_id, self._emit, self._deltas = run_id, emit, deltas
         self._plugins = plugins or PluginState({})
@@ -47,6 +58,11 @@ class LiveEffects:
         try:
             return cast(R, await self._perform(effect))
         except EffectFailed as error:
+            cause = (
+                error.__cause__ if isinstance(effect, effects.FunctionCall) else None
+            )
+            if cause or error.retryable:
+                self._faults[effect.key] = Fault(effect.step, cause, error.retryable)
             raise type(error)(self._setup.secrets.mask(str(error))) from None
 
     async def _perform(self, effect: effects.Effect[Any]) -> object:
@@ -89,8 +105,8 @@ class LiveEffects:
             mask=setup.secrets.mask,
         )
         policy = RetryPolicy(located.workflow.retry_attempts, self._ceiling(call.path))
-        client = self._connections.client(endpoint)
-        limiter = self._connections.limiter(endpoint, model)
+        client = self._connections.client(endpoint, setup)
+        limiter = self._connections.limiter(endpoint, model, setup)
 
         def priced(reply: effects.Reply) -> effects.Reply:
             price = setup.price(call.path, call.model, endpoint, reply.input_tokens)
@@ -113,15 +129,19 @@ class LiveEffects:
 
     async def _call_tool(self, call: effects.ToolCall) -> effects.ToolOutput:
         toolset, annotated = self._toolset(call.path), self._plugins.annotated
+        relay = calls.Relay(self._emit)
+        context = Context(self._run_id, call, relay, self._setup.deps)
         try:
             try:
-                result = await toolset.call(call.name, call.arguments)
+                result = await toolset.call(call.name, call.arguments, context)
             except CallInterrupted as error:
                 if isinstance(error, CallTimedOut) or not call.read_only:
                     raise
-                result = await toolset.call(call.name, call.arguments)
+                result = await toolset.call(call.name, call.arguments, context)
         except EffectFailed as error:
             raise type(error)(annotated(call.source, str(error))) from None
+        finally:
+            relay.close()
         return with_text(result, lambda text: annotated(call.source, text))
 
     def _toolset(self, path: tuple[str, ...]) -> Toolset:
@@ -133,14 +153,14 @@ class LiveEffects:
 
     async def _call_function(self, call: effects.FunctionCall) -> Any:
         function, relay = self._function(call), calls.Relay(self._emit)
-        context = Context(self._run_id, call, relay)
+        context = Context(self._run_id, call, relay, self._setup.deps)
         arguments = Signature.of(function).fit(call.args, call.kwargs, context)
         try:
             result = await calls.call(function, arguments)
         except calls.Raised as raised:
             if call.validates and isinstance(raised.error, ValueError):
                 return self._setup.secrets.mask(str(raised.error)).strip() or _INVALID
-            raise EffectFailed(raised.located) from None
+            raise EffectFailed(raised.located) from raised.error
         finally:
             relay.close()
         if call.validates:  # To take False for a pass would let a bad answer through.

@@ -26,6 +26,7 @@ from flowc_runtime.definitions.steps import (
 )
 from flowc_runtime.definitions.usage import Price
 from flowc_runtime.environment.extras import missing_extra
+from flowc_runtime.environment.snapshot import Snapshot
 from flowc_runtime.environment.variables import Environment
 from flowc_runtime.providers.apis import APIS
 from flowc_runtime.providers.endpoints import (
@@ -54,9 +55,14 @@ class Setup:
     """Made by `check` or `offline`."""
 
     def __init__(
-        self, workflow: WorkflowDefinition[Any, Any], model: str | None, bind: Bind
+        self,
+        workflow: WorkflowDefinition[Any, Any],
+        model: str | None,
+        bind: Bind,
+        variables: Snapshot | None,
+        deps: object = None,
     ) -> None:
-        self.workflow, self.bind = workflow, bind
+        self.workflow, self.bind, self.deps = workflow, bind, deps
         self.models: dict[str, str] = {}
         """Each `modelId` with its variables expanded."""
         self.endpoints: dict[Provider | str, Endpoint | None] = {}
@@ -67,7 +73,7 @@ class Setup:
         """What was made of each plugin that is a class, by its source."""
         self._loaded: set[int] = set()
         self._plugins: dict[int, Sequence[PythonTool]] = {}
-        self._environment = Environment()
+        self._environment = Environment(variables)
         for path, step, owner in self._runnable():
             if isinstance(step, Agent) and "/".join(path) not in bind:
                 self._first_models[step] = model or step.model or owner.default_model
@@ -76,10 +82,13 @@ class Setup:
 
     @classmethod
     def offline(
-        cls, workflow: WorkflowDefinition[Any, Any], model: str | None = None
+        cls,
+        workflow: WorkflowDefinition[Any, Any],
+        model: str | None = None,
+        variables: Snapshot | None = None,
     ) -> Setup:
         """For a run that calls no model or tool. It checks nothing and needs nothing."""
-        return cls(workflow, model, {})
+        return cls(workflow, model, {}, variables)
 
     @classmethod
     def check(
@@ -88,10 +97,13 @@ class Setup:
         *,
         model: str | None = None,
         bind: Bind | None = None,
+        variables: Snapshot | None = None,
+        deps: object = None,
     ) -> Setup:
         """Raises one `SetupError` that names every problem."""
-        setup = cls(workflow, model, bind or {})
-        problems = list(dict.fromkeys(setup._problems()))
+        setup = cls(workflow, model, bind or {}, variables, deps)
+        with setup._environment.variables.lent():
+            problems = list(dict.fromkeys(setup._problems()))
         if not problems:
             return setup
         message = problems[0]
@@ -263,6 +275,20 @@ class Setup:
                 yield from self._plugin_problems(label, step)
                 yield from self._approval_problems(label, step)
                 yield from self._price_problems(path, step)
+            if self.deps is None:
+                yield from self._deps_problems(label, step)
+
+    def _deps_problems(self, label: str, step: Step) -> Iterator[str]:
+        function = self.bind.get(label, getattr(step, "function", None))
+        signatures = [Signature.of(function)] if callable(function) else []
+        if isinstance(step, Agent) and label not in self.bind:
+            signatures = [tool.signature for _, tool in self.python_tools(step)]
+        for signature in signatures:
+            if signature.needs_deps:
+                yield (
+                    f"{label}: {signature} needs dependencies; pass `deps=` from Python, "
+                    "or let its type allow none, as in Context[Deps | None]"
+                )
 
     def _price_problems(self, path: Sequence[str], agent: Agent[Any]) -> Iterator[str]:
         if not any(each.limits.max_cost_usd for each in self.workflow.around(path)):

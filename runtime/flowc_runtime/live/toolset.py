@@ -14,6 +14,7 @@ from flowc_runtime.definitions.steps import Agent, function_name, is_built_in
 from flowc_runtime.definitions.tool_schemas import wire_schema
 from flowc_runtime.tools.names import SANDBOX_TOOL, Origin, wire_names
 from flowc_runtime.tools.python_tools import PythonTool
+from flowc_runtime.user_code.context import Context
 
 if TYPE_CHECKING:
     from flowc_runtime.live.connections import Connections
@@ -24,7 +25,7 @@ class _Offer(NamedTuple):
     origin: Origin
     description: str
     parameters: dict[str, Any]
-    call: Callable[[dict[str, Any]], Awaitable[ToolOutput]]
+    call: Callable[[dict[str, Any], Context], Awaitable[ToolOutput]]
     source: str
     read_only: bool
 
@@ -61,11 +62,13 @@ class Toolset:
             if given := arguments.get(source):
                 tool.check(given)
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> ToolOutput:
+    async def call(
+        self, name: str, arguments: dict[str, Any], context: Context
+    ) -> ToolOutput:
         offers = await self._by_name()
         if name not in offers:
             raise EffectFailed(f"there is no tool named {name}")
-        return await offers[name].call(arguments)
+        return await offers[name].call(arguments, context)
 
     async def _by_name(self) -> dict[str, _Offer]:
         if self._offers is None:
@@ -100,7 +103,7 @@ class Toolset:
         return tools
 
     async def _served_by(self, settings: McpServer) -> list[_Offer]:
-        server = self._connections.server(self._setup.launches[settings])
+        server = self._connections.server(self._setup.launches[settings], self._setup)
         listed = {tool.name: tool for tool in await server.tools()}
         allowed = listed if settings.allowed_tools is None else settings.allowed_tools
         if unknown := [name for name in allowed if name not in listed]:
@@ -108,12 +111,18 @@ class Toolset:
                 f"allowedTools names {', '.join(unknown)}, but the tools of the MCP "
                 f"server {settings.name} are: {', '.join(listed) or 'none'}"
             )
+
+        async def call(name: str, arguments: dict[str, Any], _: Context) -> ToolOutput:
+            return await server.call(
+                name, arguments, seconds=settings.call_timeout_seconds
+            )
+
         return [
             _Offer(
                 (settings.name, name),
                 listed[name].description or listed[name].title or "",
                 wire_schema(listed[name].input_schema),
-                partial(server.call, name, seconds=settings.call_timeout_seconds),
+                partial(call, name),
                 settings.source,
                 bool((hints := listed[name].annotations) and hints.read_only_hint),
             )

@@ -27,6 +27,7 @@ from flowc_runtime.definitions.exact import ExactData
 from flowc_runtime.definitions.tool_schemas import parse_nested_json, wire_schema
 from flowc_runtime.definitions.validation import Misfit, explain, validate_with
 from flowc_runtime.user_code import calls
+from flowc_runtime.user_code.context import Context
 from flowc_runtime.user_code.signatures import YIELDS, Signature, definition
 
 _Described = tuple[type[BaseModel], dict[str, Any]]
@@ -38,7 +39,7 @@ class PythonTool:
     def __init__(self, owner: str, name: str, function: Callable[..., object]) -> None:
         self.owner, self.name, self._function = owner, name, function
         self.description = inspect.getdoc(definition(function)) or ""
-        self._signature = signature = Signature.of(function)
+        self.signature = signature = Signature.of(function)
         if signature not in _described:
             _described[signature] = _describe(signature, _fixed(function))
         self._model, self.parameters = _described[signature]
@@ -63,10 +64,12 @@ class PythonTool:
             except Exception as error:  # The user's own validators may raise anything.
                 why = explain(error) if isinstance(error, ValidationError) else error
                 raise EffectFailed(
-                    f"{self._signature} cannot take what `with` gives it: {why}"
+                    f"{self.signature} cannot take what `with` gives it: {why}"
                 ) from error
 
-    async def call(self, arguments: dict[str, Any]) -> ToolOutput:
+    async def call(
+        self, arguments: dict[str, Any], context: Context | None = None
+    ) -> ToolOutput:
         arguments = parse_nested_json(arguments, self.parameters)
         try:
             exact = ExactData(self._model, arguments, is_lax=True)
@@ -77,9 +80,10 @@ class PythonTool:
             raise EffectFailed(f"bad arguments: {calls.Raised(error)}") from error
         fields = self._model.model_fields.items()
         values = {str(field.alias): getattr(valid, name) for name, field in fields}
+        values |= dict.fromkeys(self.signature.contexts, context)
         try:
             return output_of(
-                await calls.call(self._function, self._signature.arrange(values))
+                await calls.call(self._function, self.signature.arrange(values))
             )
         except calls.Raised as raised:
             worded = isinstance(raised.error, EffectFailed)
@@ -146,8 +150,6 @@ def _describe(signature: Signature, fixed: Collection[str]) -> _Described:
 
     if signature.yields:
         raise unusable(YIELDS)
-    if signature.contexts:
-        raise unusable("only function steps are given a Context")
     fields: dict[str, Any] = {}
     for parameter in signature.parameters:
         name, shape = parameter.name, signature.types[parameter.name]

@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from inspect import Parameter
-from types import SimpleNamespace
-from typing import Any, get_args, get_type_hints
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 from weakref import WeakKeyDictionary
 
 from pydantic import PydanticUserError, TypeAdapter
@@ -23,7 +23,7 @@ from flowc_runtime.definitions.validation import Misfit, validate_with
 from flowc_runtime.user_code.context import Context
 
 YIELDS = "it yields, and must return its whole result instead, such as a list"
-_CONTEXT = re.compile(r"""['"]?(flowc_runtime\.)?Context( \| None)?['"]?""")
+_CONTEXT = re.compile(r"""['"]?(flowc_runtime\.)?Context(\[.*\])?( \| None)?['"]?""")
 _ANYTHING = inspect.signature(lambda *args, **kwargs: None)
 _of_functions: WeakKeyDictionary[object, Signature] = WeakKeyDictionary()
 _of_methods: WeakKeyDictionary[object, Signature] = WeakKeyDictionary()
@@ -61,6 +61,7 @@ class Signature:
         }
         """An annotation that does not resolve stays text."""
         self.contexts = [name for name in every if _is_context(self.types[name])]
+        self.needs_deps = any(_needs_deps(self.types[name]) for name in self.contexts)
         self.parameters = [p for name, p in every.items() if name not in self.contexts]
         self._given = self._whole.replace(parameters=self.parameters)
 
@@ -169,4 +170,16 @@ def _resolve(annotation: object, function: object) -> Any:
 def _is_context(shape: object) -> bool:
     if isinstance(shape, str):
         return bool(_CONTEXT.fullmatch(shape))
-    return shape is Context or Context in get_args(shape)
+    return any(Context in (s, get_origin(s)) for s in (shape, *get_args(shape)))
+
+
+def _needs_deps(shape: object) -> bool:
+    """Whether it is a `Context[T]` whose T does not allow None."""
+    if isinstance(shape, str):
+        return "[" in shape and not re.search(r"\b(None|Optional|Any|object)\b", shape)
+    if get_origin(shape) is not Context:
+        return False
+    (deps,) = get_args(shape)
+    allowed = get_args(deps) if get_origin(deps) in (Union, UnionType) else (deps,)
+    loose = (Any, object, None, NoneType)
+    return not any(each in loose or isinstance(each, TypeVar) for each in allowed)

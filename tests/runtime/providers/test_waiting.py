@@ -16,7 +16,7 @@ def test_a_limiter_is_for_one_address_key_and_model(server, monkeypatch):
     def limiter(name, key, model):
         provider = Provider(name, base_url=server.url, api_key=f"${{{key}}}")
         setup = Setup.check(alone(Agent("A", provider=provider)))
-        return shared.limiter(setup.endpoints[provider], model)
+        return shared.limiter(setup.endpoints[provider], model, setup)
 
     monkeypatch.setenv("OTHER_KEY", "sk-other-0123456789")
     shared = Connections()

@@ -6,7 +6,7 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel, Field
 
-from flowc_runtime import Context, SetupError
+from flowc_runtime import SetupError
 from support.live_runs import KEY, answer, results
 
 
@@ -121,9 +121,6 @@ class Broken:
 def takes_thread(thread: threading.Thread): ...
 
 
-def takes_context(context: Context): ...
-
-
 def rows():
     yield 1
 
@@ -148,7 +145,6 @@ class Called:
         (NeedsPath, "cannot be made without arguments"),
         (Broken, r"KeyError: 'DATABASE' \(.*test_python_tools.py"),
         (takes_thread, "must have JSON types"),
-        (takes_context, "only function steps"),
         ("text", "has no tools"),
     ],
 )
