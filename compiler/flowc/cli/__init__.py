@@ -13,6 +13,7 @@ COMMANDS = {
     "test": "Run specs' test cases, without a model.",
     "run": "Compile a spec in memory and run it.",
     "resume": "Go on with a run, repeating no finished call.",
+    "batch": "Run a spec for each row of a data file.",
     "runs": "List or delete recorded runs.",
     "report": "Write a run as one HTML page.",
     "graph": "Print a spec as a Mermaid flowchart.",

@@ -45,11 +45,14 @@ class Resumption(Generic[In, Out]):
         storage: RunStorage,
         info: RunInfo,
         options: ResumeOptions,
+        setup: Setup | None = None,
     ) -> None:
+        """`setup` is one that has been checked for these options."""
+        self._setup = setup
         self._workflow, self._storage, self._info = workflow, storage, info
         self._options = cast(Options, dict(options))
         self._given = options
-        self._secrets = Setup.offline(workflow).secrets
+        self._secrets = (setup or Setup.offline(workflow)).secrets
         self._files = FileContents(storage.files())
 
     async def run(self) -> Result[Out]:
@@ -62,7 +65,7 @@ class Resumption(Generic[In, Out]):
         """Raises a `SetupError`, such as `RunChanged`, if the run may not go on."""
         with self._files.in_use():
             request = self._request()
-        setup = check_setup(self._workflow, self._options)
+        setup = self._setup or check_setup(self._workflow, self._options)
         plan = await self._plan(request, setup)
         answers = self._given.get("answers") or {}
         preset = plan.accept(answers, self._given.get("allow_changes", False))

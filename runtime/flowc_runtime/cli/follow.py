@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, closing
-from typing import Any, NoReturn, TextIO
+from typing import Any, NoReturn, TextIO, TypeVar
 
 from flowc_runtime import events
 from flowc_runtime.api.options import CommonOptions
@@ -25,6 +25,7 @@ from flowc_runtime.definitions.values import plain, to_json
 from flowc_runtime.environment.extras import has_extra
 from flowc_runtime.flow.execute import Result
 
+T = TypeVar("T")
 Driver = Callable[[CommonOptions], Coroutine[Any, Any, Result[Any]]]
 """Takes a run to its end, in this process or elsewhere.
 
@@ -65,7 +66,7 @@ def follow(
             progress.hear(event)
 
         options = _options(flags, progress) | {"on_event": hear}
-        ending = _until_signalled(driver(options))
+        ending = until_signalled(driver(options))
     if isinstance(ending, Result):
         _print(
             stdout,
@@ -122,9 +123,7 @@ def _options(flags: Flags, progress: Progress) -> CommonOptions:
     return options
 
 
-def _until_signalled(
-    work: Coroutine[Any, Any, Result[Any]],
-) -> Result[Any] | FlowError | None:
+def until_signalled(work: Coroutine[Any, Any, T]) -> T | FlowError | None:
     """None if a signal cancelled the work. A second signal does not wait for it."""
     with asyncio.Runner() as runner, ExitStack() as stack:
         loop = runner.get_loop()

@@ -79,6 +79,8 @@ def _row(run: RunInfo) -> tuple[str, ...]:
     cost, note = run.usage.cost_usd, run.error or _warnings(run)
     if run.status == "waiting":
         note = f"for {', '.join(question.id for question in run.questions)}"
+    if run.summary:
+        note = run.summary
     return (
         one_line(run.id),
         one_line(run.workflow, 30),

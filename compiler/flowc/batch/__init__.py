@@ -1,0 +1,1 @@
+"""`flowc batch`: runs a workflow for each row of a data file."""
