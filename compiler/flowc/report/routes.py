@@ -7,6 +7,7 @@ the spec is as it was.
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -67,21 +68,36 @@ def conditions(
         if went and (exits := spec.flow.exits.get(ref)):
             groups = [[edge] for edge in spec.flow.edges if edge.source is ref]
             groups += (list(choice.edges) for choice in exits.choices)
-            found = [one for edges in groups for one in _tried(edges, spec, known)]
+            # A step that only one edge leads to shows that this edge was taken.
+            ways = Counter(edge.target.name for edges in groups for edge in edges)
+            sure = {name for name in went if ways[name] == 1}
+            found = [c for edges in groups for c in _tried(edges, sure, spec, known)]
             # A value whose secret is masked may not give what it gave in the run.
             if all(one.target in (*went, END) for one in found if one.holds):
                 yield visit, found
 
 
-def _tried(edges: list[Edge], spec: Spec, known: Known) -> Iterator[Condition]:
+def _tried(
+    edges: list[Edge], taken: set[str], spec: Spec, known: Known
+) -> Iterator[Condition]:
     """Of several routes, none is tried after the first that holds."""
     for edge in edges:
         if edge.when:
             holds = _holds(edge.when.expr, spec, known)
             terms = [_term(each, spec, known) for each in _terms(edge.when.expr)]
+            if holds is None and edge.target.name in taken:
+                holds = True
+                _settle(terms)
             yield Condition(edge.target.name, edge.when.text, holds, terms)
             if holds:
                 return
+
+
+def _settle(terms: list[Term]) -> None:
+    """Their condition held, which the known ones did not decide. So a last one did."""
+    unknown = [term for term in terms if term.holds is None]
+    if len(unknown) == 1:
+        unknown[0].holds = True
 
 
 def _terms(expr: Expr) -> Iterator[Expr]:

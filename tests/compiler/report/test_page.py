@@ -136,12 +136,13 @@ def test_a_route_says_which_side_of_an_or_held(project):
     assert "$end" not in page
 
 
-def test_a_side_that_the_record_cannot_tell_is_not_guessed(project):
+@pytest.mark.parametrize("ok, other", [(True, "not known"), (False, "true")])
+def test_a_side_without_recorded_values_is_known_only_if_it_decided(project, ok, other):
     routes = [{"when": 'A.ok or task == "the task"', "to": "B"}, {"to": "$end"}]
     first = agent("A", output={"ok": "boolean"})
     spec = graph([first, "B"], branches=[{"from": "A", "routes": routes}])
-    said = words(report(project, spec, {"ok": False}, "b"))
-    assert 'false A.ok (A.ok is false) not known task == "the task"' in said
+    said = words(report(project, spec, {"ok": ok}, "b"))
+    assert f'(A.ok is {str(ok).lower()}) {other} task == "the task"' in said
 
 
 @pytest.mark.parametrize("items, count", [("[]", "0 items"), ('["a", "b"]', "2 items")])
