@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Generic, TypeVar, cast
-
-from pydantic import ValidationError
 
 from flowc_runtime import events
 from flowc_runtime.api.execution import Execution, StartingPoint, check_setup
 from flowc_runtime.api.options import Options, ResumeOptions
 from flowc_runtime.core.errors import RunChanged, SetupError
 from flowc_runtime.definitions.files import FileContents, with_references
-from flowc_runtime.definitions.validation import InvalidAnswer, explain, validate
+from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import Record, each_text, json_fields, plain
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.commitments import RunRequest
@@ -142,10 +139,10 @@ class Resumption(Generic[In, Out]):
             if name in given or name in info.inputs
         }
         try:
-            inputs = self._workflow.inputs.model_validate_json(json.dumps(data | given))
-        except ValidationError as error:
+            inputs = validate(self._workflow.inputs, data | given, "forbid")
+        except InvalidAnswer as error:
             raise SetupError(
-                f"the run's inputs do not fit the workflow ({explain(error)}); "
+                f"the run's inputs do not fit the workflow ({error}); "
                 "give them with `flowc resume --input`, or `inputs=`"
             ) from None
         return RunRequest(

@@ -34,7 +34,7 @@ from flowc_runtime.core.state import RunState, StepContext
 from flowc_runtime.core.tasks import within
 from flowc_runtime.definitions.files import files_in
 from flowc_runtime.definitions.steps import Agent, Function, Step, function_name
-from flowc_runtime.definitions.validation import InvalidAnswer, validate
+from flowc_runtime.definitions.validation import InvalidAnswer, validate_result
 from flowc_runtime.definitions.values import Record, plain, text
 from flowc_runtime.definitions.workflow import Subworkflow, WorkflowDefinition
 
@@ -220,7 +220,7 @@ class Runner:
                         "declare that under `output`, with the type `file`"
                     )
                 return "" if result is None else text(result)
-            return validate(shape, result)
+            return validate_result(shape, result)
         except EffectFailed as error:
             raise context.failure(str(error), call.key) from None
         except InvalidAnswer as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar, cast, get_args
@@ -80,7 +80,9 @@ def to_json(value: object) -> str:
 
 
 def text(value: object) -> str:
-    """Text as it is, and anything else as JSON."""
+    """Text as it is, a date or decimal without quotes, and anything else as JSON."""
+    if isinstance(value, date | Decimal):
+        value = plain(value)
     return value if isinstance(value, str) else to_json(value)
 
 

@@ -29,6 +29,7 @@ from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import RunState, StepContext
 from flowc_runtime.core.tasks import within
 from flowc_runtime.definitions.files import contents_in_use
+from flowc_runtime.definitions.precision import exact_decimals
 from flowc_runtime.definitions.steps import Fail, Return
 from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.definitions.validation import InvalidAnswer
@@ -99,7 +100,8 @@ async def _whole(
     meter: Meter,
 ) -> Out:
     try:
-        return await _flow(workflow, inputs, task, state, StepKey(), (), meter)
+        with exact_decimals():
+            return await _flow(workflow, inputs, task, state, StepKey(), (), meter)
     except Waiting as waiting:
         if waiting.in_doubt:
             raise OutcomeUnknown(*waiting.in_doubt) from None

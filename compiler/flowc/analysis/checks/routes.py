@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
@@ -14,7 +13,7 @@ from flowc.diagnostics import Problems
 from flowc.ir import types
 from flowc.ir.bdd import FALSE
 from flowc.ir.expressions import Access, Expr, Not
-from flowc.ir.operations import const, proved, value_of
+from flowc.ir.operations import proved, value_of
 from flowc.ir.step_ref import StepRef
 from flowc.ir.topology import Topology
 
@@ -37,24 +36,11 @@ def type_all_conditions(
                 known = unchanged(known, cycle.members)
         known = unchanged(known, {step})
         scopes[step] = _type_conditions(exits[step], spec, checker, known)
-        for target, shown in _shown_by_routes(exits[step]):
-            arriving[target].append(known | shown)
+        for target, shown in exits[step].shown_by_edges():
+            # Whether a step has run is for the paths to say.
+            parts = (fact for fact in shown if isinstance(fact, Access | Not))
+            arriving[target].append(known.union(parts))
     return scopes
-
-
-def _shown_by_routes(
-    exits: ExitConditions,
-) -> Iterator[tuple[StepRef, frozenset[Expr]]]:
-    """Of fields, items and variants. Whether a step has run is for the paths to say."""
-    for edges in (*([e] for e in exits.edges), *(c.edges for c in exits.choices)):
-        above = frozenset[Expr]()
-        for edge in edges:
-            when = exits.when[edge].expr if edge in exits.when else const(True)
-            shown = above | proved(when, True)
-            yield edge.target, frozenset(
-                v for v in shown if isinstance(v, Access | Not)
-            )
-            above |= proved(when, False)
 
 
 def _type_conditions(

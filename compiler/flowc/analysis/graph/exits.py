@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from flowc.analysis.graph.guards import Guards
 from flowc.analysis.resolve.declarations import ChoiceDecl, EdgeDecl
 from flowc.ir.bdd import FALSE, TRUE, Bdd
 from flowc.ir.expressions import Expr, IsDefined, IsVariant, Template
+from flowc.ir.operations import const, proved
 from flowc.ir.step_ref import StepRef
 from flowc.ir.variants import is_not, unnarrowed, variants_of
 from flowc.source import Span
@@ -28,6 +30,8 @@ class ExitConditions:
     """When each target is led to. The end is, when no other is."""
     uncovered: dict[ChoiceDecl, int] = field(default_factory=dict)
     """When none of a choice's routes holds."""
+    is_guessed: bool = False
+    """The conditions have a mistake, so `taken` and `leads` do not follow from them."""
 
     @property
     def all_edges(self) -> list[EdgeDecl]:
@@ -47,6 +51,15 @@ class ExitConditions:
                 for one in variants_of(value.type)
             ),
         }
+
+    def shown_by_edges(self) -> Iterator[tuple[StepRef, frozenset[Expr]]]:
+        """What each edge's own condition proves, and the failure of those above it."""
+        for edges in (*([e] for e in self.edges), *(c.edges for c in self.choices)):
+            above = frozenset[Expr]()
+            for edge in edges:
+                when = self.when[edge].expr if edge in self.when else const(True)
+                yield edge.target, above | proved(when, True)
+                above |= proved(when, False)
 
     def span_to(self, target: StepRef) -> Span:
         return next(
@@ -76,6 +89,7 @@ class ExitConditions:
 
     def assume_sound(self, bdd: Bdd, end: StepRef) -> None:
         """After a mistake in the conditions, guesses what was meant, to raise no other."""
+        self.is_guessed = True
         plain = [edge for edge in self.edges if edge not in self.when]
         unsure = [edge for edge in self.all_edges if edge not in plain]
         cases = bdd.one_of(len(unsure) + bool(plain and not self.choices))
