@@ -17,6 +17,7 @@ from flowc_runtime.core.errors import (
     Waiting,
 )
 from flowc_runtime.definitions.files import File
+from flowc_runtime.definitions.filters import by_time, round_down, round_up, unique
 from flowc_runtime.definitions.interface import IMPORTED_ONLY_BY, built_for
 from flowc_runtime.definitions.settings import Budget, Limits, McpServer, Provider
 from flowc_runtime.definitions.steps import (
@@ -120,6 +121,7 @@ __all__ = [
     "Workflow",
     "at",
     "built_for",
+    "by_time",
     "convert",
     "defined",
     "field_of",
@@ -134,8 +136,11 @@ __all__ = [
     "non_null_items",
     "non_zero",
     "plain",
+    "round_down",
+    "round_up",
     "same",
     "text",
     "to_json",
+    "unique",
     "without_none",
 ]

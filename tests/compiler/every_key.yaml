@@ -132,6 +132,13 @@ variables:
   steps: [{name: B, ask: Go., set: {last: b}}]
   orchestration: {startAgent: A, edges: [{from: A, to: B}]}
 
+delegation:
+  workflowType: Sequential
+  defaults: {keepHistory: true}
+  agents:
+    - {name: A, delegates: [B], keepHistory: false}
+    - {name: B, plugins: [{use: "helpers:count", with: {topic: a}}]}
+
 concurrent:
   workflowType: Concurrent
   settings: {timeout: 9}

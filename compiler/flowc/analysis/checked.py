@@ -8,6 +8,7 @@ from flowc.analysis.expressions.scope import Site
 from flowc.analysis.graph.paths import Paths
 from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.ir.expressions import Expr, Template
+from flowc.ir.imports import Import
 from flowc.ir.step_ref import StepRef
 from flowc.ir.types import UNKNOWN, Type
 
@@ -23,6 +24,7 @@ class StepTemplates:
     """An agent's `prompt`, or a question."""
     arguments: dict[str, Expr] | None = None
     """`with`."""
+    plugin_arguments: dict[Import, dict[str, Expr]] = field(default_factory=dict)
     attach: tuple[Expr, ...] = ()
     validator_arguments: dict[str, Expr] = field(default_factory=dict)
     assignments: dict[str, Expr | None] = field(default_factory=dict)
@@ -35,7 +37,12 @@ class StepTemplates:
             *(self.arguments or {}).values(),
             *self.validator_arguments.values(),
         ]
-        return [*self.attach, *arguments, *filter(None, self.assignments.values())]
+        return [
+            *self.attach,
+            *(e for own in self.plugin_arguments.values() for e in own.values()),
+            *arguments,
+            *filter(None, self.assignments.values()),
+        ]
 
 
 @dataclass(eq=False)

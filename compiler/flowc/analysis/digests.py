@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, assert_never
 
@@ -36,11 +36,15 @@ def agent_digest(
     output: Type,
     provider: Provider | None,
     options: ModelOptions,
-    plugins: Iterable[Plugin],
+    plugins: Sequence[Plugin],
     servers: Iterable[McpServer],
     code_interpreter: bool,
+    delegates: Mapping[str, str | None],
 ) -> str:
-    """The model and the prompt are not in it: the run compares what they come to."""
+    """The model and the prompt are not in it: the run compares what they come to.
+
+    `delegates` has their descriptions. Each has a digest of its own for the rest.
+    """
     asked = {
         "instructions": instructions,
         "output": _type(output),
@@ -51,6 +55,9 @@ def agent_digest(
         "enableThinking": options.enable_thinking,
         "thinkingBudgetTokens": options.thinking_budget_tokens,
         "plugins": [str(plugin.use) for plugin in plugins] or None,
+        "with": [(str(p.use), sorted(p.keywords)) for p in plugins if p.keywords]
+        or None,
+        "delegates": dict(delegates) or None,
         "mcpServers": [(s.name, s.allowed_tools) for s in servers] or None,
         "codeInterpreter": code_interpreter or None,
     }

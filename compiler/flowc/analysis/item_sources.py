@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from flowc.ir import types
 from flowc.ir.expressions import (
+    Arranged,
     Attribute,
+    Comprehension,
     Conditional,
     Const,
     EndItem,
     Expr,
+    Filtered,
     Index,
     Inputs,
     ListConcat,
     ListLiteral,
     Previous,
+    Slice,
     StepValue,
     Vars,
 )
+from flowc.ir.filters import SUM
 from flowc.ir.steps import INPUTS, ValuePath
 from flowc.ir.topology import Topology
 
@@ -30,6 +36,36 @@ def item_sources(
     items: Expr, topology: Topology, assigned: Assigned
 ) -> tuple[ValuePath, ...]:
     return tuple(dict.fromkeys(_paths(items, (), topology, assigned)))
+
+
+def with_true_totals(task: Expr) -> Expr:
+    """The task, for a workflow whose items are shown it with their list left out.
+
+    That list loops as an empty one, but a slice of it has the real items. So whatever
+    makes one value of it reads it through `[:]`.
+    """
+    task = task.map_operands(with_true_totals)
+    match task:
+        case Filtered(filter_, value) if filter_ is SUM or (
+            filter_.name == "length" and isinstance(value, Comprehension | Arranged)
+        ):
+            return replace(task, value=_whole(value))
+        case EndItem(owner, end) if end in ("min", "max") or isinstance(
+            owner, Comprehension | Arranged
+        ):
+            return replace(task, owner=_whole(owner))
+    return task
+
+
+def _whole(items: Expr) -> Expr:
+    match items:
+        case Comprehension() | Arranged():
+            return replace(items, items=_whole(items.items))
+        case Filtered():
+            return replace(items, value=_whole(items.value))
+        case Attribute() | Index():
+            return Slice(items, None, None, None, items.type)
+    return items.map_operands(_whole) if isinstance(items, ListConcat) else items
 
 
 def _paths(
@@ -61,9 +97,13 @@ def _paths(
         case EndItem(owner, end):
             index = 0 if end == "first" else -1
             inner, rest = (owner,), (
-                None if types.has_nulls(owner.type) else index,
+                None if types.has_nulls(owner.type) or end in ("min", "max") else index,
                 *rest,
             )
+        case Comprehension(items=items):
+            inner, rest = (items,), ()
+        case Arranged(items=items) | Slice(items):
+            inner, rest = (items,), rest and (None, *rest[1:])
         case ListLiteral():
             rest = rest[1:]
         case ListConcat() if rest:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, assert_never
 
 from flowc.analysis.checked import Checked, StepTemplates
 from flowc.analysis.digests import agent_digest, workflow_digest
-from flowc.analysis.item_sources import item_sources
+from flowc.analysis.item_sources import item_sources, with_true_totals
 from flowc.analysis.resolve.declarations import GRAPHS, SpecDecl, StepDecl
 from flowc.ir.graph import Choice, Edge, Exits, Graph
 from flowc.ir.settings import (
@@ -77,7 +77,9 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         inputs=spec.inputs,
         vars=spec.vars,
         starting_values=checked.starting_values,
-        task=checked.task,
+        task=(
+            with_true_totals(checked.task) if checked.task and sources else checked.task
+        ),
         steps={
             name: _step(
                 step,
@@ -171,6 +173,9 @@ def _step(
                 provider=provider,
                 model_options=options,
                 plugins=tuple(step.plugins),
+                plugin_arguments=templates.plugin_arguments,
+                delegates=tuple(delegate.ref for delegate in step.delegates),
+                keep_history=bool(_value(keys, "keepHistory")),
                 servers=tuple(used),
                 code_interpreter=runs_code,
                 tool_options=_settings(ToolOptions, keys),
@@ -182,6 +187,10 @@ def _step(
                     provider=provider,
                     options=options,
                     plugins=step.plugins,
+                    delegates={
+                        one.ref.name: _value(one.settings, "description")
+                        for one in step.delegates
+                    },
                     servers=used,
                     code_interpreter=runs_code,
                 ),

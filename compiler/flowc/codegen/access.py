@@ -27,13 +27,16 @@ from flowc.ir.expressions import (
     EndItem,
     Expr,
     Fallible,
+    Filtered,
     Index,
     IsDefined,
     IsVariant,
     Logical,
+    LoopVariable,
     Name,
     Narrowed,
 )
+from flowc.ir.filters import Filter
 from flowc.ir.operations import can_raise, may_be_null
 from flowc.ir.scalars import FILE
 from flowc.ir.types import ByName, Record, Type, Union
@@ -121,7 +124,22 @@ class AccessWriter(ABC):
             return self._library.call("non_null_items", owner)
         return owner
 
+    def _keyed(self, keys: tuple[Expr, ...], items: Type) -> dict[str, Code]:
+        """The `key` argument of `sorted` and the like."""
+        each = LoopVariable.each(types.item_type(items) or items)
+        match keys:
+            case ():
+                return {}
+            case (Filtered(Filter(python=str(method)), value),) if value == each:
+                return {"key": Code(f"str.{method}")}
+        parts = ", ".join(self.value(key).item for key in keys)
+        body = f"({parts})" if keys[1:] else parts
+        return {"key": Code(f"lambda {self._frame.name(each)}: {body}")}
+
     def _access(self, access: Access, owner: Code) -> Code:
+        if isinstance(access, EndItem) and access.end in ("min", "max"):
+            keywords = self._keyed(access.keys, access.owner.type)
+            return self._library.call(access.end, owner, keywords=keywords)
         if isinstance(access, Attribute) and (name := self._attribute(access)):
             return Code(f"{owner.at()}.{name}")
         key = self._key(access)
@@ -223,7 +241,7 @@ def _narrows(expr: Expr) -> bool:
     """Whether mypy remembers what `isinstance` has found of it."""
     if isinstance(expr, Attribute):
         return isinstance(expr.owner.type, Record | ByName) and _narrows(expr.owner)
-    if isinstance(expr, EndItem) or (
+    if (isinstance(expr, EndItem) and expr.end in ("first", "last")) or (
         isinstance(expr, Index) and isinstance(expr.key, Const)
     ):
         return _is_subscript(expr) and _narrows(expr.owner)

@@ -49,6 +49,10 @@ def instance(step: Step, frame: Frame) -> Code:
         words = f"{step.ref.name} instructions"
         text = text_or_call(step.instructions.expr, words, frame)
         code = call(f"{code.source}.with_instructions", text)
+    for plugin, fixed in step.plugin_arguments.items():
+        values = {name: write.data(one) for name, one in fixed.items()}
+        use = frame.unit.module.imported(plugin)
+        code = call(f"{code.source}.with_arguments", use, keywords=values)
     if step.attach:
         code = call(f"{code.source}.with_files", *map(write.value, step.attach))
     if given := {k: write.data(v) for k, v in step.validator_arguments.items()}:

@@ -12,6 +12,7 @@ from flowc.ir.graph import Graph, SelectionFunction
 from flowc.ir.imports import Import
 from flowc.ir.settings import McpServer, Provider, Settings
 from flowc.ir.steps import Agent, Function, Plugin, Question, Step, Subworkflow
+from flowc.ir.teams import Handoff
 from flowc.ir.types import Enum, Type, is_free_text
 
 
@@ -68,6 +69,8 @@ class Declarations:
             case Subworkflow():
                 kind = "Subworkflow"
                 args.append(Code(module.workflows[step.spec]))
+                if step.ref.is_delegate and step.arguments:
+                    keywords["keywords"] = literal(list(step.arguments))
             case Question():
                 kind = "Question"
                 if isinstance(yields, Enum):
@@ -111,11 +114,17 @@ class Declarations:
             keywords["validator"] = self._module.library.call(
                 "Validator", use, keywords=given
             )
+        if agent.delegates:
+            keywords["delegates"] = list_of(map(self._unit.step, agent.delegates))
+        is_handoff = isinstance(self._unit.spec.flow, Handoff)
+        if agent.keep_history and (agent.ref.is_delegate or not is_handoff):
+            keywords["keep_history"] = literal(True)
         return keywords | keywords_of(agent.tool_options)
 
     def _plugin(self, plugin: Plugin) -> Code:
-        code, settings = self._module.imported(plugin.use), {"read_only": literal(True)}
-        if plugin.read_only:
+        code = self._module.imported(plugin.use)
+        keywords, read_only = plugin.keywords or None, plugin.read_only or None
+        if settings := where_set(keywords=keywords, read_only=read_only):
             return self._module.library.call("Plugin", code, keywords=settings)
         return code
 

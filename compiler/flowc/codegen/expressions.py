@@ -25,8 +25,10 @@ from flowc.ir import types
 from flowc.ir.expressions import (
     Access,
     Arithmetic,
+    Arranged,
     Attribute,
     Compare,
+    Comprehension,
     Conditional,
     Const,
     Default,
@@ -50,11 +52,12 @@ from flowc.ir.expressions import (
     Not,
     ObjectLiteral,
     OrNull,
+    Slice,
     Text,
 )
-from flowc.ir.filters import WITHOUT_NULLS
+from flowc.ir.filters import SUM, WITHOUT_NULLS
 from flowc.ir.imports import Import
-from flowc.ir.operations import OPPOSITE, constants_tested
+from flowc.ir.operations import OPPOSITE, const, constants_tested
 from flowc.ir.scalars import DATE, DATETIME, DECIMAL, INTEGER, STRING, Scalar
 from flowc.ir.types import Enum, ListOf, Nothing, Record, Type, Union
 
@@ -117,6 +120,17 @@ class ExpressionWriter(AccessWriter):
                 return self._join(expr)
             case Filtered():
                 return self._filtered(expr)
+            case Slice():
+                return self._slice(expr)
+            case Comprehension():
+                return self._typed_list(expr.type, Code(f"[{self._loop(expr)}]"))
+            case Arranged(how, source, by, reverse):
+                keywords = self._keyed(by, source.type)
+                keywords |= {"reverse": literal(True)} if reverse else {}
+                function = "sorted" if how == "sort" else "unique"
+                return self._library.call(
+                    function, self.items(source), keywords=keywords
+                )
             case Invalid():
                 raise AssertionError("a spec with errors has no IR")
             case _:
@@ -277,6 +291,22 @@ class ExpressionWriter(AccessWriter):
             loop += f" if {names[-1]} is not None"
         return Code(f'"".join({body} {loop})')
 
+    def _slice(self, expr: Slice) -> Code:
+        bounds = [
+            self.value(one).item if one else "" for one in (expr.start, expr.stop)
+        ]
+        bounds += [str(expr.step)] if expr.step else []
+        return Code(f"{self.items(expr.owner).at()}[{':'.join(bounds)}]")
+
+    def _loop(self, expr: Comprehension) -> str:
+        items = self.items(expr.items).at(Precedence.OR)
+        loop = f"for {self._frame.name(expr.variable)} in {items}"
+        if expr.condition != const(True):
+            loop += f" if {self.value(expr.condition).at(Precedence.OR)}"
+        with self._frame.scope():
+            self._frame.assume(expr.condition, True)
+            return f"{self.value(expr.body).at(Precedence.TERNARY)} {loop}"
+
     def _join(self, expr: Join) -> Code:
         held, items = expr.items.type, self.value(expr.items)
         if not (isinstance(held, ListOf) and types.base(held.item) == STRING):
@@ -284,6 +314,10 @@ class ExpressionWriter(AccessWriter):
         return call(f"{self.text(expr.separator).at()}.join", items)
 
     def _filtered(self, expr: Filtered) -> Code:
+        if expr.filter is SUM and isinstance(expr.value, Comprehension):
+            terms = self._loop(expr.value)
+            terms = f"({terms})" if expr.arguments else terms
+            return call("sum", Code(terms), *map(self.value, expr.arguments))
         write = self.items if expr.filter is WITHOUT_NULLS else self.value
         value, arguments = write(expr.value), map(self.value, expr.arguments)
         if isinstance(python := expr.filter.python, Import):

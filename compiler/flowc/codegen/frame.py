@@ -18,6 +18,7 @@ from flowc.ir.expressions import (
     Inputs,
     IsVariant,
     Item,
+    ItemIndex,
     LoopIndex,
     LoopVariable,
     Name,
@@ -52,7 +53,9 @@ class Frame:
             case Vars():
                 return "variables"
             case Item():
-                return "item"
+                return name.name
+            case ItemIndex():
+                return "run.index"
             case Task():
                 return "run.task"
             case Visits(step):

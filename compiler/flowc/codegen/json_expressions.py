@@ -6,7 +6,15 @@ from flowc.codegen.code import Code, call, comparison, literal
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.frame import Frame
 from flowc.codegen.symbols import Module, Unit
-from flowc.ir.expressions import Access, Attribute, Expr, IsVariant, Name, Narrowed
+from flowc.ir.expressions import (
+    Access,
+    Attribute,
+    EndItem,
+    Expr,
+    IsVariant,
+    Name,
+    Narrowed,
+)
 from flowc.ir.imports import Import
 from flowc.ir.printing import spell
 from flowc.ir.spec import Spec
@@ -42,4 +50,6 @@ class _JsonWriter(ExpressionWriter):
         return None
 
     def _access(self, access: Access, owner: Code) -> Code:
+        if isinstance(access, EndItem):
+            return super()._access(access, owner)
         return Code(f"{owner.at()}[{self._key(access).source}]")

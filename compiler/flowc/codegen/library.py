@@ -10,7 +10,7 @@ from flowc.ir.imports import RUNTIME, Import
 from flowc.ir.scalars import SCALARS
 
 _NAMES = {
-    "builtins": "dict enumerate isinstance list map max min tuple",
+    "builtins": "dict enumerate isinstance list map max min round sorted sum tuple",
     "dataclasses": "dataclass",
     "functools": "partial",
     "typing": "Annotated Literal NotRequired cast",
@@ -19,7 +19,7 @@ _NAMES = {
         Agent Budget Function Graph Hook Limits McpServer Plugin Price Provider Question
         Record Run Step Subworkflow TypedDict Validator Workflow at built_for defined field_of
         first_index has_field in_order inputs_as_json last_index merge plain same text
-        without_none non_null_items
+        without_none non_null_items by_time round_down round_up unique
         Variables convert
     """,
     f"{RUNTIME}.definitions.values": "among as_variant compare_times",

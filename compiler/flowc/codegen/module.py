@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from flowc.codegen.code import Code, dict_of, escaped, list_of, literal, quoted
 from flowc.codegen.declarations import Declarations, keywords_of, where_set
+from flowc.codegen.delegates import delegate_functions, delegates_use_vars
 from flowc.codegen.expressions import ExpressionWriter
 from flowc.codegen.flow import GraphFlow
 from flowc.codegen.frame import Frame
@@ -102,12 +103,14 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
         body = GraphFlow(unit, spec.flow)
         lines, uses_task = body.write(), body.live.uses_task
         is_vars_read = Vars(spec.vars) in body.live.read
-        exits = (spec.flow.exits[step.ref] for step in steps)
+        exits = (spec.flow.exits[s.ref] for s in steps if not s.ref.is_delegate)
         routers, asks = [e.step.name for e in exits if e.choices or e.holds], []
     else:
         lines, uses_task = team_body(unit, spec.flow), True
         is_vars_read = Vars(spec.vars) in team_reads(unit)
         routers, asks = [], questions(spec.flow)
+    is_vars_read |= delegates_use_vars(unit, steps)
+    lines = [*delegate_functions(unit, steps), *lines]
     lines = [*declaration(unit, is_read=is_vars_read), *lines]
     flow = unit.function_name("flow")
     header = (
@@ -152,11 +155,23 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
 
 
 def _steps_that_run(spec: Spec) -> list[Step]:
-    if not isinstance(spec.flow, Graph):
-        return list(spec.steps.values())
-    topology = spec.flow.topology
-    running = (step for step in spec.steps.values() if step.ref in topology.index)
-    return sorted(running, key=lambda step: topology.ranks[step.ref])
+    """A delegate comes before its callers, whose constants name it."""
+    steps = [step for step in spec.steps.values() if not step.ref.is_delegate]
+    if isinstance(spec.flow, Graph):
+        topology = spec.flow.topology
+        running = (step for step in steps if step.ref in topology.index)
+        steps = sorted(running, key=lambda step: topology.ranks[step.ref])
+    ordered: dict[Step, None] = {}
+
+    def add(step: Step) -> None:
+        if step not in ordered:
+            for delegate in step.delegates if isinstance(step, Agent) else ():
+                add(spec.steps[delegate.name])
+            ordered[step] = None
+
+    for step in steps:
+        add(step)
+    return list(ordered)
 
 
 def _task(unit: Unit, inputs: str) -> Code | None:

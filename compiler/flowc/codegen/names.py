@@ -21,7 +21,7 @@ TYPE_WORDS = {
 _RESERVED = {
     *LIBRARY,
     *("_", "__name__"),
-    *("variables", "error"),
+    *("variables", "request", "error"),
     *("run", "inputs", "item", "graph", "values", "targets", "step", "workflow"),
 }
 

@@ -22,6 +22,8 @@ def team_body(unit: Unit, team: Team) -> list[str]:
     frame, library, run = Frame(unit), unit.module.library, Code("run")
     lines, members = [], {}
     for step in unit.spec.steps.values():
+        if step.ref.is_delegate:
+            continue
         members[step.ref] = code = calls.instance(step, frame)
         if isinstance(step, Subworkflow) and step.arguments:
             inputs = dict_of(calls.arguments(step, frame))

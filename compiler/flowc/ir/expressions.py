@@ -114,9 +114,17 @@ class Vars(_Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Item(_Node):
-    """Under `forEach`."""
+    """What a step is run for: `item` under `forEach`, or a delegate's `request`."""
 
     type: Type
+    name: str = "item"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ItemIndex(_Node):
+    """`index`, under `forEach`."""
+
+    type: ClassVar[Type] = INTEGER
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,6 +172,11 @@ class LoopVariable(_Node):
     depth: int
     type: Type
 
+    @staticmethod
+    def each(item: Type) -> LoopVariable:
+        """That of a filter which looks at each item. No spec can name it."""
+        return LoopVariable("each", -1, item)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LoopIndex(_Node):
@@ -201,10 +214,23 @@ class Index(_Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EndItem(_Node):
-    """`owner | first`, or `owner | last`"""
+    """`owner | first`, `last`, `min` or `max`"""
 
     owner: Expr
-    end: Literal["first", "last"]
+    end: Literal["first", "last", "min", "max"]
+    type: Type
+    keys: tuple[Expr, ...] = ()
+    """As `Arranged.keys`."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Slice(_Node):
+    """`owner[start:stop:step]`"""
+
+    owner: Expr
+    start: Expr | None
+    stop: Expr | None
+    step: int | None
     type: Type
 
 
@@ -348,6 +374,29 @@ class Filtered(_Node):
     type: Type
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Comprehension(_Node):
+    """`items | selectattr(…)`, `rejectattr(…)` or `map(…)`, or those in a row."""
+
+    variable: LoopVariable
+    items: Expr
+    body: Expr
+    condition: Expr
+    type: ListOf
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Arranged(_Node):
+    """`items | sort(…)`, or `items | unique(…)`"""
+
+    how: Literal["sort", "unique"]
+    items: Expr
+    keys: tuple[Expr, ...]
+    """What is compared, in terms of `LoopVariable.each`. Without any, the items are."""
+    reverse: bool
+    type: ListOf
+
+
 # Text and data
 
 
@@ -379,7 +428,7 @@ class ListLiteral(_Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ObjectLiteral(_Node):
-    """A mapping in the spec."""
+    """`{"a": b}`, or a mapping in the spec"""
 
     keys: tuple[str, ...]
     values: tuple[Expr, ...]
@@ -389,7 +438,7 @@ class ObjectLiteral(_Node):
 Fallible: TypeAlias = StepValue | Previous
 """Names that may be undefined."""
 Variable: TypeAlias = Fallible | Inputs | Vars | Result
-Name: TypeAlias = Variable | Task | Item | Visits | LoopVariable | LoopIndex
+Name: TypeAlias = Variable | Task | Item | ItemIndex | Visits | LoopVariable | LoopIndex
 Access: TypeAlias = Attribute | Index | EndItem
 """These reach into an `owner`, and pass on its being undefined."""
 Expr: TypeAlias = (
@@ -412,6 +461,9 @@ Expr: TypeAlias = (
     | Default
     | Join
     | Filtered
+    | Slice
+    | Comprehension
+    | Arranged
     | Text
     | For
     | ListLiteral
@@ -419,6 +471,7 @@ Expr: TypeAlias = (
 )
 
 INVALID = Invalid()
+REQUEST = Item(STRING, "request")
 
 
 @dataclass(frozen=True)

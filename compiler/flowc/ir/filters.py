@@ -26,7 +26,11 @@ class Filter:
     python: Import | str
     """A function that is passed the value, or else the name of the value's method."""
     parameters: tuple[Type, ...] = ()
-    """The arguments that it needs, which are passed on in order."""
+    """Its arguments, which are passed on in order."""
+    optional: int = 0
+    """How many of the last may be left out."""
+    names: tuple[str, ...] = ()
+    """Jinja's, by which they may be given."""
     sees_nulls: bool = False
     """Otherwise it is handed a list without them."""
 
@@ -35,9 +39,25 @@ class Filter:
 class SpecialFilter:
     """One with an expression node of its own, as it is more than a call."""
 
-    name: Literal["default", "join", "first", "last"]
+    name: Literal[
+        "default",
+        "join",
+        "first",
+        "last",
+        "round",
+        "list",
+        "sum",
+        "min",
+        "max",
+        "sort",
+        "unique",
+        "map",
+        "selectattr",
+        "rejectattr",
+    ]
     help: str
-    most_arguments: int = 0
+    names: tuple[str, ...] = ()
+    """Of its arguments, which may all be left out or given by name."""
 
 
 def _text_to_text(value: Type) -> Type | None:
@@ -50,16 +70,19 @@ def _length(value: Type) -> Type | None:
     return INTEGER if is_sized else None
 
 
+_BY = ", by its `attribute` if one is named. Letter case is ignored."
+_COMPARED = ("case_sensitive", "attribute")
+_TESTED = ("attribute", "test", "value")
 _ALL: tuple[Filter | SpecialFilter, ...] = (
     SpecialFilter(
         name="default",
         help="The value, or the argument where the value is undefined.",
-        most_arguments=2,
+        names=("default_value", "boolean"),
     ),
     SpecialFilter(
         name="join",
         help="The items as one text, with the argument between them.",
-        most_arguments=1,
+        names=("d", "attribute"),
     ),
     Filter(
         name="length",
@@ -100,6 +123,48 @@ _ALL: tuple[Filter | SpecialFilter, ...] = (
         python=Import(RUNTIME, "to_json"),
         sees_nulls=True,
     ),
+    Filter(
+        name="replace",
+        help="The text with each match of the first argument replaced by the second.",
+        takes="text",
+        result=_text_to_text,
+        python="replace",
+        parameters=(STRING, STRING, INTEGER),
+        optional=1,
+        names=("old", "new", "count"),
+    ),
+    SpecialFilter(
+        name="round",
+        help='The number to so many places. The method is "common", "ceil" or "floor".',
+        names=("precision", "method"),
+    ),
+    SpecialFilter(
+        name="sum",
+        help="The total of the items, or of their `attribute`.",
+        names=("attribute", "start"),
+    ),
+    SpecialFilter(name="min", help=f"The smallest item{_BY}", names=_COMPARED),
+    SpecialFilter(name="max", help=f"The largest item{_BY}", names=_COMPARED),
+    SpecialFilter(
+        name="sort", help=f"The items in order{_BY}", names=("reverse", *_COMPARED)
+    ),
+    SpecialFilter(name="unique", help=f"The first of each value{_BY}", names=_COMPARED),
+    SpecialFilter(
+        name="map",
+        help='One field of each item, as in `map(attribute="name")`.',
+        names=("attribute", "default"),
+    ),
+    SpecialFilter(
+        name="selectattr",
+        help='The items whose field is true or passes a test: `selectattr("n", ">", 2)`.',
+        names=_TESTED,
+    ),
+    SpecialFilter(
+        name="rejectattr",
+        help="The items that `selectattr` would leave out.",
+        names=_TESTED,
+    ),
+    SpecialFilter(name="list", help="The items, or a text's characters, as a list."),
 )
 FILTERS: dict[str, Filter | SpecialFilter] = {one.name: one for one in _ALL}
 
@@ -122,3 +187,18 @@ WITHOUT_NULLS = _over_nulls(
 )
 FIRST_INDEX = _over_nulls("first_index", lambda _: INTEGER)
 LAST_INDEX = _over_nulls("last_index", lambda _: INTEGER)
+
+
+def _part(name: str, python: Import) -> Filter:
+    return Filter(name=name, help="", takes="", result=lambda _: None, python=python)
+
+
+# The calls that some special filters come to, which have typed them already.
+SUM = _part("sum", Import("builtins", "sum"))
+CHARACTERS = _part("list", Import("builtins", "list"))
+BY_TIME = _part("by_time", Import(RUNTIME, "by_time"))
+ROUNDINGS = {
+    "common": _part("round", Import("builtins", "round")),
+    "ceil": _part("round", Import(RUNTIME, "round_up")),
+    "floor": _part("round", Import(RUNTIME, "round_down")),
+}

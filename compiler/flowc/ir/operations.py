@@ -17,6 +17,7 @@ from flowc.ir.expressions import (
     Const,
     EndItem,
     Expr,
+    Filtered,
     In,
     Index,
     IsDefined,
@@ -30,6 +31,7 @@ from flowc.ir.expressions import (
     Task,
     Text,
 )
+from flowc.ir.filters import BY_TIME
 from flowc.ir.scalar_text import as_text
 from flowc.ir.scalars import BOOLEAN, DATETIME, INTEGER, NUMBER, STRING
 from flowc.ir.step_ref import StepRef
@@ -156,6 +158,7 @@ def can_raise(expr: Expr) -> bool:
     """Whether any part of it fails on some values of the right type."""
     return any(
         isinstance(part, Index | EndItem)
+        or (isinstance(part, Filtered) and part.filter is BY_TIME)
         or (
             isinstance(part, Compare | In)
             and DATETIME in types.parts_of(part.operands[0].type)

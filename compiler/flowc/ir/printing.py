@@ -7,8 +7,10 @@ from typing import assert_never
 
 from flowc.ir.expressions import (
     Arithmetic,
+    Arranged,
     Attribute,
     Compare,
+    Comprehension,
     Conditional,
     Const,
     Default,
@@ -23,6 +25,7 @@ from flowc.ir.expressions import (
     IsDefined,
     IsVariant,
     Item,
+    ItemIndex,
     Join,
     ListConcat,
     ListLiteral,
@@ -37,6 +40,7 @@ from flowc.ir.expressions import (
     OrNull,
     Previous,
     Result,
+    Slice,
     StepValue,
     Task,
     Text,
@@ -61,11 +65,11 @@ def spell(expr: Expr) -> str:
             return "inputs"
         case Vars():
             return "vars"
-        case Item():
-            return "item"
+        case ItemIndex():
+            return "index"
         case Previous():
             return "previous"
-        case Result(name=name) | LoopVariable(name):
+        case Result(name=name) | Item(name=name) | LoopVariable(name):
             return name
         case LoopIndex():
             return "loop.index0"
@@ -77,8 +81,15 @@ def spell(expr: Expr) -> str:
             return _atom(owner) + _member(name)
         case Index(owner, key):
             return f"{_atom(owner)}[{spell(key)}]"
-        case EndItem(owner, end):
-            return _filter(owner, end)
+        case EndItem(owner, end, keys=keys):
+            return _filter(owner, end) + "(…)" * any(_has_field(key) for key in keys)
+        case Slice(owner, start, stop, step):
+            bounds = ":".join(spell(one) if one else "" for one in (start, stop))
+            return f"{_atom(owner)}[{bounds}{f':{step}' if step else ''}]"
+        case Arranged(how, items, keys, reverse):
+            return _filter(items, how) + "(…)" * (reverse or any(map(_has_field, keys)))
+        case Comprehension(variable, items, body):
+            return _filter(items, "selectattr" if body == variable else "map") + "(…)"
         case Default(value, fallback):
             return _filter(value, "default", fallback)
         case Join(items, separator):
@@ -124,6 +135,10 @@ def spell_step(name: str) -> str:
     return name if is_bare else f"steps[{_json(name)}]"
 
 
+def _has_field(key: Expr) -> bool:
+    return any(isinstance(part, Attribute) for part in key.walk())
+
+
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=as_text)
 
@@ -134,13 +149,15 @@ def _member(name: str) -> str:
 
 def _atom(expr: Expr) -> str:
     expr = expr.value if isinstance(expr, Narrowed) else expr
-    is_whole = isinstance(expr, Name | Const | Attribute | Index | ListLiteral)
+    is_whole = isinstance(expr, Name | Const | Attribute | Index | Slice | ListLiteral)
     return spell(expr) if is_whole else f"({spell(expr)})"
 
 
 def _operand(expr: Expr) -> str:
     """A filter binds more tightly than any operator."""
-    is_filter = isinstance(expr, EndItem | Default | Join | Filtered)
+    is_filter = isinstance(
+        expr, EndItem | Default | Join | Filtered | Arranged | Comprehension
+    )
     return spell(expr) if is_filter else _atom(expr)
 
 

@@ -24,6 +24,10 @@ class StepRef:
     """Whether the run goes on if it fails, or if one of its items does."""
     sets: frozenset[str] = frozenset()
     """The variables that it assigns."""
+    delegates_set: frozenset[str] = frozenset()
+    """Those that its delegates may assign while it runs."""
+    is_delegate: bool = False
+    """Whether agents call it as a tool, so that no edge leads to it."""
     is_start: bool = False
     is_end: bool = False
     type: Type = field(init=False)
@@ -37,6 +41,10 @@ class StepRef:
     def allow_null_items(self) -> None:
         """Only before the templates that read it are typed."""
         self.type = ListOf(nullable(self.yields))
+
+    @property
+    def changes(self) -> frozenset[str]:
+        return self.sets | self.delegates_set
 
     @property
     def may_be_undefined(self) -> bool:

@@ -23,6 +23,8 @@ ValuePath: TypeAlias = tuple[str | int | None, ...]
 class Plugin:
     use: Import
     read_only: bool = False
+    keywords: tuple[str, ...] = ()
+    """The names under its `with`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,6 +53,9 @@ class Agent(_Step):
     provider: Provider | None
     model_options: ModelOptions
     plugins: tuple[Plugin, ...]
+    plugin_arguments: Mapping[Import, Mapping[str, Expr]]
+    delegates: tuple[StepRef, ...]
+    keep_history: bool
     servers: tuple[McpServer, ...]
     code_interpreter: bool
     tool_options: ToolOptions
@@ -89,6 +94,7 @@ def expressions_of(step: Step) -> list[Expr]:
     match step:
         case Agent():
             found = [
+                *(e for own in step.plugin_arguments.values() for e in own.values()),
                 *step.attach,
                 *step.validator_arguments.values(),
                 step.instructions,
@@ -117,6 +123,10 @@ def map_expressions(step: Step, change: Callable[[Expr], Expr]) -> Step:
                 step,
                 instructions=instructions and changed(instructions),
                 prompt=prompt and changed(prompt),
+                plugin_arguments={
+                    plugin: {name: change(one) for name, one in given.items()}
+                    for plugin, given in step.plugin_arguments.items()
+                },
                 attach=tuple(map(change, step.attach)),
                 validator_arguments={
                     name: change(one) for name, one in step.validator_arguments.items()

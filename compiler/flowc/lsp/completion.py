@@ -17,7 +17,14 @@ from flowc.lsp.notation import about, brief
 from flowc.lsp.view import Look, View, view_at
 from flowc.source import Source
 
-_LISTS = ("tooptions", "participantagents", "outputfrom", "mcpservers", "oneof")
+_LISTS = (
+    "tooptions",
+    "participantagents",
+    "outputfrom",
+    "mcpservers",
+    "delegates",
+    "oneof",
+)
 _PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)(?:[^\W\d]|\$)(?:[\w .-]*\w)?")
 
 
@@ -69,14 +76,20 @@ def _names(view: View) -> list[Suggestion]:
         return []
     if role == "type":
         return type_suggestions(view)
-    steps = [
-        step for step in spec.steps.values() if step.ref not in spec.roles.values()
-    ]
+    steps = [step for step in spec.wired if step.ref not in spec.roles.values()]
     suggestions: list[Suggestion] = []
     if role in ("step", "target"):
         suggestions = [step_suggestion(step, step.ref.name) for step in steps]
         if role == "target" and spec.kind != "Handoff":
             suggestions.append(Suggestion("$end", "$end", "keyword", "ends this path"))
+    elif role == "delegate":
+        own = {node.text for node in view.around("name")}
+        suggestions = [
+            step_suggestion(step, name)
+            for name, step in spec.steps.items()
+            if step.kind in ("agent", "workflow") and name not in own
+            if step.ref not in spec.roles.values()
+        ]
     elif role == "option":
         options = {node.text for node in view.around("toOptions")}
         suggestions = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from flowc.analysis.expressions.list_filters import TESTS
 from flowc.analysis.resolve.declarations import StepDecl
 from flowc.ir import types
 from flowc.ir.filters import FILTERS, Filter
@@ -51,7 +52,7 @@ def suggestions_in(
 ) -> list[Suggestion]:
     """`style` is that of the scalar, whose own quote is best avoided inside it."""
     quote, tokens = "'" if style in ('"', "json") else '"', typed.tokens
-    if literals := _literals(typed, context):
+    if literals := _filter_argument(typed, context) or _literals(typed, context):
         return [_literal(suggestion, typed.quote, quote) for suggestion in literals]
     if typed.follows("==", "!=") and not typed.quote:
         compared = context.value(operand(tokens[:-1])).type
@@ -97,6 +98,23 @@ def _literals(typed: Fragment, context: ExpressionContext) -> list[Suggestion]:
         before = before[: -2 if before[-2:] == ["not", "in"] else -1]
         return _values(context.value(operand(before)).type, listed)
     return [] if listed else _members(operand(before), context)
+
+
+def _filter_argument(typed: Fragment, context: ExpressionContext) -> list[Suggestion]:
+    """The fields that a filter of a list can name, or the tests of `selectattr`."""
+    tokens = typed.tokens
+    if "(" not in tokens:
+        return []
+    opening = len(tokens) - 1 - tokens[::-1].index("(")
+    given, applied = tokens[opening + 1 :], tokens[max(0, opening - 2) : opening]
+    if applied[:1] != ["|"] or ")" in given:
+        return []
+    selects = applied[1] in ("selectattr", "rejectattr")
+    if selects and given[1:] == [","]:
+        return [Suggestion(name, name, "value") for name in TESTS]
+    if given[-2:] == ["attribute", "="] or (selects and not given):
+        return _members(f"({operand(tokens[: opening - 2])} | first)", context)
+    return []
 
 
 def _values(type_: Type, listed: list[str]) -> list[Suggestion]:
@@ -154,14 +172,7 @@ def _steps(context: ExpressionContext) -> list[Suggestion]:
 def _filters(value: str, context: ExpressionContext) -> list[Suggestion]:
     """Those that take this value, or all if its type is not known."""
     subject = context.value(value).type
-    results = {
-        name: (
-            one.result(subject)
-            if isinstance(one, Filter)
-            else context.value(f"{value} | {name}").type
-        )
-        for name, one in FILTERS.items()
-    }
+    results = {name: _result(name, value, subject, context) for name in FILTERS}
     fitting = [
         Suggestion(name, name, "filter", brief(result), FILTERS[name].help)
         for name, result in results.items()
@@ -173,6 +184,19 @@ def _filters(value: str, context: ExpressionContext) -> list[Suggestion]:
             for name, one in FILTERS.items()
         ]
     return fitting
+
+
+def _result(
+    name: str, value: str, subject: Type, context: ExpressionContext
+) -> Type | None:
+    """Of a filter that needs a field, with the first that suits it."""
+    if isinstance(one := FILTERS[name], Filter):
+        return one.result(subject)
+    item = types.item_type(subject) or subject
+    fields = types.fields_of(types.members(item)[0]) if "attribute" in one.names else {}
+    forms = ["", *(f"(attribute={field!r})" for field in fields)]
+    found = (context.value(f"{value} | {name}{form}").type for form in forms)
+    return next((type_ for type_ in found if type_ is not types.UNKNOWN), None)
 
 
 def _names(context: ExpressionContext, quote: str) -> list[Suggestion]:

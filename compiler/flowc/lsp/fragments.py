@@ -77,7 +77,7 @@ def operand(tokens: list[str]) -> str:
     while start:
         start -= 1
         token, before = tokens[start], tokens[start - 1] if start else ""
-        depth += (token in (")", "]")) - (token in ("(", "["))
+        depth += (token in (")", "]", "}")) - (token in ("(", "[", "{"))
         goes_on = token in (".", "|") or before in (".", "|")
         is_field = start > 1 and tokens[start - 2] == "."
         applied = token in ("(", "[") and (ends_value(before) or is_field)

@@ -107,7 +107,10 @@ def _key(view: View) -> Symbol | None:
 
 def _value(view: View) -> Symbol | None:
     spec, role, span, name = view.spec, view.role, view.node.span, view.node.text
-    if role in ("step", "target", "option", "declaration") and name in spec.steps:
+    if (
+        role in ("step", "target", "option", "declaration", "delegate")
+        and name in spec.steps
+    ):
         return _step(span, spec.steps[name])
     if role == "server" and (server := spec.servers.get(name)):
         return Symbol(span, f"(MCP server) {name}", "", [server.fields["name"].span])

@@ -29,6 +29,7 @@ _ROLES = {
     r"|orchestration/concurrent/participantagents(?:/#)?",
     "target": rf"{_EDGE}/(?:to|tooptions|routes/#/to)(?:/#)?",
     "option": rf"{_EDGE}/parameters/(?:keywords/.+|default)",
+    "delegate": r"agents/#/delegates(?:/#)?",
     "declaration": rf"(?:{_AGENT}|{_STEP})/name",
     "server": rf"{_AGENT}/mcpservers(?:/#)?",
     "provider": rf"{_AGENT}/provider",
@@ -38,7 +39,7 @@ _ROLES = {
     "condition": rf"{_EDGE}/(?:routes/#/)?when",
     "items": rf"{_AGENT}/attach(?:/#)?|(?:{_STEP}|defaults)/foreach",
     "template": rf"{_AGENT}/validate/with/.+|task|output(?:/.*)?|(?:{_AGENT}|{_STEP})/(?:instructions|prompt|ask)"
-    rf"|{_STEP}/set/.+|vars/[^/]+/default(?:/.*)?",
+    rf"|{_STEP}/set/.+|vars/[^/]+/default(?:/.*)?|{_AGENT}/plugins/#/with/.+",
 }
 """What a value is, by its keys in lower case. `#` is an item of a list."""
 

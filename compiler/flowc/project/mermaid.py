@@ -19,7 +19,7 @@ Arrow = tuple[StepRef, StepRef, str]
 def arrows(spec: Spec) -> list[Arrow]:
     """Each way from one step to the next, with its label."""
     start, end = spec.start, spec.end
-    steps = [step.ref for step in spec.steps.values()]
+    steps = [step.ref for step in spec.steps.values() if not step.ref.is_delegate]
     match flow := spec.flow:
         case Magentic(manager):
             rounds = [
@@ -42,6 +42,12 @@ def arrows(spec: Spec) -> list[Arrow]:
             assert_never(flow)
     drawn = {source for source, target, _ in found if target is end}
     return [*found, *((step, end, label) for step in ending if step not in drawn)]
+
+
+def delegations(spec: Spec) -> list[tuple[StepRef, StepRef]]:
+    """Each agent, with each step that it may ask."""
+    agents = (step for step in spec.steps.values() if isinstance(step, Agent))
+    return [(agent.ref, delegate) for agent in agents for delegate in agent.delegates]
 
 
 def _edges(graph: Graph) -> Iterator[Arrow]:
@@ -73,6 +79,7 @@ def flowchart(spec: Spec) -> str:
     for source, target, label in arrows(spec):
         words = f'|"{_plain(label)}"|' if label.strip() else ""
         lines.append(f"    {ids[source]} -->{words} {ids[target]}")
+    lines += (f'    {ids[a]} -.->|"asks"| {ids[b]}' for a, b in delegations(spec))
     return "\n".join(lines) + "\n"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
 from flowc.ir.scalars import BOOLEAN, STRING
-from flowc.ir.steps import Agent
+from flowc.ir.steps import Agent, Subworkflow
 from flowc.syntax import Node
 from flowc.testing.cases import Answer
 from flowc.testing.participants import Participant
@@ -17,7 +17,8 @@ from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.definitions.values import text
 from flowc_runtime.teams.research import parsing
 
-FAIL, TO, STALLED = "$fail", "$to", "stalled"
+FAIL, TO, ASK, STALLED = "$fail", "$to", "$ask", "stalled"
+FILLER = "(Left out in a test.)"
 
 _RESEARCH: dict[str, tuple[Callable[[str], object], str]] = {
     "planner": (parsing.read_plan, "Write a list of questions."),
@@ -47,11 +48,14 @@ def _answer(
     if word is None:
         return Answer(label, node.span, "value", _value(node, participant, problems))
     allowed = [FAIL] * (participant.role != "person") + [TO] * bool(participant.targets)
+    allowed += [ASK] * bool(participant.delegates)
     if word not in allowed:
         hint = suggest(word, allowed, "Write the answer as text.")
         span = node.fields[word].key_span or node.span
         problems.error(span, "unknown-key", f"`{word}` does not apply here", hint)
         return Answer(label, node.span, "value", None)
+    if word == ASK:
+        return _ask(label, node, participant, problems)
     fields = {word: types.Field(STRING)}
     if word == TO:
         fields[TO] = types.Field(types.Enum(participant.targets))
@@ -60,6 +64,24 @@ def _answer(
     data = typed_value(node, types.Record(word, fields), problems)
     stalled = data.get(STALLED, False)
     return Answer(label, node.span, "to" if word == TO else "fail", data[word], stalled)
+
+
+def _ask(
+    label: str, node: Node, participant: Participant, problems: Problems
+) -> Answer:
+    steps = {step.ref.name: step for step in participant.delegates}
+    name = typed_value(node.fields[ASK], types.Enum(tuple(steps)), problems)
+    if name not in steps:
+        return Answer(label, node.span, "value", None)
+    fields, arguments = {"request": types.Field(STRING, FILLER)}, {"request": FILLER}
+    if isinstance(step := steps[name], Subworkflow) and step.spec.inputs.fields:
+        inputs, fixed = step.spec.inputs.fields, step.arguments or {}
+        fields = {key: one for key, one in inputs.items() if key not in fixed}
+        arguments = {}
+    shape = types.Record(ASK, {ASK: types.Field(STRING), **fields})
+    arguments |= typed_value(node, shape, problems)
+    arguments.pop(ASK, None)
+    return Answer(label, node.span, "ask", name, arguments=arguments)
 
 
 def _value(node: Node, participant: Participant, problems: Problems) -> Any:

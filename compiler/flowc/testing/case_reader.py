@@ -15,7 +15,7 @@ from flowc.syntax import Node, parse
 from flowc.testing.answers import read_answers
 from flowc.testing.assertions import read_assertion
 from flowc.testing.cases import Case, Failure
-from flowc.testing.participants import participants_of
+from flowc.testing.participants import is_step, participants_of
 from flowc.testing.values import typed_value
 from flowc_runtime.events import Status
 
@@ -123,12 +123,22 @@ class _CaseReader:
         if steps := expect.get("steps"):
             expect["steps"] = Node(_one_or_more(steps), steps.span)
             for name in expect["steps"].items:
-                self._is_known(name, self._steps)
+                self._check_listed(name)
         for node in _one_or_more(expect.get("assert")):
             self._text(node)
             if not isinstance(node.value, dict | list | None):
                 spec = self._loaded.spec
                 case.assertions.append(read_assertion(node, spec, self._problems))
+
+    def _check_listed(self, name: Node) -> None:
+        if not is_step(name.text, self._loaded.spec) and self._is_known(
+            name, self._steps
+        ):
+            message = (
+                f"`{name.text}` runs only when an agent asks, and is listed under it"
+            )
+            hint = "Write it as `Caller/Delegate`."
+            self._problems.error(name.span, "unknown-step", message, hint)
 
     def _section(self, node: Node, keys: Sequence[str], what: str) -> dict[str, Node]:
         if not isinstance(node.value, dict):

@@ -22,10 +22,12 @@ class Failure(NamedTuple):
 class Answer:
     step: str
     span: Span
-    form: Literal["value", "fail", "to"]
+    form: Literal["value", "fail", "to", "ask"]
     data: Any
-    """The step's value, the reason why it fails, or whom it passes the work to."""
+    """The step's value, the reason why it fails, or whom it passes the work to or asks."""
     stalled: bool = False
+    arguments: Any = None
+    """What it asks a delegate."""
 
 
 @dataclass

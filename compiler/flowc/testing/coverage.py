@@ -8,8 +8,9 @@ from typing import NamedTuple, assert_never
 from flowc.ir.graph import Graph
 from flowc.ir.spec import Spec
 from flowc.ir.teams import DeepResearch, Handoff, Magentic
-from flowc.project.mermaid import arrows
+from flowc.project.mermaid import arrows, delegations
 from flowc.project.visits import Trace, ended_silently
+from flowc.testing.participants import declared_label
 
 
 class Route(NamedTuple):
@@ -25,15 +26,18 @@ def routes(spec: Spec, traces: Iterable[Trace]) -> list[Route]:
     traces = list(traces)
     visits = [visit for trace in traces for visit in trace.walk()]
     whole = [v for trace in traces if _has_result(trace) for v in trace.walk()]
-    taken = {(v.step, e["to"]) for v in visits for e in v.of_type("route_chosen")}
-    taken |= {(before.step, visit.name) for visit in visits for before in visit.after}
-    entered = {visit.owner.step for visit in visits if visit.owner}
+    labels = {visit: declared_label(visit) for visit in visits}
+    taken = {(labels[v], e["to"]) for v in visits for e in v.of_type("route_chosen")}
+    taken |= {(labels[before], v.name) for v in visits for before in v.after}
+    taken |= {(labels[v.owner], v.name) for v in visits if v.owner}
+    entered = {labels[visit.owner] for visit in visits if visit.owner}
 
     def within(spec: Spec, prefix: str) -> Iterator[Route]:
-        own = (visit for visit in whole if visit.step == prefix + visit.name)
+        own = (visit for visit in whole if labels[visit] == prefix + visit.name)
         end = spec.end.name
-        taken.update((v.step, end) for v in own if ended_silently(v, spec))
-        for (source, target), label in _choices(spec).items():
+        taken.update((labels[v], end) for v in own if ended_silently(v, spec))
+        asks = {(agent.name, step.name): "" for agent, step in delegations(spec)}
+        for (source, target), label in (_choices(spec) | asks).items():
             source = prefix + source
             yield Route(source, target, label, (source, target) in taken)
         for name, inner in spec.subworkflows.items():

@@ -13,8 +13,8 @@ def listed_visits(
 ) -> list[Visit]:
     """The finished visits that a list with these names speaks of.
 
-    It speaks of a sub-workflow's steps only if it names one, and may then leave out
-    the sub-workflow itself.
+    It speaks of a sub-workflow's steps, or an agent's delegates, only if it names one.
+    It may then leave out the sub-workflow or the agent itself.
     """
     opened = {name[:at] for name in names for at, c in enumerate(name) if c == "/"}
     return [

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flowc.ir.spec import Spec
-from flowc.ir.steps import Function, Step, Subworkflow
+from flowc.ir.steps import Agent, Function, Step, Subworkflow
 from flowc.ir.teams import PLAN_REVIEW, DeepResearch, Handoff, Magentic
+from flowc.project.visits import Visit
 from flowc_runtime.teams import magentic_prompts
 
 REPLY = ".reply"
@@ -20,6 +21,7 @@ class Participant(NamedTuple):
     """Its key in a team, such as `manager`; `person` for one whom a team asks."""
     targets: tuple[str, ...] = ()
     """Those to whom it can pass the work."""
+    delegates: tuple[Step, ...] = ()
 
     @property
     def is_workflow(self) -> bool:
@@ -38,6 +40,35 @@ class Participant(NamedTuple):
 
 def participants_of(spec: Spec) -> dict[str, Participant]:
     return dict(_participants(spec, ""))
+
+
+def declared_label(visit: Visit) -> str:
+    """The name that a case answers for. A delegate's leaves out its callers."""
+    around = visit.owner
+    while around and around.kind == "agent":
+        around = around.owner
+    return f"{declared_label(around)}/{visit.name}" if around else visit.name
+
+
+def is_step(label: str, spec: Spec) -> bool:
+    """Whether a visit can have this label, which for a delegate names its callers."""
+
+    def among(rest: str, steps: Iterable[Step], owner: Spec) -> bool:
+        for step in steps:
+            name = step.ref.name
+            if rest == name:
+                return True
+            if not rest.startswith(f"{name}/"):
+                continue
+            inner = rest.removeprefix(f"{name}/")
+            if isinstance(step, Subworkflow) and is_step(inner, step.spec):
+                return True
+            asked = step.delegates if isinstance(step, Agent) else ()
+            if among(inner, (owner.steps[one.name] for one in asked), owner):
+                return True
+        return False
+
+    return among(label, (s for s in spec.steps.values() if not s.ref.is_delegate), spec)
 
 
 def is_final_request(prompt: str) -> bool:
@@ -60,6 +91,10 @@ def _participants(spec: Spec, prefix: str) -> Iterator[tuple[str, Participant]]:
         elif isinstance(team, Handoff):
             edges = (edge for edge in team.edges if not edge.target.is_end)
             targets = [edge.target.name for edge in edges if edge.source is step.ref]
-        yield prefix + name, Participant(step, role, tuple(dict.fromkeys(targets)))
+        asked = step.delegates if isinstance(step, Agent) else ()
+        delegates = tuple(spec.steps[one.name] for one in asked)
+        yield prefix + name, Participant(
+            step, role, tuple(dict.fromkeys(targets)), delegates
+        )
         if isinstance(step, Subworkflow):
             yield from _participants(step.spec, f"{prefix}{name}/")

@@ -17,6 +17,7 @@ from flowc.testing.assertions import Undefined
 from flowc.testing.cases import Answer, Case, Failure
 from flowc.testing.display import as_yaml, brief, side_by_side
 from flowc.testing.order import closest_order, listed_visits
+from flowc.testing.participants import declared_label
 from flowc.testing.script import RUN_ID, Script
 from flowc.testing.values import typed_value, with_python_scalars
 from flowc_runtime.core.errors import FlowError
@@ -137,11 +138,15 @@ def _known(
     if script.trace.top:
         known["task"] = task(inputs) if callable(task) else task
     visits = listed_visits(script.trace, (), script.filled_in)
-    counts = Counter(visit.step for visit in visits)
+    finished = (v for v in script.trace.walk() if v.status != "unfinished")
+    visits += (
+        v for v in finished if v.step != declared_label(v) == v.name
+    )  # Delegates.
+    counts = Counter(map(declared_label, visits))
     known |= {
         spell(Visits(s.ref)): counts[name] for name, s in loaded.spec.steps.items()
     }
-    return known | {spell_step(visit.step): visit.value for visit in visits}
+    return known | {spell_step(declared_label(v)): v.value for v in visits}
 
 
 def _false_assertions(case: Case, known: dict[str, Any]) -> Iterator[Failure]:

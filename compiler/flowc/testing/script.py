@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar, cast
 from flowc.diagnostics import counted
 from flowc.project.loading import Loaded
 from flowc.project.visits import Trace, Visit
+from flowc.testing.answers import FILLER
 from flowc.testing.cases import Answer, Case, Failure
 from flowc.testing.item_order import ItemOrder
 from flowc.testing.participants import REPLY, is_final_request, participants_of
@@ -28,7 +29,6 @@ from flowc_runtime.teams.magentic_prompts import Ledger
 R = TypeVar("R")
 
 RUN_ID = "flowc-test"
-_FILLER = "(Left out in a test.)"
 
 
 class Script:
@@ -81,19 +81,26 @@ class Script:
 
     async def perform(self, effect: effects.Effect[R]) -> R:
         await self._items.turn_of(self.trace.at(effect.key))
-        return cast(R, await self._perform(effect, "/".join(effect.path)))
+        return cast(R, await self._perform(effect, "/".join(self._declared(effect))))
+
+    def _declared(self, effect: effects.Effect[Any]) -> tuple[str, ...]:
+        """A delegate has one list of answers, whoever asks it."""
+        return self._workflow.locate(effect.path).path if effect.path else ()
 
     async def _perform(self, effect: effects.Effect[Any], label: str) -> object:
         match effect:
             case effects.ModelCall(purpose="summary"):
-                return Reply(_FILLER)
+                return Reply(FILLER)
             case effects.ModelCall() if self._participants[label].role == "manager":
                 return await self._manage(effect, label)
             case effects.ModelCall():
                 return self._reply(effect, await self._take(label, effect))
             case effects.ListTools():
                 agent = self._workflow.locate(effect.path).step
-                gated = agent.approve_tools if isinstance(agent, Agent) else ()
+                assert isinstance(agent, Agent)
+                gated = (
+                    n for n in agent.approve_tools if n not in agent.delegates_by_tool
+                )
                 return tuple(effects.Tool(name, "", {}) for name in gated)
             case effects.FunctionCall() if not self._is_real(effect, label):
                 return (await self._take(label, effect)).data
@@ -103,6 +110,8 @@ class Script:
                 if isinstance(effect, effects.FunctionCall) and effect.validates:
                     self._objections[label] = result
                 return result
+            case effects.Ask(key=key) if key.part.endswith(".approval"):
+                return "approve"
             case effects.Ask():
                 return await self._ask(effect)
             case effects.CanAsk():
@@ -117,6 +126,12 @@ class Script:
         return label in self._case.call and not self._left[label]
 
     def _reply(self, call: effects.ModelCall, answer: Answer) -> Reply:
+        if answer.form == "ask":
+            agent = self._workflow.locate(call.path).step
+            assert isinstance(agent, Agent)
+            tools = {step.name: name for name, step in agent.delegates_by_tool.items()}
+            asked = effects.Call("ask", tools[answer.data], text(answer.arguments))
+            return Reply("", (asked,))
         if answer.form != "to":
             agent = self._workflow.locate(call.path).step
             shape = agent.output if isinstance(agent, Agent) else str
@@ -139,24 +154,24 @@ class Script:
             if left and left[0].form == "fail" and left[0] is self.unused[0]:
                 await self._take(label, call)
             self.filled_in.add(visit)
-            return Reply(_FILLER)
+            return Reply(FILLER)
         if is_done := bool(left) and left[0].form == "value":
             self.filled_in.add(visit)
         answer = left[0] if is_done else await self._take(label, call)
         ledger = Ledger(
-            reason=_FILLER,
+            reason=FILLER,
             is_request_satisfied=is_done,
             is_in_loop=False,
             is_progress_being_made=not answer.stalled,
             next_speaker=(
                 self._participants[label].targets[0] if is_done else answer.data
             ),
-            instruction=_FILLER,
+            instruction=FILLER,
         )
         return Reply(text(plain(ledger)))
 
     async def _ask(self, ask: effects.Ask) -> object:
-        label = "/".join((*ask.path[:-1], ask.name + REPLY * ask.optional))
+        label = "/".join((*self._declared(ask)[:-1], ask.name + REPLY * ask.optional))
         if not self._left[label] and self._case.status == "waiting":
             self._items.parked(self.trace.at(ask.key))
             raise Waiting([ask])
@@ -170,7 +185,7 @@ class Script:
         answer = self._left[label].popleft()
         if answer.form == "fail":
             await self.scheduler.turn(AT_REST)
-            raise StepFailed(label, answer.data)
+            raise StepFailed(effect.step, answer.data)
         return answer
 
     def _lacking(self, label: str, effect: effects.Effect[Any]) -> str:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
 from flowc.ir.spec import Spec
+from flowc.ir.steps import Agent, Subworkflow
 from flowc.ir.teams import PLAN_REVIEW
 from flowc.project.loading import BadUse
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
-from flowc.testing.answers import FAIL, STALLED, TO
+from flowc.testing.answers import ASK, FAIL, STALLED, TO
 from flowc.testing.display import Inline
 from flowc.testing.participants import (
     REPLY,
     Participant,
+    declared_label,
     is_final_request,
     participants_of,
 )
+from flowc_runtime.core.keys import StepKey
 
 
 class Transcriber:
@@ -46,12 +50,12 @@ class Transcriber:
         return {k: value for k, value in case.items() if value not in (None, {}, [])}
 
     def _part(self, visit: Visit) -> Participant:
-        if visit.step not in self._participants:
+        if (label := declared_label(visit)) not in self._participants:
             raise BadUse(
                 f"run {self._run.info.id} has a step {visit.step}, and the spec no "
                 "longer does. Record a run of the spec as it is now."
             )
-        return self._participants[visit.step]
+        return self._participants[label]
 
     def _is_filled_in(self, visit: Visit) -> bool:
         if self._part(visit).role != "manager" or visit.status == "failed":
@@ -61,7 +65,7 @@ class Transcriber:
         return not is_final_request(visit.prompt)
 
     def _answers(self, visit: Visit) -> Iterator[dict[str, Any]]:
-        participant, label = self._part(visit), visit.step
+        participant, label = self._part(visit), declared_label(visit)
         is_entered = participant.is_workflow and label not in self._run.info.bound
         if (participant.has_items and not visit.is_item) or (
             is_entered and not self._whole
@@ -70,8 +74,11 @@ class Transcriber:
                 yield from self._answers(child)
             return
         if not self._is_filled_in(visit):
-            for retry in visit.of_type("step_retried"):
+            retries = visit.of_type("step_retried")
+            for attempt, retry in enumerate(retries):
+                yield from self._delegations(visit, attempt)
                 yield {label: {FAIL: retry["error"]}}
+            yield from self._delegations(visit, len(retries))
             if visit.status == "failed":
                 yield {label: {FAIL: visit.error}}
             elif visit.status == "completed":
@@ -84,6 +91,19 @@ class Transcriber:
             and f"{visit.place}:ask" in self._run.outcomes
         ):
             yield {label + REPLY: said or ""}
+
+    def _delegations(self, visit: Visit, attempt: int) -> Iterator[dict[str, Any]]:
+        for called in visit.children if visit.kind == "agent" else ():
+            if StepKey.parse(called.place).visits[-2].attempt != attempt:
+                continue
+            step, asked = self._part(called).step, {"request": called.prompt}
+            if isinstance(step, Subworkflow) and step.spec.inputs.fields:
+                inputs, fixed = json.loads(called.prompt), step.arguments or {}
+                asked = {key: one for key, one in inputs.items() if key not in fixed}
+            elif isinstance(step, Agent) and step.prompt:
+                asked = {}  # The request is somewhere within it.
+            yield {declared_label(visit): {ASK: called.name, **asked}}
+            yield from self._answers(called)
 
     def _value(self, visit: Visit, participant: Participant) -> Any:
         value = visit.value

@@ -57,7 +57,7 @@ class RunState:
     failures: dict[StepKey, tuple[StepKey, ...]] = field(default_factory=dict)
     """The visits and items that failed, each with the effects at fault."""
     positions: dict[StepKey, int] = field(default_factory=dict)
-    """The index in its list of each item that may run other steps."""
+    """The index in its list of each item."""
     summaries: dict[str, SharedSummary] = field(default_factory=dict)
     early_ends: EarlyEnds | None = None
     """Set as the run starts, if it has a `return` or `fail` step."""

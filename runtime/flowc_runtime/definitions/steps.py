@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
+from types import MethodType
 from typing import Any, ClassVar, Generic, cast
 
 from typing_extensions import TypeVar
@@ -25,6 +26,11 @@ def function_name(function: object) -> str:
     """`module:name`, of a function or a class, or else of an object's class."""
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"{getattr(named, '__module__', '')}:{getattr(named, '__qualname__', '')}"
+
+
+def _is_same(one: object, other: object) -> bool:
+    """A bound method is a new object each time that it is named."""
+    return one is other or (isinstance(one, MethodType) and one == other)
 
 
 def is_built_in(source: str) -> bool:
@@ -171,7 +177,7 @@ class Agent(Step, Generic[T]):
         filled = [
             (
                 replace(each, arguments=plain(arguments))
-                if isinstance(each, Plugin) and each.use == plugin
+                if isinstance(each, Plugin) and _is_same(each.use, plugin)
                 else each
             )
             for each in self.plugins

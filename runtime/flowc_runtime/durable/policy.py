@@ -150,6 +150,12 @@ class Records:
     def _same_call(self, record: Record, effect: Effect[Any]) -> bool:
         return record.step == effect.step and self._is_for(record, effect)
 
+    def acted_in(self, scope: StepKey) -> list[Record]:
+        """The calls that took effect within a visit, or may have, over all its attempts."""
+        outer = self._acting_calls(scope.visits[:-1])
+        own = [r for r in outer if r.key.is_within(scope)]
+        return sorted(own, key=lambda record: record.id)
+
     def _acting_calls(
         self, attempt: Attempt, like: Effect[Any] | None = None
     ) -> Iterator[Record]:

@@ -83,6 +83,9 @@ class Replayer(Journal):
         outcome = {"value": value}
         self.records.put(Record(now, key, key.label, decision.identity, outcome, now))
 
+    def acting_calls(self, scope: StepKey) -> list[str]:
+        return list(dict.fromkeys(r.about for r in self.records.acted_in(scope)))
+
     def item_numbers(self, key: StepKey, items: Sequence[object]) -> Sequence[int]:
         """Items are found by value, and equal ones in order."""
         decision = Decision(key, Identity())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -80,61 +81,68 @@ async def plan_resume(
     redo: Collection[str],
     rerun: Collection[str],
 ) -> ResumePlan:
-    to_redo = _paths(request.workflow, redo, "redo")
-    to_rerun = _paths(request.workflow, rerun, "rerun")
+    to_redo = _paths(request.workflow, stored, redo, "redo")
+    to_rerun = _paths(request.workflow, stored, rerun, "rerun")
     is_edited = spec_digest not in ("", request.workflow.digest)  # Format 1 kept none.
     reasons = ["the spec was edited"] * is_edited + [*request.changes]
     records = Records(stored, models)
     if to_redo:
         as_it_is = await DryRun(request, Records(stored, models)).run()
-        for path in to_redo:
-            _forget_failures(path, as_it_is, records)
-            reasons.append(f"--redo tries {'/'.join(path)} again")
-    for path in to_rerun:
-        _forget_all(path, records)
-        reasons.append(f"--rerun repeats {'/'.join(path)}")
-    labels = ["/".join(path) for path in to_redo]
+        for label, paths in to_redo.items():
+            _forget_failures(label, paths, as_it_is, records)
+            reasons.append(f"--redo tries {label} again")
+    for label, paths in to_rerun.items():
+        _forget_all(label, paths, records)
+        reasons.append(f"--rerun repeats {label}")
+    labels = ["/".join(path) for paths in to_redo.values() for path in paths]
     replay = await DryRun(request, records, labels).run()
     is_changed = bool(is_edited or not spec_digest or request.changes or to_rerun)
     return ResumePlan(request, replay, labels, reasons, Counter(numbered), is_changed)
 
 
-def _forget_failures(path: Path, replay: DryRun, records: Records) -> None:
+def _forget_failures(
+    label: str, paths: list[Path], replay: DryRun, records: Records
+) -> None:
     failures = replay.state.failures
-    blamed = [key for at, keys in failures.items() if at.path == path for key in keys]
-    if not blamed and not any(_is_in(e.key, path) for e in replay.blocked):
-        label = "/".join(path)
+    blamed = [key for at, keys in failures.items() if at.path in paths for key in keys]
+    if not blamed and not any(_is_in(e.key, paths) for e in replay.blocked):
         raise SetupError(
             f"cannot redo {label}: it has no failed or interrupted visit or item. "
             f"To repeat what it has finished, use --rerun {label}"
         )
     records.drop_blamed(blamed)
     for record in filter(None, map(records.at, blamed)):
-        if record.acts == "function" and record.key.path == path:
+        if record.acts == "function" and record.key.path in paths:
             records.drop(record)  # It ran, but gave a value of the wrong type.
 
 
-def _forget_all(path: Path, records: Records) -> None:
-    own = [record for record in records if _is_in(record.key, path)]
+def _forget_all(label: str, paths: list[Path], records: Records) -> None:
+    own = [record for record in records if _is_in(record.key, paths)]
     if not own:
-        raise SetupError(f"cannot rerun {'/'.join(path)}: it has not run yet")
+        raise SetupError(f"cannot rerun {label}: it has not run yet")
     for record in own:
         if record.state != "dropped" and record.key.part != "items":
             records.drop(record)
 
 
-def _is_in(key: StepKey, path: Path) -> bool:
-    return key.path[: len(path)] == path
+def _is_in(key: StepKey, paths: list[Path]) -> bool:
+    return any(key.path[: len(path)] == path for path in paths)
 
 
 def _paths(
-    workflow: WorkflowDefinition[Any, Any], names: Iterable[str], verb: str
-) -> list[Path]:
-    """A step of a sub-workflow needs its whole path only if it has a namesake."""
+    workflow: WorkflowDefinition[Any, Any],
+    stored: Sequence[Record],
+    names: Iterable[str],
+    verb: str,
+) -> dict[str, list[Path]]:
+    """Each step's label, with its path. A delegate has one under each of its callers.
+
+    A step of a sub-workflow needs its whole label only if it has a namesake.
+    """
     known = [path for path, step, _ in workflow.walk() if not isinstance(step, Hook)]
-    paths = []
+    paths, called = {}, _under_callers(workflow, stored) if names else {}
     for name in [names] if isinstance(names, str) else names:
-        meant = [path for path in known if "/".join(path) == name]
+        meant = [path for path in (*known, *called) if "/".join(path) == name]
         meant = meant or [path for path in known if path[-1] == name]
         if len(meant) > 1:
             either = " or ".join(map("/".join, meant))
@@ -142,5 +150,19 @@ def _paths(
         if not meant:
             steps = ", ".join(map("/".join, known))
             raise SetupError(f"cannot {verb} {name}: the steps are {steps}")
-        paths += meant
+        under = [path for path, declared in called.items() if declared in meant]
+        paths["/".join(meant[0])] = under or meant
     return paths
+
+
+def _under_callers(
+    workflow: WorkflowDefinition[Any, Any], stored: Sequence[Record]
+) -> dict[Path, Path]:
+    """The recorded paths that lead through a delegate's caller, each as it is declared."""
+    found = {}
+    for whole in dict.fromkeys(record.key.path for record in stored):
+        for path in (whole[:depth] for depth in range(2, len(whole) + 1)):
+            with suppress(KeyError):  # An edit has removed the step.
+                if (declared := workflow.locate(path).path) != path:
+                    found[path] = declared
+    return found

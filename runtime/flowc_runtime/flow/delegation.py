@@ -7,15 +7,16 @@ recorded, counted, timed and cancelled as any other step is.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import create_model
 
 from flowc_runtime.core import branch
 from flowc_runtime.core.effects import Tool, ToolOutput
 from flowc_runtime.core.errors import EffectFailed, StepFailed
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.core.tool_output import output_of
@@ -47,12 +48,25 @@ Request = str | Mapping[str, object]
 """What the model asks, or the inputs that it gives a workflow."""
 
 
-class Handler(NamedTuple):
-    """The flow's own code for a delegate that has templates."""
+class Handlers:
+    """A flow's own code for those of its delegates that have templates, by their names."""
 
-    function: Callable[[Any, Any], Awaitable[object]]
-    """Takes a `Run` and the request."""
-    sets_vars: bool
+    def __init__(self) -> None:
+        self.functions: dict[str, Callable[[Any, Any], Awaitable[object]]] = {}
+        """Each takes a `Run` and the request."""
+        self.sets: dict[str, Sequence[str]] = {}
+        self.variables: object = None
+        self._at_first: dict[StepKey, dict[str, object]] = {}
+
+    def set_under(self, agent: Agent[Any]) -> list[str]:
+        """The variables that its delegates may set."""
+        return [n for step in agent.all_delegates for n in self.sets.get(step.name, ())]
+
+    def begin_attempt(self, key: StepKey, agent: Agent[Any]) -> None:
+        """A retry asks its delegates anew, so what they had set is put back."""
+        now = {name: getattr(self.variables, name) for name in self.set_under(agent)}
+        for name, value in self._at_first.setdefault(key.owner, now).items():
+            setattr(self.variables, name, value)
 
 
 class Delegation:
@@ -63,17 +77,17 @@ class Delegation:
         runner: Runner,
         context: StepContext,
         agent: Agent[Any],
-        handlers: Mapping[str, Handler],
+        handlers: Handlers,
         visit: Callable[[Runner, Step, Request], Awaitable[object]],
     ) -> None:
         self._runner, self._context, self._visit = runner, context, visit
         self._steps, self._calls = agent.delegates_by_tool, Counter[str]()
         self.tools = tuple(_tool(name, step) for name, step in self._steps.items())
-        self.in_order = any(
-            (isinstance(step, Agent) and step.keep_history)
-            or (step.name in handlers and handlers[step.name].sets_vars)
+        self.in_order = bool(handlers.set_under(agent)) or any(
+            isinstance(step, Agent) and step.keep_history
             for step in agent.all_delegates
         )
+        self._not_again: dict[tuple[str, str], str] = {}
 
     def prepare(
         self, tool: str, arguments: dict[str, Any]
@@ -86,6 +100,8 @@ class Delegation:
     async def _call(self, step: Step, request: Request, number: int) -> ToolOutput:
         context, state = self._context, self._context.state
         task = request if isinstance(request, str) else to_json(request)
+        if told := self._not_again.get((step.name, task)):
+            raise EffectFailed(f"it was not asked the same again. {told}")
         runner = self._runner.for_delegate(context.key, task)
         runner.visits[step.name] = number - 1
         key, outer = runner.next_key(step), branch.current.set(branch.BranchContext())
@@ -96,6 +112,7 @@ class Delegation:
             told = f"{step.name} failed: {error.reason}"
             if calls := state.journal.acting_calls(key):
                 told += f"\nThese may have taken effect: {'; '.join(calls)}"
+                self._not_again[step.name, task] = told
             raise EffectFailed(told) from None
         finally:
             branch.current.reset(outer)

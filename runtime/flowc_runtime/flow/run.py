@@ -34,7 +34,7 @@ from flowc_runtime.definitions.values import ByName, Record, non_null_items, pla
 from flowc_runtime.definitions.variables import Variables
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow import endings, failures, routing
-from flowc_runtime.flow.delegation import Delegation, Handler, Request
+from flowc_runtime.flow.delegation import Delegation, Handlers, Request
 from flowc_runtime.flow.memories import Memories, Memory
 from flowc_runtime.flow.variables import V, take_up
 
@@ -56,7 +56,7 @@ class Run:
         self.task = runner.task
         self._excused: list[StepKey] = []
         self._latest_turns: dict[str, tuple[Agent[Any], str]] = {}
-        self._handlers: dict[str, Handler] = {}
+        self._handlers = Handlers()
         self.memories = Memories()
 
     async def agent(
@@ -102,6 +102,7 @@ class Run:
         agent, memory = turn.agent, self.memories.of(turn.agent)
         delegates, turn.kept = memory.delegates.copy(), memory.own
         if agent.delegates:
+            self._handlers.begin_attempt(turn.context.key, agent)
             visit = partial(self._visit_delegate, delegates)
             turn.delegates = Delegation(
                 self.runner, turn.context, agent, self._handlers, visit
@@ -111,12 +112,13 @@ class Run:
         return value
 
     def delegate(
-        self, step: Step, *, sets_vars: bool = False
+        self, step: Step, *, sets: Sequence[str] = ()
     ) -> Callable[[Called], Called]:
-        """Decorates what runs a delegate that has templates, whoever calls it."""
+        """Decorates what runs a delegate that has templates, and sets these variables."""
 
         def register(function: Called) -> Called:
-            self._handlers[step.name] = Handler(function, sets_vars)
+            self._handlers.functions[step.name] = function
+            self._handlers.sets[step.name] = sets
             return function
 
         return register
@@ -126,8 +128,10 @@ class Run:
     ) -> object:
         run = Run(runner)
         run._handlers, run.memories = self._handlers, memories
-        if handler := self._handlers.get(step.name):
-            return await handler.function(run, request)
+        if handler := self._handlers.functions.get(step.name):
+            return await failures.for_an_item(runner, step, partial(handler, run))(
+                request
+            )
         if isinstance(step, Agent):
             return await run.agent(step, text(request))
         assert isinstance(step, Subworkflow)
@@ -354,7 +358,16 @@ class Run:
     def variables(self, defaults: V) -> V:
         """The flow's `vars`. A conversation carries the outermost flow's to its next turn."""
         is_inner = bool(self.runner.key.visits)
-        return defaults if is_inner else take_up(defaults, self.runner.state)
+        variables = defaults if is_inner else take_up(defaults, self.runner.state)
+        self._handlers.variables = variables
+        return variables
+
+    @property
+    def index(self) -> int:
+        """Of the `forEach` item in hand, from 0."""
+        item = branch.current.get().item
+        assert item
+        return item.position
 
     def visits(self, step: Step) -> int:
         return self.runner.visits[step.name]

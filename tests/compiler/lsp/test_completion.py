@@ -59,7 +59,18 @@ def test_fields_in_every_style_finished_or_not(desk, spec, written, line_end):
         ("{% for o in Classifier.orders %}{% endfor %}{{ o.‸", ""),
         ("{{ Classifier.orders.‸", ""),
         ("{{ Classifier.urgent | ‸", "default tojson"),
-        ("{{ task | upper | ‸", "default length lower upper trim first last tojson"),
+        (
+            "{{ task | upper | ‸",
+            "default length lower upper trim first last tojson replace list",
+        ),
+        ("{{ Classifier.orders | sort(attribute='‸", "id buyer"),
+        ("{{ Classifier.orders[1:] | selectattr('‸", "id buyer"),
+        ("{{ (Classifier.orders | max(attribute='id')).‸", "id buyer"),
+        ("{{ {'a': task, 'b': 1}.‸", "a b"),
+        (
+            "{{ Classifier.orders | ‸",
+            "default join length first last tojson sum min max sort unique map selectattr rejectattr list",
+        ),
         ("{{ Classifier.category == ‸", "billing technical"),
         ("{{ 1 if inputs.tone != 'w‸", "warm dry"),
         ("{{ inputs.tone not in ['warm', ‸", "dry"),
@@ -256,6 +267,19 @@ def test_inputs_of_a_sub_workflow_that_has_errors(
 def test_a_filter_comes_with_its_help():
     text = 'agents:\n  - name: A\n    instructions: "{{ task | '
     found = complete(Source("job.yaml", text), len(text), read=None).suggestions
-    assert {one.label: one.about for one in found} == {
-        name: one.help for name, one in FILTERS.items() if name != "join"
-    }
+    assert (
+        {one.label: one.about for one in found}
+        == {one.label: FILTERS[one.label].help for one in found}
+        != {}
+    )
+
+
+def test_delegates_and_what_they_can_read(desk):
+    head = "workflowType: Sequential\ninputs: {id: integer}\nagents:\n"
+    assert list(
+        desk.offers(head + "  - {name: A, delegates: [‸]}\n  - {name: B}\n")
+    ) == ["B"]
+    head += "  - {name: A, delegates: [B]}\n  - name: B\n"
+    assert list(desk.offers(head + '    prompt: "{{ ‸ }}"\n')) == ["inputs", "request"]
+    plugin = '    plugins: [{use: "a:b", with: {c: "{{ inputs.‸ }}"}}]\n'
+    assert list(desk.offers(head + plugin)) == ["id"]

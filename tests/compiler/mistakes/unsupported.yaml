@@ -3,5 +3,5 @@ task: Go.
 agents:
   - name: A
     prompt: |
-      {{ task.upper() }} {{ task[1:] }}
+      {{ task.upper() }}
       {% set x = 1 %} {{ task | titel }} {{ task | lenght }} {{ task is odd }}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from flowc.analysis.checked import Checked, StepTemplates
+from flowc.analysis.checks.delegates import check_delegates
 from flowc.analysis.checks.loops import check_loops
 from flowc.analysis.checks.max_visits import check_max_visits
 from flowc.analysis.checks.null_items import spread_null_items
@@ -40,7 +41,8 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
         check_reachable(spec, drawn, problems)
         checked.paths = _follow(spec, drawn, exits, problems)
     paths, variable_reads = checked.paths, {}
-    for declared in spec.steps.values():
+    read_by_delegates = check_delegates(checked, checker)
+    for declared in spec.wired:
         step = declared.ref
         scope = scope_before(step, spec, paths)
         checked.templates[step] = check_step(declared, scope, checker, in_team=False)
@@ -52,6 +54,8 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
         variable_reads[step] = [
             read for s in (scope, after, edge_scopes[step]) for read in s.variable_reads
         ]
+        for delegate in declared.all_delegates:
+            variable_reads[step] += read_by_delegates.get(delegate, ())
         if paths:
             selections = (choice for choice in exits[step].choices if choice.selection)
             edge_scopes[step].reads += (

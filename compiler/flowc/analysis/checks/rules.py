@@ -45,7 +45,7 @@ def apply_rules(checked: Checked, problems: Problems) -> None:
     elif spec.kind:
         check_team(checked, checker)
     else:
-        for step in spec.steps.values():
+        for step in spec.wired:
             check_step(
                 step, Scope(spec.symbols, previous=INVALID), checker, in_team=False
             )

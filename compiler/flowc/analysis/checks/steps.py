@@ -85,7 +85,20 @@ def check_step(
         templates.prompt = checker.text(prompt, scope)
     templates.attach = check_attachments(step, scope, checker)
     templates.validator_arguments = check_validator_arguments(step, scope, checker)
+    for plugin, given in step.plugin_arguments.items():
+        # What a model has written must not choose these values.
+        fixed = replace(scope, has_request=False)
+        templates.plugin_arguments[plugin] = {
+            key: checker.data(node, fixed, key) for key, node in given.fields.items()
+        }
     arguments = settings.get("with")
+    if step.ref.is_delegate:
+        if step.inner and arguments:
+            owner, inputs = f"`{settings['workflow'].text}`", step.inner.spec.inputs
+            # The model gives the rest.
+            rest = replace(arguments, broken={*arguments.broken, "?"})
+            templates.arguments = _arguments(rest, inputs, owner, scope, checker)
+        return templates
     if step.inner:
         _type_inputs(step, step.inner.spec.inputs, templates, scope, checker, in_team)
     elif arguments:

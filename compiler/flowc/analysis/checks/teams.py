@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from flowc.analysis.checked import Checked
+from flowc.analysis.checks.delegates import check_delegates
 from flowc.analysis.checks.graphs import check_reachable, draw
 from flowc.analysis.checks.steps import check_step
 from flowc.analysis.expressions.scope import Scope
@@ -16,7 +17,11 @@ from flowc.ir.scalars import STRING
 
 def check_team(checked: Checked, checker: TemplateChecker) -> None:
     spec, problems = checked.spec, checker.problems
-    for step in spec.steps.values():
+    check_delegates(checked, checker)
+    for step in spec.wired:
+        if spec.kind == "Handoff" and (node := step.settings.get("keepHistory")):
+            message = "`keepHistory` does nothing in a Handoff workflow, whose agents see all that was said and found"
+            problems.warning(node.head, "unused-key", message, "Remove it.")
         for key in ("prompt", "forEach"):
             if node := step.settings.get(key):
                 message = f"`{key}` does nothing in a {spec.kind} workflow, whose agents see the conversation"

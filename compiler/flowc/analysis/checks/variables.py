@@ -80,11 +80,22 @@ def check_variable_races(
             problems.error(span, "race", message, hint)
 
     running = [step for step in spec.steps.values() if step.ref in paths.runs]
-    for step in (step for step in running if step.ref.sets):
-        for name, node in step.settings["set"].fields.items():
-            check(step.ref, name, node.head, "sets")
+    for step in running:
+        for setter in (one for one in (step, *step.all_delegates) if one.ref.sets):
+            for name, node in setter.settings["set"].fields.items():
+                check(step.ref, name, node.head, "sets")
+                if setter is not step and _has_parallel_items(step):
+                    message = f"several items of `{step.ref.name}` may ask `{setter.ref.name}` to set `{name}` at the same time"
+                    hint = f"Give `{step.ref.name}` `maxParallel: 1`, or use its answers instead."
+                    problems.error(node.head, "race", message, hint)
+        for name in step.ref.changes:
             setters.setdefault(name, []).append(step.ref)
     for step in running:
         for name, span in reads[step.ref]:
-            if name not in step.ref.sets:
+            if name not in step.ref.changes:
                 check(step.ref, name, span, "reads")
+
+
+def _has_parallel_items(step: StepDecl) -> bool:
+    most = step.settings.get("maxParallel")
+    return step.ref.has_items and not (most and most.value == 1)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Literal, assert_never
 
+from flowc.analysis.expressions import list_filters
+from flowc.analysis.expressions.list_filters import without_nulls
 from flowc.analysis.expressions.operators import (
     Mismatch,
     either,
     leniently_alike,
     logical,
 )
+from flowc.diagnostics import listed
 from flowc.ir import types
 from flowc.ir.expressions import (
     Const,
@@ -20,17 +24,41 @@ from flowc.ir.expressions import (
     Join,
     ListLiteral,
 )
-from flowc.ir.filters import FILTERS, WITHOUT_NULLS, Filter, SpecialFilter
+from flowc.ir.filters import (
+    CHARACTERS,
+    FILTERS,
+    ROUNDINGS,
+    Filter,
+    SpecialFilter,
+)
 from flowc.ir.operations import const, text
-from flowc.ir.scalars import INTEGER, STRING
+from flowc.ir.scalars import DECIMAL, INTEGER, NUMBER, STRING, Scalar
 from flowc.ir.types import describe
 
 
-def arity(filter_: Filter | SpecialFilter) -> tuple[int, int]:
-    """The fewest and the most arguments that it takes."""
+def named(
+    filter_: Filter | SpecialFilter,
+    args: Sequence[Expr],
+    kwargs: Sequence[tuple[str, Expr]],
+) -> dict[str, Expr] | None:
+    """The arguments by their names, in the filter's order. None if they do not fit."""
+    names = filter_.names
+    given = dict([*zip(names, args), *kwargs])
+    if len(given) < len(args) + len(kwargs) or not given.keys() <= set(names):
+        return None
     if isinstance(filter_, Filter):
-        return len(filter_.parameters), len(filter_.parameters)
-    return 0, filter_.most_arguments
+        needed = max(len(names) - filter_.optional, len(given))
+        if given.keys() != set(names[:needed]):
+            return None
+    if filter_.name == "map" and args:  # Jinja takes that for another filter's name.
+        return None
+    return {name: given[name] for name in names if name in given}
+
+
+def usage(filter_: Filter | SpecialFilter) -> str:
+    if filter_.name == "map":
+        return 'Write `map(attribute="name")`.'
+    return f"It takes {listed(filter_.names) or 'none'}."
 
 
 def length_of(value: Expr) -> Expr:
@@ -39,20 +67,35 @@ def length_of(value: Expr) -> Expr:
     return Filtered(length, value, (), INTEGER)
 
 
-def without_nulls(value: Expr) -> Expr:
-    return apply_filter(WITHOUT_NULLS, value) if types.has_nulls(value.type) else value
-
-
-def apply_filter(filter_: Filter | SpecialFilter, value: Expr, *args: Expr) -> Expr:
+def apply_filter(
+    filter_: Filter | SpecialFilter, value: Expr, /, **given: Expr
+) -> Expr:
     if isinstance(filter_, Filter):
-        return _call(filter_, value, args)
+        return _call(filter_, value, tuple(given.values()))
     match filter_.name:
         case "default":
-            return _default(value, *args)
+            fallback = given.get("default_value", const(""))
+            return _default(value, fallback, given.get("boolean"))
         case "join":
-            return _join(value, args[0] if args else const(""))
+            if "attribute" in given:
+                value = list_filters.mapped(value, given)
+            return _join(value, given.get("d", const("")))
         case "first" | "last":
             return _end_item(value, filter_.name)
+        case "round":
+            return _round(value, given)
+        case "list":
+            return _list(value)
+        case "sum":
+            return list_filters.summed(value, given)
+        case "min" | "max":
+            return list_filters.extreme(filter_.name, value, given)
+        case "sort" | "unique":
+            return list_filters.arranged(filter_.name, value, given)
+        case "map":
+            return list_filters.mapped(value, given)
+        case "selectattr" | "rejectattr":
+            return list_filters.selected(filter_.name, value, given)
         case _:
             assert_never(filter_.name)
 
@@ -93,6 +136,35 @@ def _end_item(value: Expr, end: Literal["first", "last"]) -> Expr:
     if (item := types.item_type(value.type)) is types.NOTHING:
         raise Mismatch("this list is empty", "Give it an item.")
     return EndItem(value, end, item or STRING)
+
+
+def _round(value: Expr, given: Mapping[str, Expr]) -> Expr:
+    places, method = given.get("precision", const(0)), given.get(
+        "method", const("common")
+    )
+    kind = types.base(value.type)
+    if kind not in (INTEGER, NUMBER, DECIMAL):
+        raise _does_not_take("round", "a number", value)
+    if types.base(places.type) != INTEGER:
+        raise Mismatch("the places to round to must be an integer", "Write `round(2)`.")
+    if not isinstance(method, Const) or method.value not in ROUNDINGS:
+        hint = f"Write {listed(ROUNDINGS, 'or')}, in quotes."
+        raise Mismatch("there is no such method of rounding", hint)
+    is_whole = kind == INTEGER and isinstance(places, Const) and places.value >= 0
+    if is_whole and method.value == "common":
+        return value
+    assert isinstance(kind, Scalar)
+    is_float = kind == INTEGER and method.value != "common"
+    result = NUMBER if is_float else Scalar(kind.kind)
+    return Filtered(ROUNDINGS[method.value], value, (places,), result)
+
+
+def _list(value: Expr) -> Expr:
+    if types.base(value.type) == STRING:
+        return Filtered(CHARACTERS, value, (), types.ListOf(STRING))
+    if not types.is_list(value.type):
+        raise _does_not_take("list", "text or a list", value)
+    return without_nulls(value)
 
 
 def _does_not_take(name: str, takes: str, value: Expr) -> Mismatch:

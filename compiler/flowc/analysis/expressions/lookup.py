@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from jinja2 import nodes
 
@@ -29,7 +30,14 @@ from flowc.ir.expressions import (
     Visits,
 )
 from flowc.ir.filters import FIRST_INDEX, LAST_INDEX
-from flowc.ir.operations import conjuncts, const, may_be_null, proved, value_of
+from flowc.ir.operations import (
+    conjuncts,
+    const,
+    may_be_null,
+    object_literal,
+    proved,
+    value_of,
+)
 from flowc.ir.printing import spell
 from flowc.ir.scalars import INTEGER
 from flowc.ir.step_ref import StepRef
@@ -41,6 +49,7 @@ from flowc.syntax.jinja_parser import Parsed
 GUARD = "Guard it with `| default(…)` or `is defined`."
 _ELSEWHERE = {
     "item": "`item` exists only in a step with `forEach`.",
+    "index": "`index` exists only in a step with `forEach`. Inside `for`, read `loop.index`.",
     "task": "The task cannot read itself; it can read `inputs`.",
     "previous": "Nothing has run at this point; read `inputs`.",
     "vars": "Declare variables under the root's `vars`. The task and their defaults read only `inputs`.",
@@ -48,6 +57,7 @@ _ELSEWHERE = {
     "steps": 'Name a step, as in `steps["My Agent"]`.',
     "loop": "Inside `for`, read `loop.index`, `loop.index0`, `loop.first` or `loop.last`.",
 }
+_NOT_FOR_DELEGATES = ("task", "previous", "item")
 
 
 def lacks_value(step: StepRef) -> str:
@@ -192,6 +202,13 @@ class Lookup:
             self._problems.error(span, "type-mismatch", message, hint)
         return None
 
+    def object(self, entries: dict[str, Expr]) -> Expr:
+        """Literals with the same fields share a class, so that they can share a list."""
+        found = object_literal(" ".join(list(entries)[:3]) or "empty", entries)
+        shape = tuple((key, value.type) for key, value in entries.items())
+        shared = self._scope.symbols.literal_types.setdefault(shape, found.type)
+        return replace(found, type=shared)
+
     def check_not_null(self, found: Expr, span: Span) -> None:
         if may_be_null(found) and not self.is_defined(found):
             message = f"`{clipped(spell(found), 60)}` may be null"
@@ -222,7 +239,18 @@ class Lookup:
         message, hint = f"there is nothing named `{name}` here", suggest(
             name, options, "Read `inputs`."
         )
-        if name in symbols.steps and not self._scope.has_steps:
+        if self._scope.is_delegate and (
+            name in _NOT_FOR_DELEGATES or not closest(name, options)
+        ):
+            hint = (
+                "A delegate reads `inputs` and `vars`, and an agent also its `request`."
+            )
+        elif name in symbols.delegates:
+            message = (
+                f"`{name}` is a delegate, whose answers go to the agent that asked"
+            )
+            hint = "Let it `set` a variable, and read that."
+        elif name in symbols.steps and not self._scope.has_steps:
             message, hint = (
                 f"`{name}` cannot be read here",
                 "Only `inputs` and the task are known at this point.",

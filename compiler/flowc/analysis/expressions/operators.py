@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from flowc.analysis.expressions.constants import BadConstant, read_as
-from flowc.diagnostics import clipped, suggest
+from flowc.diagnostics import clipped, listed, suggest
 from flowc.ir import types
 from flowc.ir.expressions import (
     Access,
@@ -26,6 +26,7 @@ from flowc.ir.expressions import (
     ListLiteral,
     Logical,
     Minus,
+    ObjectLiteral,
     Operator,
     Text,
 )
@@ -269,7 +270,25 @@ def conditional(then: Expr, condition: Expr, otherwise: Expr) -> Expr:
     return Conditional(then, condition, otherwise, either(then, otherwise))
 
 
+def _looked_up(table: ObjectLiteral, key: Expr) -> Expr:
+    """`{"low": 1, "high": 5}[level]`"""
+    entries = dict(zip(table.keys, table.values))
+    if not isinstance(key.type, Enum):
+        message = f"an object can be indexed by an enum, not by {describe(key.type)}"
+        raise Mismatch(message, "Declare the key as an `enum`.", operand=1)
+    if missing := [str(one) for one in key.type.values if one not in entries]:
+        message = f"this object has no entry for {listed(missing)}"
+        raise Mismatch(message, "Give it one for each value.", operand=0)
+    *others, last = map(str, key.type.values)
+    found = entries[last]
+    for one in reversed(others):
+        found = conditional(entries[one], compare("==", key, const(one)), found)
+    return found
+
+
 def index(value: Expr, position: Expr) -> Expr:
+    if isinstance(value, ObjectLiteral):
+        return _looked_up(value, position)
     if isinstance(value.type, ByName) and types.base(position.type) == STRING:
         return Index(value, position, types.union(value.type.entries.values()))
     if not is_list(value.type) and types.base(value.type) != STRING:

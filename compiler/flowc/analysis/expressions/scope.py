@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from flowc.analysis.resolve.declarations import Symbols
-from flowc.ir.expressions import Expr, Inputs, Item, Task, Vars
+from flowc.ir.expressions import REQUEST, Expr, Inputs, Item, ItemIndex, Task, Vars
 from flowc.ir.step_ref import StepRef
 from flowc.ir.types import Type
 from flowc.source import Span
@@ -33,6 +33,8 @@ class Scope:
     has_task: bool = True
     has_steps: bool = True
     has_vars: bool = True
+    is_delegate: bool = False
+    has_request: bool = False
     previous: Expr | None = None
     previous_may_fail: StepRef | None = None
     """With several possible steps before, one whose value may be undefined."""
@@ -49,10 +51,14 @@ class Scope:
             found["task"] = Task()
         if self.has_vars and self.symbols.vars and "vars" not in self.symbols.steps:
             found["vars"] = Vars(self.symbols.vars)
+        if self.has_request:
+            found["request"] = REQUEST
         if self.previous:
             found["previous"] = self.previous
         if self.item:
             found["item"] = Item(self.item)
+            if "index" not in self.symbols.steps:
+                found["index"] = ItemIndex()
         return found
 
     @property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import cast
 
 from jinja2 import nodes
@@ -12,10 +11,11 @@ from jinja2 import nodes
 from flowc.analysis.expressions import operators
 from flowc.analysis.expressions.filters import (
     apply_filter,
-    arity,
     length_of,
-    without_nulls,
+    named,
+    usage,
 )
+from flowc.analysis.expressions.list_filters import sliced, without_nulls
 from flowc.analysis.expressions.lookup import Lookup
 from flowc.analysis.expressions.operators import Mismatch
 from flowc.analysis.expressions.scope import Scope
@@ -129,6 +129,10 @@ class Typer:
                 return self._lookup.field(node, node.attr, guarded, typed)
             case nodes.Getitem(arg=nodes.Const(value=str(name))):
                 return self._lookup.field(node, name, guarded, typed)
+            case nodes.Getitem(arg=nodes.Slice() as bounds):
+                return self._slice(node, bounds)
+            case nodes.Dict():
+                return self._object(node)
             case nodes.Getitem():
                 operands = (typed(node.node, guarded), typed(node.arg))
                 return self._apply(
@@ -272,11 +276,12 @@ class Typer:
     def _filter(self, node: nodes.Filter, guarded: bool) -> Expr:
         assert node.node is not None
         name = node.name
-        passes_on = guarded and name in ("first", "last")
+        passes_on = guarded and name in ("first", "last", "min", "max")
         value = self.expression(
             node.node, name == "default" or name not in FILTERS or passes_on
         )
         args = list(map(self.expression, node.args))
+        kwargs = [(str(pair.key), self.expression(pair.value)) for pair in node.kwargs]
         if name not in FILTERS:
             hint = (
                 "Use `length`."
@@ -290,18 +295,35 @@ class Typer:
                 hint,
             )
             return INVALID
-        if name == "default" and not args:
-            args = [const("")]
         filter_ = FILTERS[name]
-        least, most = arity(filter_)
-        is_plain = not (node.kwargs or node.dyn_args or node.dyn_kwargs)
-        if not (is_plain and least <= len(args) <= most):
-            count = most if least == most else f"at most {most}"
-            hint = f"It takes {count}, without names." if most else "It takes none."
-            return self._fail(
-                node, "unsupported", f"`{name}` cannot take these arguments", hint
-            )
-        return self._apply(node, partial(apply_filter, filter_), value, *args)
+        given = named(filter_, args, kwargs)
+        if given is None or node.dyn_args or node.dyn_kwargs:
+            message = f"`{name}` cannot take these arguments"
+            return self._fail(node, "unsupported", message, usage(filter_))
+        rule = lambda *_: apply_filter(filter_, value, **given)
+        return self._apply(node, rule, value, *given.values())
+
+    def _object(self, node: nodes.Dict) -> Expr:
+        entries: dict[str, Expr] = {}
+        for pair in node.items:
+            key, value = pair.key, self.expression(pair.value)
+            if not (isinstance(key, nodes.Const) and isinstance(key.value, str)):
+                message, hint = "a key must be text in quotes", 'Write `{"name": …}`.'
+                return self._fail(key, "unsupported", message, hint)
+            if key.value in entries:
+                message = f"`{key.value}` is given twice"
+                return self._fail(key, "duplicate-key", message, "Remove one.")
+            entries[key.value] = value
+        return self._apply(
+            node, lambda *_: self._lookup.object(entries), *entries.values()
+        )
+
+    def _slice(self, node: nodes.Getitem, bounds: nodes.Slice) -> Expr:
+        value = self.expression(node.node)
+        written = (bounds.start, bounds.stop, bounds.step)
+        typed = [self.expression(bound) if bound else None for bound in written]
+        rule = lambda *_: sliced(value, *typed)
+        return self._apply(node, rule, value, *filter(None, typed))
 
     def _apply(
         self,
@@ -336,8 +358,7 @@ class Typer:
                 "this test",
                 "The tests are `is defined`, and `is` with the name of a variant.",
             ),
-            nodes.Slice: ("slices", "Use an index, or a function step."),
-            nodes.Dict: ("objects", "Write the mapping in the spec itself."),
+            nodes.Slice: ("a slice here", "Write it like `items[1:3]`."),
             nodes.For: ("this kind of loop", "Write `{% for name in list %}`."),
         }.get(type(node), ("this tag", "The tags are `if`, `for` and `raw`."))
         return self._fail(node, "unsupported", f"templates cannot hold {what}", hint)

@@ -158,7 +158,7 @@ class Paths:
 def unchanged(values: frozenset[Expr], run_again: set[StepRef]) -> frozenset[Expr]:
     def changes(part: Expr) -> bool:
         if isinstance(part, Attribute) and isinstance(part.owner, Vars):
-            return any(part.name in step.sets for step in run_again)
+            return any(part.name in step.changes for step in run_again)
         return isinstance(part, StepValue | Visits) and part.step in run_again
 
     return frozenset(v for v in values if not any(map(changes, v.walk())))

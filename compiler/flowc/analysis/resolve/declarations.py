@@ -34,9 +34,18 @@ class StepDecl:
     broken: frozenset[str]
     function: Import | None = None
     plugins: list[Plugin] = field(default_factory=list)
+    plugin_arguments: dict[Import, Node] = field(default_factory=dict, repr=False)
+    delegates: dict[StepDecl, Span] = field(default_factory=dict, repr=False)
+    """Each with where this step names it."""
     validator: Import | None = None
     inner: Checked | None = field(default=None, repr=False)
     """A sub-workflow, unless it has errors."""
+
+    @cached_property
+    def all_delegates(self) -> list[StepDecl]:
+        """With those of its delegates, and so on."""
+        further = (one for step in self.delegates for one in step.all_delegates)
+        return list(dict.fromkeys([*self.delegates, *further]))
 
 
 @dataclass(eq=False)
@@ -81,6 +90,9 @@ class Symbols:
     types: Mapping[str, Type] = field(default_factory=dict, kw_only=True)
     vars: Record | None = None
     """None if the spec declares none."""
+    delegates: frozenset[str] = frozenset()
+    literal_types: dict[object, Record] = field(default_factory=dict)
+    """Those of its object literals so far, by their fields."""
 
 
 @dataclass(eq=False)
@@ -106,19 +118,26 @@ class SpecDecl:
     @cached_property
     def symbols(self) -> Symbols:
         """Only once all steps are resolved."""
-        refs = {name: step.ref for name, step in self.steps.items()}
+        refs = {step.name: step for step in self.refs}
+        delegates = frozenset(self.steps.keys() - refs.keys())
         has_vars = self.vars.fields or self.vars.partial
         return Symbols(
             self.inputs,
             refs,
             self.partial,
             self.vars if has_vars else None,
+            delegates,
             types=self.types.types,
         )
 
     @property
     def refs(self) -> list[StepRef]:
-        return [step.ref for step in self.steps.values()]
+        return [step.ref for step in self.wired]
+
+    @property
+    def wired(self) -> list[StepDecl]:
+        """All but the delegates: the steps of the graph, or the members of the team."""
+        return [step for step in self.steps.values() if not step.ref.is_delegate]
 
     def section(self, key: str) -> dict[str, Node]:
         return node.fields if (node := self.root.get(key)) else {}

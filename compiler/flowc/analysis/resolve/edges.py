@@ -29,7 +29,8 @@ class EdgeResolver:
         elif self._spec.kind == "Sequential" and not edges and not choices:
             steps = self._spec.refs
             listed = self._spec.root.get("agents")
-            chain = steps[: len(listed.items)] if listed and listed.items else steps
+            names = {one.fields["name"].text for one in listed.items} if listed else ()
+            chain = [step for step in steps if step.name in names] or steps
             wiring.edges += (
                 EdgeDecl(a, b, b.span) for a, b in pairwise([wiring.start, *chain])
             )
@@ -77,6 +78,9 @@ class EdgeResolver:
             return self._wiring.end
         if name.text in steps:
             return steps[name.text]
+        if self._takes_no_part(name):
+            self._wiring.whole = False
+            return None
         options = [*steps, *["$end"] * may_end]
         if not self._spec.partial:
             hint = suggest(name.text, options, "Declare it under `agents` or `steps`.")
@@ -88,6 +92,29 @@ class EdgeResolver:
             self._wiring.whole = False
             return None
         return steps.get(meant[0], self._wiring.end)
+
+    def _takes_no_part(self, name: Node) -> bool:
+        """Reports a name that is declared, but not as one that an edge can reach."""
+        spec, declared = self._spec, self._spec.root.get("steps")
+        if name.text in spec.steps:
+            code = "bad-delegate"
+            message = (
+                f"`{name.text}` is a delegate, so it runs only when an agent asks it"
+            )
+            hint = (
+                "Take it out of `delegates` or out of here. For both jobs, declare two."
+            )
+        elif declared and any(
+            n.fields["name"].text == name.text for n in declared.items
+        ):
+            code = "misplaced-key"
+            message = f"`{name.text}` is under `steps`, which is unused in a {spec.kind} workflow"
+            hint = "Move a `workflow` under `agents`, and a function under an agent's `plugins`."
+        else:
+            return False
+        if not spec.partial:
+            self._problems.error(name.span, code, message, hint)
+        return True
 
     def _missing(self, key: str, hint: str) -> None:
         if self._wiring.whole and "?" not in self._spec.root.broken:

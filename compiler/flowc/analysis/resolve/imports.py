@@ -61,7 +61,9 @@ class Imports:
             return Plugin(self._plugin(node))
         use, read_only = node.get("use"), node.get("readOnly")
         return Plugin(
-            self._plugin(use) if use else _BROKEN, bool(read_only and read_only.value)
+            self._plugin(use) if use else _BROKEN,
+            bool(read_only and read_only.value),
+            tuple(given.fields) if (given := node.get("with")) else (),
         )
 
     def _plugin(self, node: Node) -> Import:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import PurePath
 
 from flowc.analysis.resolve.declarations import GRAPHS, SpecDecl, StepDecl, Wiring
+from flowc.analysis.resolve.delegates import resolve_delegates
 from flowc.analysis.resolve.edges import EdgeResolver
 from flowc.analysis.resolve.imports import Imports, Locate
 from flowc.analysis.resolve.named_types import ImportTypes, read_named_types
@@ -77,14 +78,15 @@ def resolve_spec(
 
 
 def _read_steps(spec: SpecDecl, resolver: StepResolver, problems: Problems) -> None:
-    sections = {"agents": resolver.agent}
-    if spec.kind not in ("Magentic", "Handoff"):
-        sections["steps"] = resolver.step
-    for key, read in sections.items():
+    for key in ("agents", "steps"):
         section = spec.root.get(key)
-        spec.partial |= key in spec.root.broken or bool(section and section.broken)
+        is_used = key == "agents" or spec.kind not in ("Magentic", "Handoff")
+        if is_used:
+            spec.partial |= key in spec.root.broken or bool(section and section.broken)
         for node in section.items if section else ():
-            _add(spec, read(node), problems)
+            if is_used or node.fields["name"].text in resolver.delegates:
+                _add(spec, resolver.read(node, key == "agents"), problems)
+    resolve_delegates(spec, problems)
     if not spec.steps and not spec.partial and not spec.root.broken:
         hint = "List them under `agents`. Only graphs can do with `steps` alone: set `workflowType`."
         message = f"this {spec.kind} workflow has no agents"
@@ -98,7 +100,10 @@ def _read_manager(spec: SpecDecl, resolver: StepResolver, problems: Problems) ->
     section = spec.root.get("manager") or Node({}, spec.wiring.start.span)
     spec.steps[name] = resolver.role(section, name)
     spec.roles["manager"] = spec.steps[name].ref
-    ignored = spec.root.get("orchestration") or spec.root.get("steps")
+    steps = spec.root.get("steps")
+    if steps and all(one.fields["name"].text in spec.steps for one in steps.items):
+        steps = None  # They are delegates.
+    ignored = spec.root.get("orchestration") or steps
     if (
         ignored
         and spec.steps

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, assert_never
 
 from flowc.analysis.resolve.declarations import KindKey, StepDecl
 from flowc.analysis.resolve.declared_types import TypeReader
+from flowc.analysis.resolve.delegates import NOT_FOR_DELEGATES, named_as_delegates
 from flowc.analysis.resolve.imports import Imports
 from flowc.diagnostics import Problems, listed
 from flowc.ir.scalars import STRING
@@ -47,6 +49,7 @@ _NOT_FOR_ROLES = (
     "description",
     "maxVisits",
     "maxParallel",
+    "keepHistory",
 )
 KINDS = tuple(_OWN_KEYS)
 
@@ -63,14 +66,31 @@ class StepResolver:
         self._defaults = root.get("defaults") or Node({}, root.span)
         self._imports, self._include, self._problems = imports, include, problems
         self._types = types
+        self.delegates = named_as_delegates(root)
 
-    def agent(self, node: Node) -> StepDecl:
+    def read(self, node: Node, is_agent: bool) -> StepDecl:
+        """An entry under `agents` or `steps`."""
+        if node.fields["name"].text not in self.delegates:
+            return self._member(node) if is_agent else self.step(node)
+        for key, hint in NOT_FOR_DELEGATES.items():
+            if value := node.get(key):
+                self._misplaced(value, key, "a delegate", hint)
+        own = {k: v for k, v in node.fields.items() if k not in NOT_FOR_DELEGATES}
+        node = replace(node, value=own)
+        left_out = (*NOT_FOR_DELEGATES, "prompt")
+        step = self._member(node, left_out) if is_agent else self.step(node)
+        step.ref.is_delegate = step.kind in ("agent", "workflow", "broken")
+        return step
+
+    def _member(self, node: Node, left_out: tuple[str, ...] = ()) -> StepDecl:
+        """`left_out` has the keys that it does not take from `defaults`."""
         if node.get("workflow") or "workflow" in node.broken:
             return self.step(node)
         if given := node.get("with"):
             self._misplaced(given, "with", "an agent", "Give it a `prompt` instead.")
         name = node.fields["name"]
-        return self._agent(name.text, name.span, node, self._defaults.fields)
+        defaults = {k: v for k, v in self._defaults.fields.items() if k not in left_out}
+        return self._agent(name.text, name.span, node, defaults)
 
     def role(self, node: Node, name: str) -> StepDecl:
         defaults = {
@@ -126,13 +146,23 @@ class StepResolver:
         keys = defaults | node.fields
         broken = frozenset(node.broken | self._defaults.broken)
         ref = _ref(name, span, keys, self._yields(name, keys, broken))
-        named = keys["plugins"].items if "plugins" in keys else []
-        plugins = list(dict.fromkeys(map(self._imports.plugin, named)))
         use = (given.get("use") or given) if (given := keys.get("validate")) else None
         validator = self._imports.require(use, "function") if use else None
-        return StepDecl(
-            ref, "agent", keys, broken, validator=validator, plugins=plugins
-        )
+        step = StepDecl(ref, "agent", keys, broken, validator=validator)
+        for entry in keys["plugins"].items if "plugins" in keys else ():
+            self._add_plugin(step, entry)
+        return step
+
+    def _add_plugin(self, step: StepDecl, entry: Node) -> None:
+        plugin = self._imports.plugin(entry)
+        twins = [other for other in step.plugins if other.use == plugin.use]
+        if twins and any(one.keywords for one in (plugin, *twins)):
+            message = f"`{plugin.use}` is listed twice, so its `with` is ambiguous"
+            self._problems.error(entry.span, "duplicate-name", message, "List it once.")
+        elif plugin not in twins:
+            step.plugins.append(plugin)
+            if plugin.keywords:
+                step.plugin_arguments[plugin.use] = entry.fields["with"]
 
     def _yields(self, name: str, keys: dict[str, Node], broken: frozenset[str]) -> Type:
         """The type that a step declares, with `choices` or `output`."""
