@@ -16,24 +16,26 @@ from flowc_runtime.definitions.validation import InvalidAnswer
 _Written = tuple[str, dict[str, Any]]
 """A tool's name, and its arguments."""
 
-_NAME = r"(?:functions\.)?(?P<name>[\w-]++)"
+_NAMESPACE = r"(?:(?:functions|default_api)\.)?"
+_NAME = rf"{_NAMESPACE}(?P<name>[\w-]++)"
 # Markup that only a call has.
 _MARKER = (
-    r"<(?:\w+:)?(?:tool|function)_calls?>|\[TOOL_CALLS\]|<function=|<invoke name="
+    r"<(?:\w+:)?(?:tool|function)_calls?>|<tool_use>|\[TOOL_CALLS\]"
+    r"|<function=|<invoke name="
     r"|<[|｜](?:python_(?:tag|start)|tool[_▁](?:call|sep)[\w▁]*+)[|｜]>|\bto=functions\."
 )
 _STARTS_WITH_MARKER = re.compile(rf"\s*+(?:{_MARKER})")
 # What chat templates put around and between calls.
 _WRAPPING = re.compile(
     r"(?:[\s,;]|`{3,}+(?:json|xml|python|tool_\w+)?|`|\[TOOL_CALLS\]"
-    r"|</?(?:\w+:)?(?:tool_calls?|function_calls?|tools)>|</(?:function|arguments)>"
+    r"|</?(?:\w+:)?(?:tool_calls?|function_calls?|tool_use|tools)>|</(?:function|arguments)>"
     r"|<\|start\|>assistant|<\|channel\|>\w++|function(?=<｜tool▁sep)"
     r"|<[|｜][\w▁]++[|｜]>)*+"
 )
 # A name, and then the arguments as JSON.
 _NAME_BEFORE_JSON = re.compile(
-    rf"(?:<function=|<name>|to=)?{_NAME}"
-    r"(?:>|</name>\s*+<arguments>|\[ARGS\]|:\d++)?"
+    rf"(?:<function=|<name>|to=|Action: *+)?{_NAME}"
+    r"(?:>|</name>\s*+<arguments>|\[ARGS\]|:\d++|\s++Action Input:)?"
     r"(?:\s|<[|｜][\w▁]++[|｜]>|`{3}|json)*+(?=\{)"
 )
 # Each XML form: how a call opens, one argument, and how the call closes.
@@ -58,7 +60,11 @@ _XML_FORMS = [
     )
 ]
 _PYTHON_CALL = re.compile(r"\[?\s*+[\w.]++\(")
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
+_NAME_KEYS = ("name", "tool", "tool_name", "function", "action", "recipient_name")
+_ARGUMENT_KEYS = (
+    *("arguments", "parameters", "params", "args"),
+    *("input", "tool_input", "action_input"),
+)
 _ARGUMENTS_KEY = re.compile(rf"""["'](?:{"|".join(_ARGUMENT_KEYS)})["']\s*+:""")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
@@ -90,8 +96,8 @@ def calls_in_text(text: str, tools: Sequence[Tool]) -> tuple[Call, ...]:
 
 def _holds_call(text: str, offered: dict[str, Tool]) -> bool:
     """Whether a tool's name stands in the syntax of a call, and is not just mentioned."""
-    name = rf"(?:functions\.)?(?:{'|'.join(map(re.escape, offered))})(?![\w-])"
-    name_key = rf"""["']name["']\s*+:\s*+["']{name}["']"""
+    name = rf"{_NAMESPACE}(?:{'|'.join(map(re.escape, offered))})(?![\w-])"
+    name_key = rf"""["'](?:{"|".join(_NAME_KEYS)})["']\s*+:\s*+["']{name}["']"""
     after_marker = (
         rf"""(?:{_MARKER})[\s\["']*+(?:<name>)?(?:{name}|\{{\s*+{name_key})"""
     )
@@ -99,7 +105,9 @@ def _holds_call(text: str, offered: dict[str, Tool]) -> bool:
         rf"""^[\[`]?{name}\((?= *+(?:\w++ *+=|["'{{)]|\r?$))"""
         r"""(?:"[^"\n]*+"|'[^'\n]*+'|[^)\n])*+(?:\)[\]`,; \r]*+)?$"""
     )
-    if re.search(f"{after_marker}|{python_line}", text.strip(), re.MULTILINE):
+    json_line = rf"""^(?:Action: *+)?{name}(?:\s++Action Input:| *+\{{\s*+["}}])"""
+    forms = rf"{after_marker}|{python_line}|{json_line}|^print\(default_api\.{name}\("
+    if re.search(forms, text.strip(), re.MULTILINE):
         return True
     return bool(re.search(name_key, text) and _ARGUMENTS_KEY.search(text))
 
@@ -158,7 +166,7 @@ class _Reader:
         fields = _without_labels(item)
         if set(fields) == {"function"}:
             fields = _without_labels(fields["function"])
-        name = fields.pop("name", None)
+        name = fields.pop(next((k for k in _NAME_KEYS if k in fields), ""), None)
         if not fields and self._marked:
             # Without markup, {"name": …} may well be a typed answer.
             fields = {"arguments": {}}
@@ -240,6 +248,9 @@ class _JsonWords(ast.NodeTransformer):
 
 
 def _from_python(node: ast.AST) -> _Written:
+    match node:  # Gemini's form.
+        case ast.Call(ast.Name("print"), [ast.Call() as printed], []):
+            node = printed
     if not isinstance(node, ast.Call) or node.args:
         raise ValueError("not a call by keywords")
     arguments = {
@@ -249,5 +260,5 @@ def _from_python(node: ast.AST) -> _Written:
     }
     if len(arguments) < len(node.keywords):
         raise ValueError("a keyword is repeated")
-    name = ast.unparse(node.func).removeprefix("functions.")
+    name = re.sub(f"^{_NAMESPACE}", "", ast.unparse(node.func))
     return name, json.loads(json.dumps(arguments, allow_nan=False))

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from flowc_runtime.agent.structured_output import read_answer
+from flowc_runtime.agent.structured_output import only_value, read_answer
 from flowc_runtime.agent.text_calls import calls_in_text
 from flowc_runtime.core.digests import digest_of
 from flowc_runtime.core.effects import Call, Reply, Tool
 from flowc_runtime.core.journal import Decision, Journal
-from flowc_runtime.definitions.validation import InvalidAnswer, validate
-from flowc_runtime.definitions.values import plain
+from flowc_runtime.definitions.validation import InvalidAnswer, as_object, validate
+from flowc_runtime.definitions.values import json_fields, plain
 
 T = TypeVar("T")
 
@@ -98,7 +98,20 @@ class Judge:
         # Small models write just a tool's name where they mean to transfer.
         if tools and (name := text.strip("`(){}. \n")) in self.exits:
             return (Call("", name, "{}"),)
+        if not tools or self._has_only_declared_keys(text):
+            return ()
         return calls_in_text(text, tools)
+
+    def _has_only_declared_keys(self, text: str) -> bool:
+        """A typed answer, such as a plan, may itself name a tool and its arguments."""
+        if self.output is str:
+            return False
+        try:
+            data = only_value(text, prose_allowed=False)
+        except InvalidAnswer:
+            return False
+        declared = json_fields(as_object(self.output))
+        return isinstance(data, dict) and all(key in declared for key in data)
 
     def _restored(self, data: dict[str, Any], reply: Reply) -> Verdict:
         if "rejected" in data:

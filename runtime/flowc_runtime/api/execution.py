@@ -293,8 +293,11 @@ class Execution(Generic[In, Out]):
         named = {c.key for c, _ in state.early_ends.cut_off} if state.early_ends else ()
         for record in (r for r in self._records if r.key not in named):
             if record.is_unknown and record.state != "dropped" and not record.copy_of:
+                fate = "was cut off, and may or may not have taken effect"
+                if record.outcome and record.outcome.get("ran"):
+                    fate = "was made, but what it returned cannot be turned into JSON"
                 state.warn(
-                    f"{record.about} was cut off, and may or may not have taken effect",
+                    f"{record.about} {fate}",
                     # The spec says what follows a function that fails. A model goes on.
                     incomplete=record.acts == "tool",
                 )

@@ -135,5 +135,9 @@ class CallInterrupted(EffectFailed):
     """A tool's call was sent and never answered, so it may have taken effect."""
 
 
+class ResultUnusable(CallInterrupted):
+    """The user's code ran to its end, so it may have acted, but its result is no data."""
+
+
 class CallTimedOut(CallInterrupted):
     """Its server is still there, and may yet carry the call out."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from flowc_runtime.core.digests import Identity
 from flowc_runtime.core.effects import Call, Effect, ListTools, Reply, Tool
-from flowc_runtime.core.errors import CallInterrupted, EffectFailed
+from flowc_runtime.core.errors import CallInterrupted, EffectFailed, ResultUnusable
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.human.answers import Pending
@@ -16,6 +16,7 @@ from flowc_runtime.human.answers import Pending
 Outcome = dict[str, Any]
 """One of `value`, `reply`, `tools`, `failure` and `unknown`, and a function's `events`.
 
+`ran`, beside `unknown`: the call ended, but with a result that could not be kept.
 A `lost_reply` is only the usage of one that broke off, and its record never stands.
 """
 
@@ -86,6 +87,8 @@ def outcome_of(effect: Effect[Any], result: Any) -> Outcome:
 
 
 def outcome_of_error(error: EffectFailed) -> Outcome:
+    if isinstance(error, ResultUnusable):
+        return {"unknown": str(error), "ran": True}
     return {"unknown" if isinstance(error, CallInterrupted) else "failure": str(error)}
 
 

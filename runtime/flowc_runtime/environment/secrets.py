@@ -18,6 +18,8 @@ from flowc_runtime.events import Event, Listener, ReasoningDelta, TextDelta
 
 MASK = "***"
 _OPENING = "${secret:"
+_END = 8
+"""The fewest characters of a shortened secret that are masked."""
 _PLACEHOLDER = re.compile(r"\$\{secret:(?::|[\w.-]+:[\w-]+\})")
 _CREDENTIAL = re.compile(r"(?i)(?:^|[_.])(?:pass|pwd|secret|token)_*$|passw(?:or)?d_*$")
 # Switches, and what guides tell people to set where nothing is protected.
@@ -55,6 +57,20 @@ def _is_distinctive(name: str, value: str) -> bool:
     return len(value) >= least and not _DUMMIES.fullmatch(value)
 
 
+def _without_ends_of(secret: str, text: str) -> str:
+    """An error may shorten what it quotes, as pydantic's do, and so show most of a key."""
+    head, tail, rest = secret[:_END], secret[-_END:], rf"\S{{0,{len(secret)}}}?"
+
+    def masked(found: re.Match[str]) -> str:
+        return MASK if found[0] in secret else found[0]
+
+    if head in text:
+        text = re.sub(rf"{re.escape(head)}{rest}(?=\.{{3}}|…)", masked, text)
+    if tail in text:
+        text = re.sub(rf"(?:(?<=\.{{3}})|(?<=…)){rest}{re.escape(tail)}", masked, text)
+    return text
+
+
 def without_placeholders(text: str) -> str:
     """A recorded text as events have it, with its secrets masked."""
     escape = f"{_OPENING}:"
@@ -86,7 +102,12 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         search = self._search
-        return search.pattern.sub(MASK, text) if search.found_in(text) else text
+        if search.found_in(text):
+            text = search.pattern.sub(MASK, text)
+        if "..." in text or "…" in text:
+            for value in self._long_values:
+                text = _without_ends_of(value, text)
+        return text
 
     def masking(self, listener: Listener) -> Listener:
         """A listener that passes each event on without its secrets."""
@@ -128,6 +149,10 @@ class Secrets:
             if _is_distinctive(name, value)
             for kind, spell in reversed(_SPELLINGS.items())
         }
+
+    @cached_property
+    def _long_values(self) -> list[str]:
+        return [value for value in self._values.values() if len(value) >= 2 * _END]
 
     @cached_property
     def _search(self) -> TextSearch:

@@ -53,9 +53,12 @@ def split_at_lone_closing_tag(text: str) -> tuple[str, str] | None:
     if _CLOSE not in text:
         return None
     parts, fenced, start = None, False, 0
-    for mark in _MARKS.finditer(text):
+    marks = list(_MARKS.finditer(text))
+    # Reasoning may open a code block and never close it.
+    has_blocks = sum(mark[1] == "```" for mark in marks) % 2 == 0
+    for mark in marks:
         if mark[1] == "```":
-            fenced = not fenced
+            fenced = has_blocks and not fenced
         elif mark[1] == _CLOSE and not fenced:
             if _OPEN not in text[start : mark.start()]:
                 parts = text[: mark.start()], text[mark.end() :].lstrip()

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from flowc_runtime.core.errors import ListenerFailed
+from flowc_runtime.core.errors import ListenerFailed, ResultUnusable
 from flowc_runtime.definitions.values import plain
 from flowc_runtime.events import Event, Listener
 
@@ -58,7 +58,7 @@ class Raised(Exception):
 async def call(
     function: Callable[..., object], arguments: inspect.BoundArguments
 ) -> Any:
-    """The function's result as JSON data. Raises `Raised`."""
+    """The function's result as JSON data. Raises `Raised` or `ResultUnusable`."""
     bound = partial(function, *arguments.args, **arguments.kwargs)
     finishes = _finishes.get()
     _finishes.set(False)  # Not for a workflow that the function itself runs.
@@ -79,7 +79,7 @@ async def call(
     except Exception as error:
         kind = type(result).__name__
         reason = f"the {kind} that it returned cannot be turned into JSON ({error})"
-        raise Raised(TypeError(reason)) from error
+        raise ResultUnusable(f"it ran, but {reason}") from error
 
 
 async def in_thread(function: Callable[[], object], finishes: bool = False) -> object:

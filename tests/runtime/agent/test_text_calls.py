@@ -60,6 +60,15 @@ def calls(text):
         PYTHON,
         f"<|python_start|>[{PYTHON.replace('True', 'true')}]<|python_end|>",
         f"```tool_code\n{PYTHON}\n```",
+        f"```tool_code\nprint(default_api.{PYTHON})\n```",
+        f"<tool_use><name>look</name><arguments>{ARGUMENTS}</arguments></tool_use>",
+        f"Action: look\nAction Input: {ARGUMENTS}",
+        f"look {ARGUMENTS}",
+        f'{{"tool": "look", "args": {ARGUMENTS}}}',
+        f'{{"tool_name": "look", "parameters": {ARGUMENTS}}}',
+        f'{{"function": "look", "params": {ARGUMENTS}}}',
+        f'{{"action": "look", "action_input": {ARGUMENTS}}}',
+        f'{{"recipient_name": "functions.look", "parameters": {ARGUMENTS}}}',
     ],
 )
 def test_a_call_is_read_and_is_refused_beside_text(text):
@@ -120,6 +129,8 @@ def test_a_broken_call_goes_back(text, reason):
         '{"name": "Ada", "arguments": {"for": 1}}',
         "```python\ndef look(id=7):\n    pay()\n```",
         "print(1)",
+        "Action: pay",
+        '{"action": "pay", "reason": "It is due."}',
     ],
 )
 def test_a_mention_is_no_call(text):

@@ -197,3 +197,41 @@ def test_a_misspelt_approval_lets_no_tool_run(project):
     spec = graph([agent("A", plugins=["shop:pay"], approveTools=["pya"])])
     said = project.flowc("run", project.write("job.yaml", spec), code=2).stderr
     assert "pya" in said and not project.model.requests
+
+
+RETURNS_AN_OBJECT = """
+    def pay(amount: int):
+        with open("ledger", "a") as ledger:
+            ledger.write("paid")
+        return object()
+"""
+
+
+def test_a_function_whose_result_is_no_json_is_not_called_again(project):
+    project.write("bank.py", RETURNS_AN_OBJECT)
+    step = {"name": "Pay", "function": "bank:pay", "with": {"amount": 5}}
+    project.run(graph([], steps=[step]), "--run-id", "r1", code=1)
+    assert "it ran, but the object" in project.flowc("resume", "r1", code=1).stderr
+    assert project.read("ledger") == "paid"
+    project.write("bank.py", RETURNS_AN_OBJECT.replace("object()", "1"))
+    project.flowc("resume", "r1", "--redo", "Pay")
+    assert project.read("ledger") == "paidpaid"
+
+
+def test_a_tool_whose_result_is_no_json_is_not_called_again(project):
+    project.write("bank.py", RETURNS_AN_OBJECT)
+    pay = Say(calls=[("pay", {"amount": 5})])
+    project.model.script = in_turn(pay, pay, "done")
+    done = project.run(graph([agent("A", plugins=["bank:pay"])]), "--json", code=4)
+    assert project.read("ledger") == "paid"
+    (warning,) = done.json["warnings"]
+    assert "pay(amount=5) was made, but what it returned" in warning
+
+
+def test_a_typed_answer_that_names_a_tool_makes_no_call(world):
+    plan = {"tool": "pay", "args": {"amount": 5}}
+    world.script = lambda call: plan
+    output = {"tool": "string", "args": {"properties": {"amount": "integer"}}}
+    workflow = workflow_of(graph([agent("A", plugins=[PAY], output=output)]))
+    assert world.run(workflow).output.model_dump() == plan
+    assert not calls(world, ToolCall)

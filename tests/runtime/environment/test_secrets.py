@@ -16,6 +16,14 @@ KEY, ODD = "sk-0123456789", 'pa"ss/wörd 1'
 SECRETS = Secrets({"KEY": KEY, "LONGER": f"{KEY}-more", "ODD": ODD})
 
 
+def test_a_secret_that_an_error_has_shortened_is_masked():
+    key = "sk-live-Zq81mN0pLw7Rt5Yx3Vb9Cd2Ef4Gh6"
+    secrets = Secrets({"STRIPE_KEY": key})
+    assert secrets.mask(f"value='{key[:24]}...{key[-23:]}'") == "value='***...***'"
+    assert secrets.mask(f"'https://a…{key[-9:]}'") == "'https://a…***'"
+    assert secrets.mask("Keys start sk-live-abc...") == "Keys start sk-live-abc..."
+
+
 def test_every_spelling_is_masked():
     text = f"{KEY}-more {ODD} {quote(ODD, safe='')} {json.dumps(ODD)}"
     assert SECRETS.mask(text) == '*** *** *** "***"'

@@ -98,6 +98,10 @@ def test_what_only_resembles_thinking_is_text(server, text):
     assert replying(server, text, deltas=True) == text
 
 
+def test_reasoning_may_leave_a_code_block_open(server):
+    assert replying(server, "Try\n```\nx = 1\n</think>\nYes.") == "Yes."
+
+
 @pytest.mark.parametrize(
     "reply, reason",
     [
