@@ -34,7 +34,10 @@ from flowc_runtime.definitions.steps import (
 from flowc_runtime.definitions.usage import Price, Usage
 from flowc_runtime.definitions.values import (
     Record,
+    among,
+    as_variant,
     at,
+    compare_times,
     defined,
     field_of,
     first_index,
@@ -119,9 +122,12 @@ __all__ = [
     "Variables",
     "Waiting",
     "Workflow",
+    "among",
+    "as_variant",
     "at",
     "built_for",
     "by_time",
+    "compare_times",
     "convert",
     "defined",
     "field_of",

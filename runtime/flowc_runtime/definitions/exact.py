@@ -6,13 +6,14 @@ the first. So the data is looked over beside its type, before pydantic sees it.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -110,7 +111,7 @@ class ExactData:
 
     def _decimal(self, data: object, place: Place) -> object:
         written = getattr(data, "written", data)
-        if isinstance(written, float):
+        if isinstance(written, float) and math.isfinite(written):
             digits = f"{Decimal(repr(written)):f}".lstrip("-0.").replace(".", "")
             if not self._is_lax or len(digits) > _FLOAT_DIGITS:
                 self.faults[place] = (
@@ -129,6 +130,10 @@ class ExactData:
         return plain
 
     def _either(self, options: list[Any], data: object, place: Place) -> object:
+        words = [option for option in options if get_origin(option) is Literal]
+        if any(data in get_args(option) for option in words):
+            return data
+        options = [option for option in options if option not in words]
         if len(options) == 1:
             return self._read(options[0], data, place)
         marks = _own_fields(tuple(o for o in options if _is_class(o, Record)))

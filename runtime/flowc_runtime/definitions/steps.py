@@ -9,7 +9,7 @@ from hashlib import sha256
 from types import MethodType
 from typing import Any, ClassVar, Generic, cast
 
-from typing_extensions import TypeVar
+from typing_extensions import TypeForm, TypeVar
 
 from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.settings import McpServer, Provider
@@ -104,7 +104,7 @@ class Agent(Step, Generic[T]):
     """Its instructions are not here: the flow writes them from the run's values."""
     model: str | None = None
     """None is its workflow's `default_model`."""
-    output: type[T] = _TEXT
+    output: TypeForm[T] = _TEXT
     provider: Provider | None = None
     fallback_models: Sequence[str] = ()
     temperature: float | None = None
@@ -214,7 +214,7 @@ class Function(Step, Generic[T]):
     keywords: Sequence[str] | None = None
     """The arguments that it will be given; None for one positional value."""
     read_only: bool = False
-    output: type[T] = _TEXT
+    output: TypeForm[T] = _TEXT
 
 
 @dataclass(frozen=True, eq=False)
