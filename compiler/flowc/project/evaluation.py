@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from flowc.codegen.json_expressions import json_expression
+from flowc.ir import types
 from flowc.ir.expressions import Expr, Name
 from flowc.ir.operations import root_of
 from flowc.ir.printing import spell
+from flowc.ir.scalars import Scalar
 from flowc.ir.spec import Spec
+from flowc.ir.types import ListOf, Nullable, Record, Type
+from flowc_runtime.definitions.values import plain
 
 Known = Mapping[str, Any]
 """JSON data by the way it is spelt: `output`, `Writer` or `visits.Writer`."""
@@ -25,7 +30,12 @@ def evaluate(expr: Expr, spec: Spec, known: Known) -> Any:
     # Only the expression becomes code. Answers reach it as data, through `read`.
     code, needed = json_expression(expr, spec)
     names = {one.name: getattr(import_module(one.module), one.name) for one in needed}
-    names |= {"read": known.get, "defined": _defined}
+    shapes = {spell(part): part.type for part in expr.walk() if isinstance(part, Name)}
+
+    def read(name: str) -> Any:
+        return with_python_scalars(known.get(name), shapes[name])
+
+    names |= {"read": read, "defined": _defined}
     try:
         return eval(f"({code})", names)
     except (LookupError, TypeError, ArithmeticError) as error:
@@ -36,9 +46,25 @@ def operands(expr: Expr, spec: Spec, known: Known) -> Iterator[tuple[str, Any]]:
     """Each value that it reads; None for one that is undefined."""
     for path in dict.fromkeys(_paths(expr)):
         try:
-            yield spell(path), evaluate(path, spec, known)
+            yield spell(path), plain(evaluate(path, spec, known))
         except Undefined:
             yield spell(path), None
+
+
+def with_python_scalars(data: Any, type_: Type) -> Any:
+    """JSON data with its dates, times and decimals as Python's own, so that they compare."""
+    for option in types.members(types.non_null(type_)):
+        known = types.fields_of(option)
+        if isinstance(option, Scalar) and option.kind.parse and isinstance(data, str):
+            with suppress(ValueError):
+                return option.kind.parse(data)
+        elif isinstance(option, ListOf) and isinstance(data, list):
+            return [with_python_scalars(item, option.item) for item in data]
+        elif isinstance(data, dict) and known and data.keys() <= known.keys():
+            found = {k: with_python_scalars(v, known[k]) for k, v in data.items()}
+            left_out = (k for k in known if isinstance(known[k], Nullable))
+            return {k: None for k in left_out if isinstance(option, Record)} | found
+    return data
 
 
 def _paths(expr: Expr) -> Iterator[Expr]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from flowc.ir.graph import Graph
 from flowc.ir.spec import Spec
 from flowc.ir.teams import DeepResearch, Magentic
-from flowc.project.mermaid import arrows
+from flowc.project.mermaid import arrows, delegations
 from flowc.project.visits import Trace, Visit, ended_silently
 
 START, END = "", "$end"
@@ -100,7 +100,7 @@ def _edges(spec: Spec) -> dict[Pair, str]:
         if not isinstance(spec.flow, Graph | DeepResearch):
             words = ""
         edges[pair] = " or ".join(filter(None, (edges.get(pair), words)))
-    return edges
+    return edges | {(a.name, b.name): "asks" for a, b in delegations(spec)}
 
 
 def _fits(path: Path, spec: Spec, edges: dict[Pair, str]) -> bool:

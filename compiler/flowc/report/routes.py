@@ -58,7 +58,8 @@ def conditions(
         return
     known: dict[str, Any] = dict(given)
     for name, step in spec.steps.items():
-        known |= {spell_step(name): None, spell(Visits(step.ref)): 0}
+        if not step.ref.is_delegate:
+            known |= {spell_step(name): None, spell(Visits(step.ref)): 0}
     ended = (visit for visit in visits if visit.end is not None)
     for visit in sorted(ended, key=lambda visit: visit.ending):
         ref = spec.steps[visit.name].ref

@@ -11,15 +11,15 @@ from typing import Any
 from flowc.diagnostics import Problems
 from flowc.ir.expressions import Visits
 from flowc.ir.printing import spell, spell_step
+from flowc.project.evaluation import Undefined, with_python_scalars
 from flowc.project.loading import Loaded
 from flowc.project.visits import Trace
-from flowc.testing.assertions import Undefined
 from flowc.testing.cases import Answer, Case, Failure
 from flowc.testing.display import as_yaml, brief, side_by_side
 from flowc.testing.order import closest_order, listed_visits
 from flowc.testing.participants import declared_label
 from flowc.testing.script import RUN_ID, Script
-from flowc.testing.values import typed_value, with_python_scalars
+from flowc.testing.values import typed_value
 from flowc_runtime.core.errors import FlowError
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.files import with_references

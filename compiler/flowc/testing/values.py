@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any, assert_never
 
 from flowc.analysis.resolve.written_values import read_scalar, variant_written
@@ -79,22 +78,6 @@ def typed_value(node: Node, type_: Type, problems: Problems) -> Any:
     message = f"this must be {types.describe(type_)}"
     problems.error(node.span, "wrong-type", message, hint)
     return node.plain()
-
-
-def with_python_scalars(data: Any, type_: Type) -> Any:
-    """JSON data with its dates, times and decimals as Python's own, so that they compare."""
-    for option in types.members(types.non_null(type_)):
-        known = types.fields_of(option)
-        if isinstance(option, Scalar) and option.kind.parse and isinstance(data, str):
-            with suppress(ValueError):
-                return option.kind.parse(data)
-        elif isinstance(option, ListOf) and isinstance(data, list):
-            return [with_python_scalars(item, option.item) for item in data]
-        elif isinstance(data, dict) and known and data.keys() <= known.keys():
-            found = {k: with_python_scalars(v, known[k]) for k, v in data.items()}
-            left_out = (k for k in known if isinstance(known[k], Nullable))
-            return {k: None for k in left_out if isinstance(option, Record)} | found
-    return data
 
 
 def _best_fit(node: Node, options: tuple[Type, ...], problems: Problems) -> Any:

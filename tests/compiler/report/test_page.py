@@ -205,6 +205,32 @@ def test_the_command_names_a_function_that_is_in_doubt(project):
     assert f"To go on {command} " in words(page)
 
 
+def test_a_delegate_stands_under_its_caller_and_counts_once(project):
+    project.write("inner.yaml", graph(["In"]))
+    sub = {"name": "Sub", "workflow": "inner.yaml"}
+    spec = graph([agent("Boss", delegates=["Aide", "Sub"]), "Aide"], steps=[sub])
+    calls = [(f"ask_{name}", {"request": "Help."}) for name in ("Aide", "Sub")]
+    page = report(project, spec, Say(calls=calls), "Error: none", "Error: none", "done")
+    rows = re.findall(r'depth-(\d)" title="([^"]+)"', page)
+    assert rows == [
+        ("0", "Boss"),
+        ("1", "Boss › Aide"),
+        ("1", "Boss › Sub"),
+        ("2", "Boss › Sub › In"),
+    ]
+    assert set(nodes(page).values()) == {"completed", "end"}
+    assert "no longer fits" not in page and "tool failed" not in page
+    assert re.search(r"Boss 1 2 \S+ m?s 60 .*Boss/Aide 1 1 \S+ m?s 30", words(page))
+
+
+def test_a_condition_compares_decimals_as_the_run_did(project):
+    routes = [{"when": "A.due > A.paid or A.ok", "to": "B"}, {"to": "$end"}]
+    first = agent("A", output={"due": "decimal", "paid": "decimal", "ok": "boolean"})
+    spec = graph([first, "B"], branches=[{"from": "A", "routes": routes}])
+    page = report(project, spec, {"due": "10.0", "paid": "9.5", "ok": False}, "b")
+    assert "→ B, as A.due > A.paid" in words(page)
+
+
 def test_rounds_are_named_and_the_totals_add_up(project):
     spec = MAGENTIC | {"prices": {"m": {"input": 1000, "output": 2000}}}
     replies = "facts", "plan", ledger("A"), "a", ledger("B"), Say(""), "b"

@@ -95,6 +95,10 @@ RUNS = {
         [team(*ROUNDS, ledger("A", stuck=True), *ROUNDS, DONE)],
     ),
     "a trimmed team": (LONG_TEAM | budget("summarize"), [team(*ROUNDS, DONE)]),
+    "a delegate": (
+        graph([agent("A", delegates=["B"]), "B"]),
+        [Say(calls=[("ask_B", {"request": "Help."})]), numbered()],
+    ),
     "handoff": (HANDOFF, [Say("Over.", [("transfer_to_Sales", {})]), "sold"]),
     "research": (
         RESEARCH,

@@ -112,6 +112,7 @@ def test_a_question_that_waits_leaves_no_time_out_behind(project):
     steps = [{"name": "Step", "workflow": "inner.yaml", **each}]
     spec = graph([], steps=steps, inputs={"items": ["string"]})
     project.run(spec, "--input", 'items=["a", "b", "c"]', "--run-id", "r1", code=3)
-    assert not [key for key in Store().outcomes("r1") if key.endswith(":timer")]
+    timers = [r for r in Store().records("r1") if r.key.part == "timer" and r.outcome]
+    assert not [timer for timer in timers if timer.state == "current"]
     answers = [f"--answer=Gate#{n}={n}" for n in (1, 2, 3)]
     assert resumed(project, *answers) == ["1", "2", "3"]

@@ -14,7 +14,7 @@ from typing import Literal
 from flowc_runtime.core.digests import digest_of
 from flowc_runtime.durable.info import RunInfo, TimedEvent
 from flowc_runtime.durable.recorder import restored
-from flowc_runtime.durable.records import Outcome, Record, usage_of
+from flowc_runtime.durable.records import Record, usage_of
 from flowc_runtime.durable.store.batch import ROW_ID, BatchFile, BatchRun, is_batch
 from flowc_runtime.durable.store.batch_rows import (
     find_row,
@@ -67,14 +67,8 @@ class Store:
         with self._opened(run_id) as database:
             return database.events()
 
-    def outcomes(self, run_id: str) -> dict[str, Outcome]:
-        """What each effect gave, by its key. Secrets are placeholders."""
-        with self._opened(run_id) as database:
-            ended = (data for data in database.records() if data.get("outcome"))
-            return {r["key"]: r["outcome"] for r in ended if "state" not in r}
-
     def records(self, run_id: str) -> list[Record]:
-        """All that were ever made, also those that no longer stand. Likewise masked."""
+        """Also those that no longer stand. Secrets are placeholders."""
         with self._opened(run_id) as database:
             return [restored(data, Secrets()) for data in database.records()]
 
