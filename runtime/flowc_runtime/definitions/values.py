@@ -44,20 +44,20 @@ def plain(value: object) -> Any:
     """The value as JSON data."""
     if type(value) is str:
         return value
-    value = _with_decimal_text(value)
+    value = each_decimal("{:f}".format, value)  # pydantic writes 0.00000001 as 1E-8.
     return to_jsonable_python(value, by_alias=True, fallback=_reference)
 
 
-def _with_decimal_text(value: object) -> object:
-    """pydantic would write 0.00000001 as `1E-8`."""
+def each_decimal(change: Callable[[Decimal], object], value: object) -> object:
+    """A record that holds decimals becomes a dict."""
     if isinstance(value, Decimal):
-        return f"{value:f}"
+        return change(value)
     if type(value) is list:
-        return list(map(_with_decimal_text, value))
+        return [each_decimal(change, item) for item in value]
     if type(value) is dict or (
         isinstance(value, Record) and _has_decimals(type(value))
     ):
-        return {key: _with_decimal_text(held) for key, held in fields_of(value).items()}
+        return {k: each_decimal(change, held) for k, held in fields_of(value).items()}
     return value
 
 

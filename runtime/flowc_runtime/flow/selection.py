@@ -6,8 +6,9 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 
-from flowc_runtime.definitions.values import each_text, plain, text
+from flowc_runtime.definitions.values import each_decimal, each_text, plain, text
 
 # An underscore joins words, but at a word's edge it is emphasis.
 _WORD_START, _WORD_END = r"(?<![^\W_])(?<![^\W_]_)", r"(?!_?[^\W_])"
@@ -57,7 +58,8 @@ def count_votes(answers: Mapping[str, object]) -> list[str]:
     """The first participant to give each leading answer. More than one is a tie."""
     voters: dict[str, list[str]] = {}
     for name, answer in answers.items():
-        data = each_text(lambda words: _SPACING.sub("", _bare(words)), plain(answer))
+        data = plain(each_decimal(Decimal.normalize, answer))
+        data = each_text(lambda words: _SPACING.sub("", _bare(words)), data)
         ballot = data if isinstance(data, str) else json.dumps(data, sort_keys=True)
         voters.setdefault(ballot, []).append(name)
     most = max(map(len, voters.values()), default=0)

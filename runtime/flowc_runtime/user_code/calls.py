@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from flowc_runtime.core.errors import ListenerFailed, ResultUnusable
+from flowc_runtime.definitions.precision import callers_decimals
 from flowc_runtime.definitions.values import plain
 from flowc_runtime.events import Event, Listener
 
@@ -64,9 +65,10 @@ async def call(
     _finishes.set(False)  # Not for a workflow that the function itself runs.
     try:
         is_async = inspect.iscoroutinefunction(function)
-        result = bound() if is_async else await in_thread(bound, finishes)
-        if inspect.isawaitable(result):
-            result = await result
+        with callers_decimals():
+            result = bound() if is_async else await in_thread(bound, finishes)
+            if inspect.isawaitable(result):
+                result = await result
     except (Raised, KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:
