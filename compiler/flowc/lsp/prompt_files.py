@@ -24,6 +24,8 @@ _FOLDERS_UP = 4
 
 def spec_naming(prompt: Buffer, buffers: Buffers) -> Source | None:
     """An open one comes first, and then the nearest."""
+    if has_spec_name(Path(prompt.path)):
+        return None
     name = os.path.basename(prompt.path)
     for source in _specs_around(prompt, buffers):
         root = name in source.text and read_spec(repair(source)[0].source, Problems())

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ class Recorded:
     """None if it is no longer where the run, or the run's module, had it."""
     resume_with: str = ""
     """What `flowc resume ID` needs besides, to find this run."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
     @property
     def has_result(self) -> bool:
@@ -59,7 +61,7 @@ def read_run(run_id: str) -> Recorded:
     store = Store()
     try:
         info, events = store.info(run_id), store.events(run_id)
-        records = store.records(run_id)
+        records, files = store.records(run_id), store.files(run_id)
     except StoreError as error:
         raise BadUse(f"{error}.") from None
     held = ("inputs", "defaults", "task", "model", "output", "error")
@@ -69,7 +71,7 @@ def read_run(run_id: str) -> Recorded:
         **{name: _masked(getattr(info, name)) for name in held},
     )
     spec = _spec_of(from_here(store.origin(info)))
-    return Recorded(info, Trace(events), records, spec)
+    return Recorded(info, Trace(events), records, spec, files=files)
 
 
 def _spec_of(origin: Path) -> Path | None:

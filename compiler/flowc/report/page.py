@@ -23,6 +23,7 @@ from flowc.project.visits import Visit
 from flowc.report import commands, timeline, totals
 from flowc.report.activities import shown, spent
 from flowc.report.drawing import draw
+from flowc.report.files import shown_files
 from flowc.report.paths import Path, paths
 from flowc.report.requests import Requests
 from flowc.report.routes import conditions, in_words
@@ -74,6 +75,7 @@ def page(run: Recorded) -> str:
         rounds=totals.by_round(rows.values()),
         deltas=requests.for_script(),
         inputs=info.inputs | {f"{name} (default)": v for name, v in defaults.items()},
+        files=shown_files(run),
         command=commands.to_go_on(run),
         choices=partial(commands.for_each_choice, run),
         culprit=_culprit(run, rows),

@@ -24,7 +24,6 @@ from flowc.testing.display import Inline, as_yaml
 from flowc.testing.file_values import with_saved_files
 from flowc.testing.runner import CaseResult, run_case
 from flowc.testing.transcriber import Transcriber
-from flowc_runtime.durable.store import Store
 
 _ENDED = ("completed", "incomplete", "failed", "waiting")
 
@@ -41,7 +40,7 @@ def append_run(run: Recorded, loaded: Loaded, path: Path) -> str:
     wishes = (f"run {run.info.id}" + f" ({n})" * (n > 1) for n in count(1))
     name = next(wish for wish in wishes if wish not in names)
     reasons: list[Failure] = []
-    files = Store().files(run.info.id)
+    files = run.files
     for whole in (False, True):
         data = Transcriber(run, loaded.spec, whole).case(name)
         case, result = _trial(data, files, loaded)

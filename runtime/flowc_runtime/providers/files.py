@@ -46,3 +46,8 @@ def parts(message: Message) -> Iterator[str | File]:
 
 def data_url(file: File) -> str:
     return f"data:{file.media_type};base64,{file.base64}"
+
+
+def pdf_name(file: File) -> str:
+    """For a server that tells a file's kind by its name."""
+    return file.name if file.name.lower().endswith(".pdf") else f"{file.name}.pdf"

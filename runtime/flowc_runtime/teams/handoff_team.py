@@ -103,9 +103,7 @@ def _hand_over_results(
     if whole:
         for file in (f for entry in conversation.history.entries for f in entry.files):
             loss = f"it takes only text, so it was not given the file {file.name}"
-            runner.state.warn(
-                f"{runner.next_key(target).describe()}: {loss}", incomplete=True
-            )
+            runner.state.warn(f"{runner.next_key(target).describe()}: {loss}")
     for loss in pages.unread() if whole else ():
         runner.state.warn(f"{runner.next_key(target).describe()}: {loss}")
 

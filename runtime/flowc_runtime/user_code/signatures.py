@@ -18,7 +18,7 @@ from pydantic import PydanticUserError, TypeAdapter
 
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.definitions.exact import ExactData
-from flowc_runtime.definitions.files import referenced
+from flowc_runtime.definitions.files import each_file, files_in, referenced
 from flowc_runtime.definitions.validation import Misfit, validate_with
 from flowc_runtime.user_code.context import Context
 
@@ -121,7 +121,7 @@ class Signature:
             return json.loads(json.dumps(value), object_hook=_untyped)
         try:
             exact = ExactData(self.types[name], value, is_lax=True)
-            return validate_with(self._adapters[name], exact)
+            fitted = validate_with(self._adapters[name], exact)
         except Misfit as error:
             wanted = inspect.formatannotation(self.types[name])
             is_number = self.types[name] is str and isinstance(value, int | float)
@@ -130,6 +130,8 @@ class Signature:
                 f"the parameter `{name}: {wanted}` of {self.name} cannot take what "
                 f"it was given: {error}{mend}"
             ) from None
+        # A type such as `dict` says nothing of the files in it.
+        return each_file(lambda file: file, fitted) if files_in(fitted) else fitted
 
     @cached_property
     def _adapters(self) -> dict[str, TypeAdapter[Any]]:

@@ -19,6 +19,9 @@ CODE = '''
     def stamp(scan):
         return File(scan.data + b"!", scan.media_type, "../stamped.png")
 
+    def size(doc: dict):
+        return len(doc["scan"].data)
+
     def look() -> File:
         """Looks."""
         return File.read("scan.png")
@@ -73,6 +76,8 @@ def test_a_file_is_stored_once_and_a_resume_needs_no_original(project):
         == 1
     )
     assert Store().files("r") == {SCAN.sha256: PNG, stamped.sha256: stamped.data}
+    saved = project.flowc("runs", "--save-files", "r").stdout.strip()
+    assert saved == "run-r-files/_stamped.png" and File.read(saved).data == stamped.data
     with closing(sqlite3.connect(".flowc/runs/r/run.sqlite")) as database:
         assert SCAN.base64[:40] not in "".join(database.iterdump())
 
@@ -238,3 +243,19 @@ def test_a_recorded_run_with_files_becomes_a_case(project):
     project.flowc("test", "job.yaml")
     project.write("job.test.files/scan.png", b"")
     assert "scan.png is damaged" in project.flowc("test", "job.yaml", code=2).stderr
+
+
+def test_the_report_shows_a_picture_and_never_runs_a_file(project):
+    project.write("a.html", "<script>alert(1)</script>")
+    spec = graph([agent("A", attach=["inputs.scans"])], inputs={"scans": ["file"]})
+    project.run(spec, "--input=scans=scan.png", "--input=scans=a.html", "--run-id=r")
+    page = project.flowc("report", "r", "-o", "-").stdout
+    assert f'<img src="data:image/png;base64,{SCAN.base64}" alt="scan.png">' in page
+    assert "img-src data:" in page and "input scans, sent to A" in page
+    assert "data:application/octet-stream;" in page and "alert(1)" not in page
+
+
+def test_a_file_within_a_plain_mapping_is_a_file(project):
+    size = {"name": "Size", "function": "mine:size", "with": {"doc": "{{ inputs }}"}}
+    spec = graph([], steps=[size], **READS)
+    assert project.output(spec, "--input", "scan=scan.png") == str(len(PNG))

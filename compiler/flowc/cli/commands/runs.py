@@ -5,15 +5,19 @@ from __future__ import annotations
 import json
 import re
 import time
+from pathlib import Path
 from typing import TextIO
 
 import click
 
 from flowc.diagnostics import counted
+from flowc.project.loading import BadUse
 from flowc_runtime.cli.follow import usage_json
 from flowc_runtime.cli.streams import console_session, one_line, print_result, say
+from flowc_runtime.definitions.files import FileContents, files_in
 from flowc_runtime.definitions.usage import format_cost
 from flowc_runtime.durable.store import RunInfo, Store
+from flowc_runtime.durable.store.exporting import export
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
@@ -36,12 +40,23 @@ def _seconds(context: object, option: object, value: str | None) -> int | None:
     callback=_seconds,
     help="Delete runs untouched for this long, such as 30d, unless running or waiting.",
 )
-def command(as_json: bool, delete: tuple[str, ...], age: int | None) -> None:
+@click.option(
+    "--save-files",
+    "saved",
+    metavar="ID",
+    help="Save the files in this run's result to run-ID-files/.",
+)
+def command(
+    as_json: bool, delete: tuple[str, ...], age: int | None, saved: str | None
+) -> None:
     """List the runs recorded in this folder, or delete some."""
     with console_session(env=False) as stdout:
         store = Store()
+        if saved is not None:
+            _save_files(store, saved, stdout)
         if not delete and age is None:
-            _list(store.runs(), as_json, stdout)
+            if saved is None:
+                _list(store.runs(), as_json, stdout)
             return
         doomed = list(delete)
         if age is not None:
@@ -54,6 +69,19 @@ def command(as_json: bool, delete: tuple[str, ...], age: int | None) -> None:
             say(f"Deleted run {run_id}.")
         if not doomed:
             say("No run is that old.")
+
+
+def _save_files(store: Store, run_id: str, stdout: TextIO) -> None:
+    with FileContents(store.files(run_id)).in_use():
+        files = dict.fromkeys(files_in(store.info(run_id).output))
+    if not files:
+        raise BadUse(f"run {run_id} has no result that holds a file.")
+    folder = Path(f"run-{run_id}-files")
+    try:
+        paths = [str(export(file, folder)) for file in files]
+    except OSError as error:
+        raise BadUse(f"cannot write in {folder}: {error.strerror}.") from None
+    print_result(stdout, "\n".join(paths))
 
 
 def _list(runs: list[RunInfo], as_json: bool, stdout: TextIO) -> None:

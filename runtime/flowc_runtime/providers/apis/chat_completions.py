@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from flowc_runtime.core.effects import Call, Message, Tool
 from flowc_runtime.definitions.files import File
 from flowc_runtime.providers.errors import ErrorInReply
-from flowc_runtime.providers.files import data_url, parts
+from flowc_runtime.providers.files import data_url, parts, pdf_name
 from flowc_runtime.providers.parser import (
     ReplyParser,
     as_arguments,
@@ -112,7 +112,7 @@ def _part(part: str | File) -> chat.ChatCompletionContentPartParam:
         return {"type": "image_url", "image_url": {"url": data_url(part)}}
     return {
         "type": "file",
-        "file": {"filename": part.name, "file_data": data_url(part)},
+        "file": {"filename": pdf_name(part), "file_data": data_url(part)},
     }
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from flowc_runtime.core.effects import Call, Message, Tool
 from flowc_runtime.definitions.files import File
 from flowc_runtime.providers.errors import ErrorInReply, ProviderError
-from flowc_runtime.providers.files import data_url, parts
+from flowc_runtime.providers.files import data_url, parts, pdf_name
 from flowc_runtime.providers.parser import (
     ReplyParser,
     as_arguments,
@@ -133,7 +133,11 @@ def _part(part: str | File) -> responses.ResponseInputContentParam:
         return {"type": "input_text", "text": part}
     if part.kind == "image":
         return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
-    return {"type": "input_file", "filename": part.name, "file_data": data_url(part)}
+    return {
+        "type": "input_file",
+        "filename": pdf_name(part),
+        "file_data": data_url(part),
+    }
 
 
 def _output_part(part: str | File) -> responses.ResponseFunctionCallOutputItemParam:
