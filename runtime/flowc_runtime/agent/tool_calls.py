@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from flowc_runtime import events
 from flowc_runtime.core.digests import Identity, digest_of_arguments, digest_of_tools
 from flowc_runtime.core.effects import Ask, Call, ListTools, Tool, ToolCall, ToolOutput
-from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.errors import CallInterrupted, EffectFailed
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.core.tasks import gather
@@ -227,8 +227,8 @@ class Toolbox:
             tool.read_only or self._read_only.get(tool.source, False),
             identity=Identity(tool.name, digest_of_arguments(arguments)),
         )
-        make: Callable[[], Awaitable[ToolOutput]]
-        make = partial(self._context.state.effects.perform, request)
+        request = self._as_first_written(request)
+        make: Callable[[], Awaitable[ToolOutput]] = partial(self._perform, request)
         if self._delegates and tool.source == DELEGATE:
             try:
                 make = self._delegates.prepare(tool.name, arguments)
@@ -236,10 +236,44 @@ class Toolbox:
                 return _Prepared(key, call, partial(_fail, str(error)))
         return _Prepared(key, call, partial(self._if_allowed, request, has_twins, make))
 
+    def _as_first_written(self, call: ToolCall) -> ToolCall:
+        """A call of unknown outcome is not sent again, however the model spells it."""
+        state = self._context.state
+        first = state.unanswered.get(self._meaning(call)) if state.unanswered else None
+        if first is None or state.journal.standing(call) != "new":
+            return call
+        identity = Identity(call.name, digest_of_arguments(first))
+        return replace(call, arguments=first, identity=identity)
+
+    def _meaning(self, call: ToolCall) -> str:
+        """The same with a default written out or left out, and for `"5"` as for `5`."""
+        declared = self._tools[call.name].parameters.get("properties", {})
+        defaults = {
+            name: schema["default"]
+            for name, schema in declared.items()
+            if isinstance(schema, dict) and "default" in schema
+        }
+        given = {
+            name: json.dumps(value, sort_keys=True).strip('"').removesuffix(".0")
+            for name, value in (defaults | call.arguments).items()
+            if value is not None
+        }
+        return digest_of_arguments(call.name, call.key.items, given)
+
+    async def _perform(self, call: ToolCall) -> ToolOutput:
+        state = self._context.state
+        try:
+            return await state.effects.perform(call)
+        except CallInterrupted:
+            if not call.read_only:
+                state.unanswered.setdefault(self._meaning(call), call.arguments)
+            raise
+
     async def _if_allowed(
         self, call: ToolCall, has_twins: bool, make: Callable[[], Awaitable[ToolOutput]]
     ) -> ToolOutput:
         if not await self._is_allowed(call, has_twins):
+            self._context.state.denied.add((call.path, call.name))
             raise EffectFailed("a person denied this call, so it was not made.")
         return await make()
 
@@ -257,7 +291,9 @@ class Toolbox:
             identity=call.identity,
         )
         was_asked = state.journal.standing(question) != "new"
-        if was_asked or (gate and state.journal.standing(call) == "new"):
+        # A model asks again for what it was denied, and an edit may have lifted the gate.
+        is_gated = gate or (call.path, call.name) in state.denied
+        if was_asked or (is_gated and state.journal.standing(call) == "new"):
             return await state.effects.perform(question) == "approve"
         return True
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Generic, TypeVar, cast
 
@@ -54,7 +55,7 @@ class Resumption(Generic[In, Out]):
 
     async def run(self) -> Result[Out]:
         if self.is_finished:
-            with self._files.in_use():
+            with self._files.in_use(), self._masking_refusals():
                 return self._finished()
         return await (await self.prepare()).record(self._storage, self._info)
 
@@ -65,7 +66,8 @@ class Resumption(Generic[In, Out]):
         setup = self._setup or check_setup(self._workflow, self._options)
         plan = await self._plan(request, setup)
         answers = self._given.get("answers") or {}
-        preset = plan.accept(answers, self._given.get("allow_changes", False))
+        with self._masking_refusals():
+            preset = plan.accept(answers, self._given.get("allow_changes", False))
         is_in_doubt = bool(plan.replay.in_doubt)
         start = StartingPoint(
             preset, plan.records, plan.numbered, plan.redo, is_in_doubt, self._files
@@ -82,12 +84,21 @@ class Resumption(Generic[In, Out]):
         with self._files.in_use():
             request = self._request()
         setup = Setup.offline(self._workflow, request.model)
-        return (await self._plan(request, setup)).describe()
+        return setup.secrets.mask((await self._plan(request, setup)).describe())
 
     @property
     def is_finished(self) -> bool:
         again = self._given.get("redo") or self._given.get("rerun")
         return self._info.status == "completed" and not again
+
+    @contextmanager
+    def _masking_refusals(self) -> Iterator[None]:
+        """They quote questions and answers."""
+        try:
+            yield
+        except SetupError as error:
+            error.args = (self._secrets.mask(str(error)),)
+            raise
 
     async def _plan(self, request: RunRequest, setup: Setup) -> ResumePlan:
         with self._files.in_use():

@@ -20,6 +20,7 @@ from flowc_runtime.core.digests import (
 )
 from flowc_runtime.core.effects import FunctionCall, Timer
 from flowc_runtime.core.errors import (
+    CallInterrupted,
     EffectFailed,
     RunFailed,
     StepFailed,
@@ -221,6 +222,9 @@ class Runner:
                     )
                 return "" if result is None else text(result)
             return validate_result(shape, result)
+        except CallInterrupted as error:
+            mend = "" if call.read_only else f". To call it again, --redo {call.step}"
+            raise context.failure(f"{error}{mend}", call.key) from None
         except EffectFailed as error:
             raise context.failure(str(error), call.key) from None
         except InvalidAnswer as error:

@@ -59,6 +59,10 @@ class RunState:
     positions: dict[StepKey, int] = field(default_factory=dict)
     """The index in its list of each item."""
     summaries: dict[str, SharedSummary] = field(default_factory=dict)
+    denied: set[tuple[tuple[str, ...], str]] = field(default_factory=set)
+    """Each agent's path, with a tool of which a person has denied it a call."""
+    unanswered: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The arguments of each acting tool call of unknown outcome, by what it means."""
     early_ends: EarlyEnds | None = None
     """Set as the run starts, if it has a `return` or `fail` step."""
     starting_vars: Mapping[str, object] = field(default_factory=dict)

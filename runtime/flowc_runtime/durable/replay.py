@@ -47,7 +47,7 @@ class Replayer(Journal):
         emit: events.Listener,
         redo: Collection[str] = (),
     ) -> None:
-        """`redo` names the function steps that may run again although interrupted."""
+        """`redo` names the steps whose functions may run again although interrupted."""
         self.records, self._scheduler = records, scheduler
         self._emit, self._redo = emit, redo
         self._resumed_at = next(records.clock)
@@ -111,7 +111,8 @@ class Replayer(Journal):
         if isinstance(effect, FunctionCall) and acts(effect):
             # `--redo` speaks of what the person knew of, not of what is cut off later.
             was_known = (record.copy_of or record.id) < self._resumed_at
-            return effect.repeatable or (was_known and effect.step in self._redo)
+            is_named = any(f"{effect.step}/".startswith(f"{s}/") for s in self._redo)
+            return effect.repeatable or (was_known and is_named)
         return not acts(effect)
 
     async def _answer(self, effect: Effect[Any], record: Record | None) -> Any:

@@ -33,12 +33,17 @@ class ResumePlan:
     """What has changed, as far as the options and the spec's digest tell."""
     numbered: Counter[str]
     is_changed: bool
+    rerun: list[Path]
 
     @property
     def records(self) -> Records:
         return self.replay.records
 
     def left_behind(self) -> list[Record]:
+        """Without those that `--rerun` waives."""
+        return [r for r in self._unreached() if not _is_in(r.key, self.rerun)]
+
+    def _unreached(self) -> list[Record]:
         left = self.replay.left_behind()
         if self.is_changed:
             return left
@@ -56,9 +61,9 @@ class ResumePlan:
             records.drop(record)
         number_questions(records, self.numbered)
         preset = preset_answers(self.request.workflow, answers, records)
-        left = self.left_behind()
+        left = self._unreached()
         missed = [r for r in left if r.is_waiting and preset.is_pinned(r.key)]
-        if missed or (left and not allow_changes):
+        if missed or (self.left_behind() and not allow_changes):
             raise RunChanged(
                 explain.refusal(run_id, replay, left, self.reasons, missed)
             )
@@ -97,7 +102,10 @@ async def plan_resume(
     labels = ["/".join(path) for paths in to_redo.values() for path in paths]
     replay = await DryRun(request, records, labels).run()
     is_changed = bool(is_edited or not spec_digest or request.changes or to_rerun)
-    return ResumePlan(request, replay, labels, reasons, Counter(numbered), is_changed)
+    waived = [path for paths in to_rerun.values() for path in paths]
+    return ResumePlan(
+        request, replay, labels, reasons, Counter(numbered), is_changed, waived
+    )
 
 
 def _forget_failures(
@@ -120,7 +128,8 @@ def _forget_all(label: str, paths: list[Path], records: Records) -> None:
     own = [record for record in records if _is_in(record.key, paths)]
     if not own:
         raise SetupError(f"cannot rerun {label}: it has not run yet")
-    for record in own:
+    # One that waits stays, so that its answer goes to no other question.
+    for record in (record for record in own if not record.is_waiting):
         if record.state != "dropped" and record.key.part != "items":
             records.drop(record)
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from flowc_runtime import StepFailed
+from flowc_runtime import StepFailed, Waiting
 from flowc_runtime.core.effects import FunctionCall, ModelCall, ToolCall
 from flowc_runtime.core.errors import CallInterrupted, EffectFailed
 from support.compiling import workflow_of
@@ -211,7 +211,8 @@ def test_a_function_whose_result_is_no_json_is_not_called_again(project):
     project.write("bank.py", RETURNS_AN_OBJECT)
     step = {"name": "Pay", "function": "bank:pay", "with": {"amount": 5}}
     project.run(graph([], steps=[step]), "--run-id", "r1", code=1)
-    assert "it ran, but the object" in project.flowc("resume", "r1", code=1).stderr
+    said = project.flowc("resume", "r1", code=1).stderr
+    assert "it ran, but the object" in said and "--redo Pay" in said
     assert project.read("ledger") == "paid"
     project.write("bank.py", RETURNS_AN_OBJECT.replace("object()", "1"))
     project.flowc("resume", "r1", "--redo", "Pay")
@@ -235,3 +236,35 @@ def test_a_typed_answer_that_names_a_tool_makes_no_call(world):
     workflow = workflow_of(graph([agent("A", plugins=[PAY], output=output)]))
     assert world.run(workflow).output.model_dump() == plan
     assert not calls(world, ToolCall)
+
+
+def test_a_call_of_unknown_outcome_is_not_sent_in_another_spelling(project):
+    project.write("bank.py", RETURNS_AN_OBJECT.replace("int)", "int, fee: int = 0)"))
+    same = [{"amount": 5}, {"amount": "5"}, {"fee": 0, "amount": 5}]
+    replies = [Say(calls=[("pay", each)]) for each in [*same, {"amount": 5, "fee": 1}]]
+    project.model.script = in_turn(*replies, "done")
+    spec = graph([agent("A", plugins=["bank:pay"])])
+    project.run(spec, "--run-id", "r1", code=4)
+    project.flowc("resume", "r1", code=4)
+    assert project.read("ledger") == "paidpaid"
+
+
+def test_a_denied_call_is_not_made_when_the_gate_was_lifted(world):
+    world.script = lambda call: calling("pay", amount=5)
+    with pytest.raises(Waiting):
+        world.run(workflow_of(graph([agent("A", plugins=[PAY], approveTools=["pay"])])))
+    edited = workflow_of(graph([agent("A", plugins=[PAY])]))
+    with pytest.raises(Waiting):
+        world.resume(edited, answers={"A.pay": "deny"})
+    assert not calls(world, ToolCall)
+
+
+def test_redo_of_a_sub_workflow_tries_its_interrupted_function(world):
+    pay = {"name": "Pay", "function": TRANSFER, "with": {"n": 1}}
+    step = {"name": "Inner", "workflow": "inner.json"}
+    workflow = workflow_of(graph([], steps=[step]), inner=graph([], steps=[pay]))
+    world.interrupt_at = 1
+    with pytest.raises(asyncio.CancelledError):
+        world.run(workflow)
+    assert world.resume(workflow, redo=["Inner"]).status == "completed"
+    assert [call.place for call in calls(world, FunctionCall)] == ["Inner#1/Pay#1"] * 2

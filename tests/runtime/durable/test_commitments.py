@@ -178,3 +178,24 @@ def test_a_new_item_that_fails_first_does_not_make_later_resumes_changed_ones(wo
     with pytest.raises(Waiting):
         world.resume(workflow, inputs={"to": ["bad", "a"]}, allow_changes=True)
     assert world.resume(workflow, answers={"Gate": "yes"}).output == "yes"
+
+
+def test_rerun_gives_an_answer_to_no_question_but_the_one_shown(project, expenses):
+    project.model.script = lambda request: {"employee": "Eve", "dollars": 9000}
+    rerun = ("resume", "r1", "--rerun", "Reader", "--rerun", "Approve")
+    said = project.flowc(*rerun, "--answer", "Approve=pay", code=2).stderr
+    assert "as it was shown" in said
+    assert "Pay 9000 dollars to Eve?" in project.flowc(*rerun, code=3).stderr
+    assert not payments(project)
+    project.flowc("resume", "r1", "--rerun", "Approve", "--answer", "Approve=pay")
+    assert len(payments(project)) == 1
+
+
+def test_a_refusal_quotes_no_secret(world, monkeypatch):
+    monkeypatch.setenv("BANK_TOKEN", "t0ken-0123456789")
+    step = {"name": "Gate", "ask": "Use {{ task }}"}
+    workflow = workflow_of(graph([], steps=[step]))
+    with pytest.raises(Waiting):
+        world.run(workflow)
+    with pytest.raises(RunChanged, match=r'would now ask "Use \*\*\*"'):
+        world.resume(workflow, task="t0ken-0123456789")
