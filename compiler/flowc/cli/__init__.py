@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "Compile a spec in memory and run it.",
     "resume": "Go on with a run, repeating no finished call.",
     "batch": "Run a spec for each row of a data file.",
+    "eval": "Score a spec and its variants on labelled rows.",
     "runs": "List or delete recorded runs.",
     "report": "Write a run as one HTML page.",
     "graph": "Print a spec as a Mermaid flowchart.",

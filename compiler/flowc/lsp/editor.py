@@ -11,6 +11,7 @@ from pygls.uris import to_fs_path
 from flowc.lsp.buffers import Buffer, Buffers, identity
 from flowc.lsp.completion import complete
 from flowc.lsp.diagnostics import FileDiagnostic, diagnostics_in_prompt, diagnostics_of
+from flowc.lsp.eval_files import eval_diagnostics, is_evaluation
 from flowc.lsp.prompt_files import spec_naming, view_in_prompt
 from flowc.lsp.symbols import Symbol, symbol_at
 from flowc.lsp.view import Look, view_at
@@ -107,6 +108,8 @@ class Editor:
     def _check(self, buffer: Buffer) -> tuple[list[FileDiagnostic], list[str]] | None:
         if buffer.is_spec:
             return diagnostics_of(buffer.source, self.buffers.read)
+        if is_evaluation(buffer.source):
+            return eval_diagnostics(buffer.source, self.buffers.read)
         if (spec := spec_naming(buffer, self.buffers)) is None:
             return None
         own = identity(buffer.path)

@@ -13,7 +13,9 @@ from flowc.lsp.editor import Editor
 _SETTLE_SECONDS = 0.05
 """Changes that arrive together are checked once."""
 _TRIGGERS = [".", "|", "[", '"', "'", " ", "$"]
-_WATCHED = lsp.FileSystemWatcher("**/*.{yaml,yml,json,jsonc,md,txt,j2,jinja}")
+_WATCHED = lsp.FileSystemWatcher(
+    "**/*.{yaml,yml,json,jsonc,md,txt,j2,jinja,csv,tsv,jsonl}"
+)
 
 
 def create_server() -> LanguageServer:

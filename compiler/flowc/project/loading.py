@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from flowc_runtime import Workflow
 
 SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
-_NO_SPECS = (".test", ".eval")
 _NOT_SEARCHED = ("node_modules", "__pycache__", "site-packages")
 
 
@@ -90,7 +89,7 @@ def candidates(folder: Path) -> list[Path]:
 
 
 def has_spec_name(path: PurePath) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.stem.endswith(_NO_SPECS)
+    return path.suffix.lower() in SUFFIXES and not path.stem.endswith(".test")
 
 
 def is_spec_file(path: Path) -> bool:

@@ -93,3 +93,13 @@ def test_a_pipe_is_not_read(desk):
     os.mkfifo(desk.folder / "sub.yaml")
     desk.open(including("sub.yaml"))
     assert "Not a file" in desk.news()["job.yaml"][0].message
+
+
+def test_an_eval_file_is_checked_against_its_spec_as_it_is_typed(desk, tmp_path):
+    (tmp_path / "job.yaml").write_text(GOOD)
+    (tmp_path / "rows.csv").write_text("task,label\na,b\n")
+    desk.open("data: rows.csv\nscores: {right: B == row.label}\n", "job.eval.yaml")
+    [problem] = desk.news()["job.eval.yaml"]
+    assert desk.split(desk.text, problem.range)[1] == "B"
+    desk.open(GOOD.replace("name: A", "name: B"), "job.yaml")
+    assert desk.news()["job.eval.yaml"] == []

@@ -1,0 +1,1 @@
+"""`flowc eval`: scores a workflow and its variants on labelled rows."""

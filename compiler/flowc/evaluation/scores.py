@@ -1,0 +1,137 @@
+"""The three kinds of score, typed against one variant of the spec."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from jinja2 import nodes
+
+from flowc.analysis.checked import Checked
+from flowc.analysis.checks.reads import check_reads, check_take_part
+from flowc.analysis.expressions.scope import Scope
+from flowc.analysis.expressions.typer import Typer
+from flowc.diagnostics import Problems
+from flowc.evaluation.labels import ROW, Labels, infer_labels
+from flowc.ir import types
+from flowc.ir.expressions import INVALID, Attribute, Compare, Expr, Result
+from flowc.ir.imports import Import
+from flowc.ir.operations import text
+from flowc.ir.scalars import BOOLEAN
+from flowc.ir.types import UNKNOWN, Enum, Record, Type
+from flowc.rows.cells import BadCell, Notation
+from flowc.rows.data_files import DataFile
+from flowc.source import Span
+from flowc.syntax import Node
+from flowc.syntax.jinja_parser import Parsed
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The two sides of `Step.field == row.label`, where that is an enum."""
+
+    answer: Expr
+    label: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ExpressionScore:
+    expr: Expr
+    labels: Labels
+
+    @property
+    def classification(self) -> Classification | None:
+        if isinstance(self.expr, Compare) and self.expr.op == "==":
+            sides = self.expr.left, self.expr.right
+            for answer, label in (sides, sides[::-1]):
+                match label, answer.type:
+                    case Attribute(Result(name="row"), name), Enum(values):
+                        return Classification(answer, name, (*map(str, values),))
+        return None
+
+
+@dataclass(frozen=True)
+class FunctionScore:
+    function: Import
+    span: Span
+
+
+@dataclass(frozen=True)
+class JudgeScore:
+    question: Expr
+    labels: Labels
+
+
+Score: TypeAlias = ExpressionScore | FunctionScore | JudgeScore
+
+
+@dataclass
+class _Scope(Scope):
+    result: Type = field(default=UNKNOWN)
+    row: Type = field(default=UNKNOWN)
+
+    def names(self) -> dict[str, Expr]:
+        """Only what a run's record holds."""
+        own = {"output": Result(self.result, "output"), ROW: Result(self.row, ROW)}
+        return {"inputs": super().names()["inputs"]} | own
+
+
+class ScoreChecker:
+    def __init__(
+        self,
+        checked: Checked,
+        data: DataFile | None,
+        notation: Notation,
+        problems: Problems,
+    ) -> None:
+        """`data` is None if it cannot be read, which has been reported."""
+        self._checked, self._data = checked, data
+        self._notation, self._problems = notation, problems
+
+    def expression(self, node: Node) -> ExpressionScore:
+        expr, labels = self._typed(node, bare=True)
+        if expr.type not in (BOOLEAN, UNKNOWN) and not types.is_numeric(expr.type):
+            message = (
+                "a score must be a boolean or a number, and this is "
+                + types.describe(expr.type)
+            )
+            hint = "Compare it with a label, as in `== row.label`."
+            self._problems.error(node.span, "type-mismatch", message, hint)
+        return ExpressionScore(expr, labels)
+
+    def judge(self, node: Node) -> JudgeScore:
+        question, labels = self._typed(node, bare=False)
+        if "{{" not in node.text:
+            message = "the judge sees only this text, which is the same for every row"
+            hint = "Put in what it is to judge, such as `{{ output }}`."
+            self._problems.error(node.span, "bad-value", message, hint)
+        return JudgeScore(text([question]), labels)
+
+    def _typed(self, node: Node, bare: bool) -> tuple[Expr, Labels]:
+        parsed, problems = Parsed(node), self._problems
+        labels = Labels(Record(ROW, {}, partial=True), {})
+
+        def quietly(part: nodes.Node) -> Expr:
+            typer = Typer(parsed, self._scope(labels), Problems())
+            return typer.expression(part, guarded=True)
+
+        if (tree := parsed.parse(bare, problems)) is None:
+            return INVALID, labels
+        try:
+            labels = infer_labels(tree, self._data, self._notation, quietly)
+        except BadCell as error:
+            message, _, hint = str(error).rpartition(". ")
+            problems.error(node.span, "unknown-field", message, f"{hint}.")
+        scope = self._scope(labels)
+        typer = Typer(parsed, scope, problems)
+        expr = typer.expression(tree) if bare else typer.template(tree)
+        if paths := self._checked.paths:
+            check_reads(scope.reads, self._checked.spec.wiring.end, paths, problems)
+            check_take_part(scope.reads, paths, problems)
+        return expr, labels
+
+    def _scope(self, labels: Labels) -> _Scope:
+        checked = self._checked
+        result = types.non_null(checked.result)
+        return _Scope(checked.spec.symbols, result=result, row=labels.type)
