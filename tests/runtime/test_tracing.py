@@ -188,3 +188,14 @@ def test_nothing_is_imported_unless_traces_are_wanted(project, collector):
     for env in ({}, collector.env | {"OTEL_SDK_DISABLED": "true"}):
         done = project.call("python", "probe.py", "--demo", env=env)
         assert json.loads(done.stdout.splitlines()[-1]) == []
+
+
+def test_a_delegate_lies_within_its_caller(project, finished):
+    asks = Say(calls=[("ask_B", {"request": "Why?"})])
+    project.model.script = in_turn(asks, "because", "done")
+    run(
+        project,
+        graph([agent("A", delegates=["B"], modelId="m"), agent("B", modelId="n")]),
+    )
+    inside = "invoke_workflow job > invoke_agent A > invoke_agent A/B > chat n"
+    assert inside in lineage(finished())

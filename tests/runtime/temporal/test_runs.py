@@ -266,3 +266,18 @@ def test_files_larger_than_a_payload_reach_workers_and_later_executions(
     assert [first.base64 in json.dumps(r.body) for r in project.model.requests] == [
         True
     ] * 3
+
+
+def test_a_delegate_waits_for_an_approval_and_keeps_its_history(project, cluster):
+    project.write("tools.py", TOOLS)
+    echo = {"use": "tools:echo", "with": {"said": "fixed"}}
+    helper = agent("B", plugins=[echo], approveTools=["echo"], keepHistory=True)
+    project.write("job.yaml", graph([agent("A", delegates=["B"]), helper]))
+    asks = Say(calls=[("ask_B", {"request": "One."}), ("ask_B", {"request": "Two."})])
+    project.model.script = in_turn(asks, Say(calls=[("echo", {})]), "1", "2", "done")
+    cluster.worker()
+    cluster.run(code=3)
+    assert cluster.resume("--answer", "B.echo=approve").json["output"] == "done"
+    *_, second, last = project.model.requests
+    assert (second.results, last.results) == (["real: False"], ["1", "2"])
+    assert len(project.model.requests) == 5
