@@ -139,6 +139,15 @@ delegation:
     - {name: A, delegates: [B], keepHistory: false}
     - {name: B, plugins: [{use: "helpers:count", with: {topic: a}}]}
 
+endings:
+  workflowType: Conditional
+  agents: [{name: A, onError: Stop}]
+  steps:
+    - {name: B, ask: Go., onError: Stop}
+    - {name: Done, return: done}
+    - {name: Stop, fail: stopped}
+  orchestration: {startAgent: A, edges: [{from: A, to: B}, {from: B, to: Done}]}
+
 concurrent:
   workflowType: Concurrent
   settings: {timeout: 9}

@@ -10,6 +10,9 @@ from collections import Counter
 import pytest
 
 from flowc.codegen.module import generate
+from flowc_runtime import StepFailed
+from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.scheduler import AFTER_RESULTS
 from flowc_runtime.core.state import RunState
 from flowc_runtime.flow.execute import execute
 from support.compiling import checked, imported
@@ -24,7 +27,8 @@ class Reference:
 
     def __init__(self, graph):
         self.graph, self.running = graph, {}
-        self.led_to = {graph.names[0]: set()}
+        self.led_to = {name: set() for name in graph.first}
+        self.ended_by = None
         self.visits = Counter()
 
     def reaches(self, start, goal, barred=lambda source, target: False):
@@ -39,9 +43,10 @@ class Reference:
         return goal in found
 
     def dominates(self, head, step):
-        first = self.graph.names[0]
-        return head in (first, step) or (
-            step != first and not self.reaches(first, step, lambda _, t: t == head)
+        return head == step or not any(
+            first == step or self.reaches(first, step, lambda _, t: t == head)
+            for first in self.graph.first
+            if first != head
         )
 
     def may_lead(self, other, step):
@@ -57,14 +62,20 @@ class Reference:
 
     def start_ready(self):
         active = {*self.running, *self.led_to}
-        for step in [
-            s for s in self.led_to if not any(self.may_lead(o, s) for o in active)
+        ready = [s for s in self.led_to if not any(self.may_lead(o, s) for o in active)]
+        ends = self.graph.ends
+        if ending := [
+            step for step in self.graph.names if step in ends and step in ready
         ]:
+            self.ended_by = min(ending, key=lambda step: ends[step] != "fail")
+            return
+        for step in ready:
             self.running[step] = self.led_to.pop(step)
 
     def finish(self, step, value):
         self.visits[step] += 1
-        upstream = self.running.pop(step) | {f"{step} {self.visits[step]}"}
+        upstream = self.running.pop(step)
+        upstream |= {f"{step} {self.visits[step]}"} if value else set()
         for target in self.graph.taken(step, value):
             self.led_to.setdefault(target, set()).update(upstream)
 
@@ -76,7 +87,8 @@ def spec_of(graph):
         "task": "go",
         "defaults": {"output": output, "maxVisits": 1000},
         "contextBudget": {"historyWindowMessages": 10**6, "maxInputTokens": 10**9},
-        "agents": [{"name": name} for name in graph.names],
+        "agents": [graph.agent(name) for name in graph.names if name not in graph.ends],
+        "steps": [{"name": name, kind: name} for name, kind in graph.ends.items()],
         "orchestration": graph.orchestration(),
         "output": "done",
     }
@@ -92,19 +104,20 @@ async def drive(workflow, graph, answers, timing):
         return in_flight[call.path[0]][1]
 
     effects = FakeEffects(script)
-    run = asyncio.create_task(
-        execute(
-            workflow,
-            workflow.inputs(),
-            None,
-            RunState("r", effects, effects.events.append),
-        )
-    )
+    state = RunState("r", effects, effects.events.append)
+    run = asyncio.create_task(execute(workflow, workflow.inputs(), None, state))
     for _ in range(60):
-        for _ in range(40):
-            await asyncio.sleep(0)
+        await state.scheduler.turn(AFTER_RESULTS)
         reference.start_ready()
         assert in_flight.keys() == reference.running.keys()
+        if winner := reference.ended_by:
+            if graph.ends[winner] == "return":
+                assert run.result().output == winner
+            else:
+                assert isinstance(run.exception(), StepFailed)
+                assert run.exception().reason == winner
+            assert all(reply.cancelled() for _, reply in in_flight.values())
+            return None  # How far the others got is a matter of timing.
         if not in_flight:
             assert run.result().output == "done" and not reference.led_to
             return saw
@@ -119,31 +132,28 @@ async def drive(workflow, graph, answers, timing):
             "b": rng.random() < 0.5,
             "k": rng.choice("xyz"),
         }
-        reference.finish(step, value)
-        reply.set_result(json.dumps({**value, "id": visit}))
+        if step in graph.on_error and rng.random() < 0.4:
+            reference.finish(step, None)
+            reply.set_result(EffectFailed("down"))
+        else:
+            reference.finish(step, value)
+            reply.set_result(json.dumps({**value, "id": visit}))
     run.cancel()
     return None
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_graphs_follow_the_reference(seed):
-    rng, shapes = random.Random(seed), Counter()
+    rng, shapes, ends_early = random.Random(seed), Counter(), seed % 2
+    wanted = ["Graph()", "while", "match step", "parallel", "skip"]
+    wanted += ["EarlyReturn", "run.failure", "except"] * ends_early
     while shapes["all"] < GRAPHS:
-        graph = random_graph(rng)
+        graph = random_graph(rng, ends_early)
         result, problems = checked(spec_of(graph))
         if problems.has_errors or len(graph.names) < 3:
             continue
         code = generate(result)
-        shapes.update(
-            [
-                "all",
-                *(
-                    word
-                    for word in ("Graph()", "while", "match step", "parallel", "skip")
-                    if word in code
-                ),
-            ]
-        )
+        shapes.update(["all", *(word for word in wanted if word in code)])
         workflow = imported(code).workflow
         for answers in range(3):
             try:
@@ -154,4 +164,6 @@ def test_random_graphs_follow_the_reference(seed):
             except AssertionError as error:
                 error.add_note(f"{graph}\n{code}")
                 raise
-    assert len(shapes) == 6, "the graphs no longer cover every shape"
+    assert all(
+        shapes[word] for word in wanted
+    ), "the graphs no longer cover every shape"

@@ -9,7 +9,7 @@ from collections import Counter
 import jinja2
 import pytest
 
-from flowc_runtime import LimitReached, RunFailed, StepFailed, text, to_json
+from flowc_runtime import LimitReached, RunFailed, text, to_json
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.definitions.validation import strict_schema
 from support.compiling import checked, code_of, imported
@@ -26,6 +26,10 @@ class Environment(jinja2.Environment):
     def getitem(self, obj, argument):
         found = super().getitem(obj, argument)
         return self.undefined() if found is None else found
+
+    def evaluate(self, template, names):
+        is_whole = template.startswith("{{")
+        return self.compile_expression(template[2:-2])(names) if is_whole else template
 
     def render(self, template, names):
         cell = EACH_CELL.replace("loop.first", "cells is filled_from(loop.index0)")
@@ -110,7 +114,10 @@ def run_once(spec, result, workflow, rng, outcomes):
     inputs = random_data(strict_schema(workflow.inputs), rng)
 
     def script(call):
-        if agents[call.path[0]].get("continueOnError") and rng.random() < 0.5:
+        if (
+            agents[call.path[0]].keys() & {"continueOnError", "onError"}
+            and rng.random() < 0.5
+        ):
             return EffectFailed("down")
         return random_data(call.schema, rng) if call.schema else "words"
 
@@ -122,12 +129,28 @@ def run_once(spec, result, workflow, rng, outcomes):
     except LimitReached as error:
         assert "maxVisits" in str(error)
     except RunFailed as error:
-        assert not isinstance(error, StepFailed) and "index out of range" in str(error)
+        assert "index out of range in `" in str(error) or error.reason == "stopped"
     task = f"go {inputs['n']}"
     values, visits = {}, dict.fromkeys(agents, 0)
+    variables = {
+        "k": "x",
+        "n": inputs["n"],
+        "r": 0.5,
+        "tags": [],
+        "rows": inputs["rows"],
+    }
+    errors = {}
     for event in effects.events:
-        if event.type == "step_started" and "forEach" not in agents[event.step]:
+        if event.type == "step_completed" and event.step not in agents:
+            assert output in (None, to_json(event.value))
+            outcomes["returned"] += 1
+            return
+        if getattr(event, "step", None) not in agents:
+            continue
+        # One whose prompt could not be worked out starts without any.
+        if event.type == "step_started" and event.prompt:
             names = {"inputs": inputs, "task": task, "visits": visits, **values}
+            names |= {"vars": variables, "errors": errors}
             before = {name: values[name] for name in event.after if name in values}
             if getattr(result.steps[event.step].previous, "is_join", False):
                 names["previous"] = before or ({} if event.after else {"$start": task})
@@ -141,8 +164,16 @@ def run_once(spec, result, workflow, rng, outcomes):
         elif event.type in ("step_completed", "step_failed"):
             visits[event.step] += 1
             values.pop(event.step, None)
-            if event.type == "step_completed":
-                values[event.step] = event.value
+            errors.pop(event.step, None)
+            if event.type == "step_failed":
+                errors[event.step] = event.error
+                continue
+            values[event.step] = event.value
+            known = {"vars": variables, "previous": event.value}
+            variables = variables | {
+                name: JINJA.evaluate(template, known)
+                for name, template in agents[event.step].get("set", {}).items()
+            }
     if output and (wanted := spec.get("outputFrom")):
         assert output == to_json({n: values[n] for n in wanted if n in values})
     elif output and "output" not in spec:
@@ -166,7 +197,7 @@ def test_they_run_and_print_what_jinja_would(specs):
                 error.add_note(code)
                 raise
     assert outcomes["completed"] > SPECS and outcomes["prompts"] > 5 * SPECS
-    assert outcomes["nulls"] > SPECS / 10
+    assert outcomes["nulls"] > SPECS / 10 and outcomes["returned"]
 
 
 def test_they_pass_mypy_and_ruff(specs, tmp_path, linted):

@@ -28,12 +28,27 @@ class Graph:
     names: list
     edges: dict = field(default_factory=dict)
     routes: dict = field(default_factory=dict)
+    also_first: list = field(default_factory=list)
+    on_error: dict = field(default_factory=dict)
+    ends: dict = field(default_factory=dict)
+    """The steps that are a `return` or a `fail`, with that word."""
+
+    @property
+    def first(self):
+        return [self.names[0], *self.also_first]
+
+    def agent(self, name):
+        route = {"onError": self.on_error[name]} if name in self.on_error else {}
+        return {"name": name, **route}
 
     def targets(self, name):
         ways = [*self.edges.get(name, []), *self.routes.get(name, [])]
-        return {target for _, target in ways} - {END}
+        return {self.on_error.get(name, END), *(to for _, to in ways)} - {END}
 
     def taken(self, name, value):
+        """`value` is None if the step has failed."""
+        if value is None:
+            return {self.on_error[name]} - {END}
         held = [to for when, to in self.edges.get(name, []) if GUARDS[when](value)]
         held += [to for when, to in self.routes.get(name, []) if GUARDS[when](value)][
             :1
@@ -45,7 +60,7 @@ class Graph:
             return {"to": to, **({"when": when.format(name)} if when else {})}
 
         return {
-            "startAgent": self.names[0],
+            "startAgent": self.first,
             "edges": [
                 {"from": n, **way(n, *e)}
                 for n, edges in self.edges.items()
@@ -58,7 +73,7 @@ class Graph:
         }
 
 
-def random_graph(rng):
+def random_graph(rng, ends_early=False):
     """Many are not valid, which is for the checker to say."""
     graph = Graph([f"S{n}" for n in range(rng.randint(2, 9))])
     for index, name in enumerate(graph.names):
@@ -79,12 +94,30 @@ def random_graph(rng):
             graph.edges[name] = [
                 (None, target(False)) for _ in range(rng.choice([1, 1, 2, 3]))
             ]
-    reached = {graph.names[0]}
+    if ends_early:
+        _add_early_ends(graph, rng)
+    reached = set(graph.first)
     for _ in graph.names:
         reached |= {target for name in reached for target in graph.targets(name)}
     graph.names = [name for name in graph.names if name in reached]
+    graph.on_error = {n: to for n, to in graph.on_error.items() if n in reached}
+    graph.ends = {n: kind for n, kind in graph.ends.items() if n in reached}
     graph.edges = {name: ways for name, ways in graph.edges.items() if name in reached}
     graph.routes = {
         name: ways for name, ways in graph.routes.items() if name in reached
     }
     return graph
+
+
+def _add_early_ends(graph, rng):
+    """Also error routes, and a second step to start with."""
+    names = graph.names
+    for index, name in enumerate(names):
+        if index and rng.random() < (0.2 if graph.targets(name) else 0.5):
+            graph.ends[name] = rng.choice(["return", "return", "fail"])
+            graph.edges.pop(name, None)
+            graph.routes.pop(name, None)
+        elif rng.random() < 0.25:
+            graph.on_error[name] = rng.choice([*names[index + 1 :] * 3, *names, END])
+    if rng.random() < 0.3:
+        graph.also_first = [rng.choice(names[1:])]

@@ -92,11 +92,41 @@ _OVER_NULLS = [
     f"{{% for cell in <cells> %}}{EACH_CELL}{{{{ cell }}}}{{% endfor %}}",
     f"{{% for cell in <cells> %}}{EACH_CELL}{{{{ cell.k }}}}{{% endfor %}}",
 ]
+_OVER_PATHS = [
+    *("{{ <one> | default(<other>) }}", "{{ <one>.k | default(<other>.k) }}"),
+    *("{{ errors.<one> }}", "{{ errors.<one> | default(<one>) }}", "{{ <one> }}"),
+    "{{ <one> | default(errors.<other>) }}",
+    "{% if errors.<one> is defined %}{{ <other> }}{% else %}{{ <one> }}{% endif %}",
+    "{% if <one> is not defined %}{{ <other> }}{% endif %}",
+    "{% if visits.<one> > 0 %}{{ <other> }}{% endif %}",
+    "{% if visits.<one> %}{{ <one> }}{% endif %}",
+]
+_VARS = {
+    "k": {**OUTPUT["k"], "default": "x"},
+    "n": {"type": "integer", "default": "{{ inputs.n }}"},
+    "r": {"type": "number", "default": 0.5},
+    "tags": {"items": "string", "default": []},
+    "rows": {"items": FIELDS["rows"][0], "default": "{{ inputs.rows }}"},
+}
+SETS = [
+    {"k": "y"},
+    {"k": "{{ previous.k }}", "n": "{{ vars.n + 1 }}"},
+    {"tags": "{{ vars.tags + [previous.k, vars.k] }}", "k": "z"},
+    {"rows": "{{ previous.rows + vars.rows }}"},
+    {"n": "{{ vars.tags | length }}", "tags": "{{ ['n' ~ vars.n] }}"},
+]
 
 
 class Writer:
     def __init__(self, rng, names):
         self.rng, self.names, self.lists = rng, names, []
+        self.has_vars = False
+
+    def over_paths(self):
+        """A piece that is sound only on some graphs."""
+        form = self.rng.choice(_OVER_PATHS)
+        one, other = self.rng.choices(self.names, k=2)
+        return form.replace("<one>", one).replace("<other>", other)
 
     def over_nulls(self):
         """A piece that reads the value of a `forEach` step."""
@@ -113,6 +143,7 @@ class Writer:
             *self.names,
             "previous",
             "inputs",
+            *["vars"] * self.has_vars,
             f"previous.{self.rng.choice(self.names)}",
         ]
         return self.rng.choice(owners) + self.rng.choice(_PATHS[kind])
@@ -143,6 +174,8 @@ class Writer:
         rng, chance = self.rng, self.rng.random()
         if self.lists and rng.random() < 0.4:
             return self.over_nulls()
+        if self.has_vars and rng.random() < 0.4:
+            return self.over_paths()
         if not depth or chance < 0.55:
             return f"{{{{ {self.expression(rng.choice(list(_PATHS)))} }}}}"
         if chance < 0.7:
@@ -159,11 +192,13 @@ class Writer:
 
 def random_spec(rng):
     """The spec, and for each place that takes one, a way to make a template."""
-    graph = random_graph(rng)
-    writer = Writer(rng, graph.names)
+    ends_early = rng.random() < 0.4
+    graph = random_graph(rng, ends_early)
+    writer = Writer(rng, [name for name in graph.names if name not in graph.ends])
+    writer.has_vars = ends_early
     agents = []
-    for name in graph.names:
-        agent = {"name": name, "maxVisits": 3, "output": FIELDS}
+    for name in writer.names:
+        agent = graph.agent(name) | {"maxVisits": 3, "output": FIELDS}
         if name not in graph.routes and all(
             not when for when, _ in graph.edges.get(name, [])
         ):
@@ -183,6 +218,9 @@ def random_spec(rng):
                 extra = extra | {"forEach": f"{writer.lists[-1]} | default([])"}
             writer.lists += [name] * ("forEach" in extra)
             agent |= extra
+        is_plain = agent["output"] is FIELDS and "forEach" not in agent
+        if ends_early and is_plain and rng.random() < 0.3:
+            agent["set"] = rng.choice(SETS)
         agents.append(agent)
     spec = {
         "workflowType": "Conditional",
@@ -191,8 +229,15 @@ def random_spec(rng):
         "agents": agents,
         "orchestration": graph.orchestration(),
     }
+    if ends_early:
+        results = {"return": ["early", {"fixed": 1}, {"n": "{{ vars.n }}"}]}
+        spec["vars"] = _VARS
+        spec["steps"] = [
+            {"name": name, kind: rng.choice(results.get(kind, ["stopped"]))}
+            for name, kind in graph.ends.items()
+        ]
     if rng.random() < 0.15:
-        spec["outputFrom"] = rng.sample(graph.names, min(2, len(graph.names)))
+        spec["outputFrom"] = rng.sample(writer.names, min(2, len(writer.names)))
     elif rng.random() < 0.6:
         spec["output"] = {"fixed": "done"}
     return spec, writer

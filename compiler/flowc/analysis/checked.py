@@ -21,12 +21,14 @@ class StepTemplates:
     for_each: Template | None = None
     instructions: Template | None = None
     prompt: Template | None = None
-    """An agent's `prompt`, or a question."""
+    """An agent's `prompt`, a question, or the reason of a `fail`."""
     arguments: dict[str, Expr] | None = None
     """`with`."""
     plugin_arguments: dict[Import, dict[str, Expr]] = field(default_factory=dict)
     attach: tuple[Expr, ...] = ()
     validator_arguments: dict[str, Expr] = field(default_factory=dict)
+    result: Expr | None = None
+    """`return`."""
     assignments: dict[str, Expr | None] = field(default_factory=dict)
     """`set`."""
 
@@ -56,6 +58,8 @@ class Checked:
     output: Expr | None = None
     """The root `output`."""
     result: Type = UNKNOWN
+    result_at_end: Type = UNKNOWN
+    """The same without the steps that `return`."""
     depth: int = 0
     included: int = 0
     """How deep its sub-workflows nest, and how many steps they add."""

@@ -27,7 +27,16 @@ from flowc.ir.settings import (
 )
 from flowc.ir.spec import Spec
 from flowc.ir.step_ref import StepRef
-from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow, ValuePath
+from flowc.ir.steps import (
+    Agent,
+    Fail,
+    Function,
+    Question,
+    Return,
+    Step,
+    Subworkflow,
+    ValuePath,
+)
 from flowc.ir.teams import DeepResearch, Handoff, Magentic, Team
 from flowc.syntax import Node
 
@@ -210,6 +219,13 @@ def _step(
         case "ask":
             assert templates.prompt
             return Question(**common, question=templates.prompt)
+        case "return":
+            assert templates.result
+            return Return(**common, result=templates.result)
+        case "fail":
+            assert templates.prompt
+            details = templates.arguments or {}
+            return Fail(**common, reason=templates.prompt, details=details)
         case "broken":
             raise AssertionError("a broken step is an error")
         case _:
@@ -238,13 +254,15 @@ def _graph(checked: Checked) -> Graph:
                 [edges[edge] for edge in own.edges],
                 [choices[choice] for choice in own.choices],
                 {edges[edge]: holds for edge, holds in own.holds.items()},
-                own.leads,
+                own.leads_by_edges,
+                own.on_error.target if own.on_error else None,
             )
             for step, own in paths.exits.items()
         },
         has_joins=any(map(paths.joined_together, paths.topology.order)),
         aggregation=wiring.aggregation,
         last=checked.templates[wiring.end].previous,
+        result=checked.result_at_end,
     )
 
 

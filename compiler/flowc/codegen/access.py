@@ -17,6 +17,7 @@ from flowc.codegen.code import (
 )
 from flowc.codegen.definedness import may_be_missing
 from flowc.codegen.frame import Frame
+from flowc.diagnostics import clipped
 from flowc.ir import types
 from flowc.ir.expressions import (
     Access,
@@ -35,12 +36,16 @@ from flowc.ir.expressions import (
     LoopVariable,
     Name,
     Narrowed,
+    StepError,
 )
 from flowc.ir.filters import Filter
 from flowc.ir.operations import can_raise, may_be_null
+from flowc.ir.printing import spell
 from flowc.ir.scalars import FILE
 from flowc.ir.types import ByName, Record, Type, Union
 from flowc.ir.variants import narrowed, unnarrowed
+
+_LONGEST_QUOTE = 200
 
 Choosing: TypeAlias = Conditional | Default | Logical
 """Expressions whose value is one of their operands."""
@@ -60,6 +65,10 @@ class AccessWriter(ABC):
             module.classes,
             module.library,
         )
+        self._is_safe = False
+        """While writing what the checks have shown to be defined."""
+        self._loops: dict[Expr, Expr] = {}
+        """What each loop's variable runs over."""
 
     @abstractmethod
     def value(self, expr: Expr) -> Code: ...
@@ -69,6 +78,46 @@ class AccessWriter(ABC):
 
     def _name(self, name: Name) -> Code:
         return Code(self._frame.name(name))
+
+    def _has_failed(self, error: StepError) -> Code:
+        return call("run.failed", self._frame.unit.step(error.step))
+
+    def _checked(self, function: str, failing: Expr, *operands: Code) -> Code:
+        """A call that raises, quoting the spec, if the operation cannot be done."""
+        written = getattr(failing, "written", "") or spell(failing)
+        quote = literal(clipped(written, _LONGEST_QUOTE))
+        return self._library.call(function, *operands, quote)
+
+    def _reach(self, access: Access) -> Code:
+        """The value, where no guard stands directly around it."""
+        match access:
+            case Attribute():
+                is_proved = may_be_null(access) or may_be_missing(access)
+            case Index(owner, key) if isinstance(owner.type, ByName):
+                is_proved = self._loops.get(key) == owner
+            case _:
+                is_proved = may_be_null(access)
+        # mypy narrows `a[0]` by a guard, but not a call.
+        outer, self._is_safe = self._is_safe, self._is_safe or is_proved
+        if self._is_safe:
+            code = self._present(access, self._owner(access.owner))
+        else:
+            code = self._or_null(access)
+        self._is_safe = outer
+        return code
+
+    def _or_null(self, access: Access) -> Code:
+        owner, held = self._owner(access.owner), access.owner.type
+        if self._is_safe or isinstance(access, Attribute):
+            return self._access(access, self._looked_in(access, owner))
+        is_mixed = isinstance(held, Union) and not isinstance(access.owner, Choosing)
+        if is_mixed and types.is_list(held):
+            owner = self._cast(types.ListOf(types.held_type(held) or held), owner)
+        items = self._looked_in(access, owner)
+        if isinstance(access, EndItem) and access.end in ("min", "max"):
+            return self._access(access, self._checked("non_empty", access, items))
+        code = self._checked("item_at", access, items, self._key(access))
+        return code if _is_subscript(access) else self._cast(access.type, code)
 
     def _owner(self, expr: Expr) -> Code:
         """For a value that is reached into."""
@@ -174,6 +223,8 @@ class AccessWriter(ABC):
 
     def _guards(self, expr: Expr) -> list[_Guard]:
         """What must hold for the value to be defined."""
+        if isinstance(expr, StepError):
+            return [_Guard(self._has_failed(expr))]
         if isinstance(expr, Name):
             return [_not_none(self._name(expr))] if self._may_be_none(expr) else []
         if not isinstance(expr, Access):

@@ -12,7 +12,16 @@ from flowc.codegen.functions import extract, is_long, names_read, text_or_call
 from flowc.ir.expressions import Const, Expr, Item, Previous, Task
 from flowc.ir.operations import can_raise
 from flowc.ir.scalars import STRING
-from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow, expressions_of
+from flowc.ir.steps import (
+    Agent,
+    Fail,
+    Function,
+    Question,
+    Return,
+    Step,
+    Subworkflow,
+    expressions_of,
+)
 from flowc.ir.types import has_nulls, item_type
 
 
@@ -28,7 +37,7 @@ def _implicit_argument(step: Step) -> Expr | None:
         case Function() | Subworkflow():
             is_given = step.arguments is not None or step.for_each
             return None if is_given else step.previous
-        case Question():
+        case Question() | Return() | Fail():
             return None
         case _:
             assert_never(step)
@@ -71,16 +80,23 @@ def arguments(step: Function | Subworkflow, frame: Frame) -> dict[str, Code]:
     }
 
 
-def awaitable(step: Step, frame: Frame) -> Code:
+def awaitable(step: Step, frame: Frame, raises: bool = False) -> Code:
+    """`raises` leaves a failure to the code around it, even under `continueOnError`."""
     if step.for_each:
         items = ExpressionWriter(frame).items(step.for_each.expr)
         each = _for_one_item(step, frame)
-        method = "try_each" if step.ref.may_fail else "for_each"
+        method = "for_each"
+        if step.ref.may_fail:
+            method = "for_any" if raises else "try_each"
         if method == "for_each" and has_nulls(step.for_each.expr.type):
             method = "for_each_defined"
         return call(f"run.{method}", frame.unit.step(step.ref), items, each)
     code = _one_call(step, frame)
-    return call("run.continue_on_error", code) if step.ref.may_fail else code
+    return (
+        call("run.continue_on_error", code)
+        if step.ref.may_fail and not raises
+        else code
+    )
 
 
 def _item(step: Step) -> Item:
@@ -132,6 +148,19 @@ def _one_call(step: Step, frame: Frame) -> Code:
                     "run.workflow", target, keywords={"task": write.text(passed)}
                 )
             return call("run.workflow", target, dict_of(arguments(step, frame)))
+        case Return(result=result):
+            if result.type == STRING:
+                return call(
+                    "run.result",
+                    target,
+                    text_or_call(result, f"{step.ref.name} result", frame),
+                )
+            return call("run.result", target, write.value(result))
+        case Fail():
+            reason = text_or_call(step.reason.expr, f"{step.ref.name} reason", frame)
+            details = {name: write.data(one) for name, one in step.details.items()}
+            more = [dict_of(details)] if details else []
+            return call("run.failure", target, reason, *more)
         case _:
             assert_never(step)
 

@@ -11,7 +11,16 @@ from flowc.ir.expressions import Const
 from flowc.ir.graph import Graph, SelectionFunction
 from flowc.ir.imports import Import
 from flowc.ir.settings import McpServer, Provider, Settings
-from flowc.ir.steps import Agent, Function, Plugin, Question, Step, Subworkflow
+from flowc.ir.steps import (
+    Agent,
+    Fail,
+    Function,
+    Plugin,
+    Question,
+    Return,
+    Step,
+    Subworkflow,
+)
 from flowc.ir.teams import Handoff
 from flowc.ir.types import Enum, Type, is_free_text
 
@@ -76,6 +85,10 @@ class Declarations:
                 if isinstance(yields, Enum):
                     keywords["choices"] = literal(yields.values)
                     annotation = f"{module.library.name(kind)}[{module.classes.annotation(yields)}]"
+            case Return():
+                kind = "Return"
+            case Fail():
+                kind = "Fail"
             case _:
                 assert_never(step)
         keywords |= where_set(items_from=step.items_from or None)

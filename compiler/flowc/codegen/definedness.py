@@ -20,6 +20,7 @@ from flowc.ir.expressions import (
     IsDefined,
     Logical,
     Name,
+    StepError,
     Text,
 )
 from flowc.ir.operations import may_be_null, proved
@@ -81,7 +82,7 @@ def needs_guard(expr: Expr, defined: Defined) -> bool:
             or may_be_null(expr)
             or needs_guard(expr.owner, defined)
         )
-    return expr not in defined
+    return isinstance(expr, StepError) or expr not in defined
 
 
 def is_redundant(choice: Conditional, defined: Defined) -> bool:

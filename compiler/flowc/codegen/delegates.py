@@ -8,8 +8,8 @@ from flowc.codegen import calls
 from flowc.codegen.code import Code, call, indented, literal, quoted
 from flowc.codegen.frame import Frame
 from flowc.codegen.functions import names_read, text_or_call
+from flowc.codegen.step_statements import prepared, write_set
 from flowc.codegen.symbols import Unit
-from flowc.codegen.variables import assignments
 from flowc.ir.expressions import REQUEST, StepValue, Vars
 from flowc.ir.steps import Agent, Step, Subworkflow, expressions_of
 
@@ -38,15 +38,14 @@ def _has_templates(step: Step) -> bool:
 
 def _function(step: Step, unit: Unit) -> list[str]:
     frame, library, classes = Frame(unit), unit.module.library, unit.module.classes
+    before = library.fallible_calls
     request, code = _call(step, frame)
-    body = [f"return await {code.source}"]
+    start = f"{frame.name(StepValue(step.ref))} =" if step.assignments else "return"
+    body = prepared([f"{start} await {code.source}"], step, frame, since=before)
     keywords = {}
     if step.assignments:
-        value = StepValue(step.ref)
-        frame.defined = frame.defined.assigned(value, not step.ref.may_be_undefined)
-        name = frame.name(value)
-        body = [f"{name} = await {code.source}", *assignments(step, frame)]
-        body.append(f"return {name}")
+        body += write_set(step, frame).lines
+        body.append(f"return {frame.name(StepValue(step.ref))}")
         names = [classes.attribute(unit.spec.vars, key) for key in step.assignments]
         keywords["sets"] = literal(names)
     header = (

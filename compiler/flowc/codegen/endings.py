@@ -42,7 +42,7 @@ class Endings:
             frame,
             "output",
             [name for name in names_read(read, frame) if name != fetched],
-            frame.unit.module.classes.annotation(plan.spec.result),
+            frame.unit.module.classes.annotation(plan.graph.result),
             lambda inner: self._lines(jump, inner),
             takes_run=fetched is not None,
         )
@@ -51,7 +51,7 @@ class Endings:
     def _lines(self, jump: Jump, frame: Frame) -> list[str]:
         plan, fetched = self._plan, self._live.fetches.get(jump)
         if plan.spec.output_from:
-            type_ = plan.spec.result
+            type_ = plan.graph.result
             assert isinstance(type_, ByName)
             found = entries(type_, plan.output_steps, frame)
             lines, code = by_name(type_, found, Result(type_), frame)
@@ -60,7 +60,9 @@ class Endings:
             return self._aggregate(frame)
         if fetched and plan.returns_last:
             return [f"return {last_of(fetched, plan, frame).source}"]
-        (result,) = plan.result(jump.source, frame.defined)
+        (result,) = plan.result(
+            None if plan.shares_ending else jump.source, frame.defined
+        )
         lines = assign_previous(fetched, plan, frame) if fetched else []
         return [*lines, f"return {ExpressionWriter(frame).value(result).source}"]
 
@@ -74,7 +76,7 @@ class Endings:
             lines, code = by_name(type_, found, Result(type_), frame)
         else:
             code = as_dict(found, frame)
-        if all(step.may_be_undefined for step in steps):
+        if all(step.may_be_undefined or step.has_error_route for step in steps):
             code = call("run.at_least_one", code)
             lines += [code.source] if lines else []
         if lines:

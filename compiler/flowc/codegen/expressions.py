@@ -81,10 +81,10 @@ class ExpressionWriter(AccessWriter):
                 code, is_unsure = self._name(expr), self._may_be_none(expr)
                 return self._library.call("defined", code) if is_unsure else code
             case Attribute() | Index() | EndItem():
-                return self._present(expr, self._owner(expr.owner))
+                return self._reach(expr)
             case OrNull(value):
                 assert isinstance(value, Access)
-                return self._access(value, self._owner(value.owner))
+                return self._or_null(value)
             case Compare():
                 return self._comparison(expr)
             case In():
@@ -172,6 +172,9 @@ class ExpressionWriter(AccessWriter):
         left, right = self.value(expr.left), self.value(expr.right)
         if expr.op == "**":
             return Code(f"{left.at()} ** {right.source}", Precedence.POWER)
+        is_division = expr.op in ("/", "//", "%")
+        if is_division and not (self._is_safe or isinstance(expr.right, Const)):
+            right = self._checked("non_zero", expr, right)
         precedence = Precedence.SUM if expr.op in "+-" else Precedence.PRODUCT
         source = f"{left.at(precedence)} {expr.op} {right.at(precedence + 1)}"
         return Code(source, precedence)
@@ -281,6 +284,7 @@ class ExpressionWriter(AccessWriter):
         return inline is not None, inline or code
 
     def _for(self, expr: For) -> Code:
+        self._loops[expr.variable] = expr.items
         names, source = [self._frame.name(expr.variable)], self.items(expr.items)
         if (index := LoopIndex(expr.variable)) in expr.body.walk():
             names.insert(0, self._frame.name(index))

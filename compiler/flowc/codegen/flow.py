@@ -46,14 +46,14 @@ class GraphFlow:
 
     def _flat(self) -> list[str]:
         topology, unit, frame = self._graph.topology, self._unit, self._frame
-        frame.holder = "values."
+        frame.holder, self._statements.is_flow = "values.", False
         lines = [f"graph = {self._library.call('Graph').source}"]
         for step, flat in self._plan.flat.items():
             lines += ["", *self._flat_step(step, flat)]
         frame.narrowing = Narrowing()
-        first = unit.step(topology.targets[topology.start][0])
+        first = map(unit.step, topology.targets[topology.start])
         ending, _ = self._statements.write(self._plan.bodies[-1])
-        lines += ["", call("await graph.run", first).source, *ending]
+        lines += ["", call("await graph.run", *first).source, *ending]
         if shared := [v for v in self.live.read if isinstance(v, StepValue)]:
             name = unit.module.names.claim(f"_{pascal(f'{unit.prefix} values')}")
             members = [
@@ -75,7 +75,7 @@ class GraphFlow:
         self._frame.narrowing = Narrowing()
         lines, _ = self._statements.write(flat.blocks[:1])
         decided, goes_on = self._statements.write(flat.blocks[1:])
-        if goes_on:
+        if goes_on and not step.ends:
             always = list_of(map(unit.step, flat.always)).source
             decided = [f"targets: {steps} = {always}", *decided, "return targets"]
         return [decorator.source, header, *indented([*lines, *decided])]

@@ -25,6 +25,7 @@ from flowc.ir.expressions import (
     Not,
     Previous,
     Result,
+    StepError,
     StepValue,
     Task,
     Variable,
@@ -60,6 +61,8 @@ class Frame:
                 return "run.task"
             case Visits(step):
                 return call("run.visits", self.unit.step(step)).source
+            case StepError(step):
+                return call("run.error", self.unit.step(step)).source
             case StepValue():
                 return self.holder + self.unit.variable(name)
             case Previous() | Result() | LoopVariable() | LoopIndex():

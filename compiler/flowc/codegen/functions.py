@@ -19,6 +19,7 @@ from flowc.ir.expressions import (
     Item,
     ItemIndex,
     Name,
+    StepError,
     Task,
     Text,
     Variable,
@@ -59,7 +60,9 @@ def extract(
         for v in variables
     ]
     arguments = [Code(frame.name(variable)) for variable in variables]
-    if takes_run or any(isinstance(name, Task | Visits | ItemIndex) for name in names):
+    if takes_run or any(
+        isinstance(name, Task | Visits | StepError | ItemIndex) for name in names
+    ):
         parameters.insert(0, f"run: {unit.module.library.name('Run')}")
         arguments.insert(0, Code("run"))
     name = unit.function_name(words)

@@ -14,6 +14,7 @@ from flowc.ir.expressions import (
     IsVariant,
     Name,
     Narrowed,
+    StepError,
 )
 from flowc.ir.imports import Import
 from flowc.ir.printing import spell
@@ -30,6 +31,13 @@ def json_expression(expr: Expr, spec: Spec) -> tuple[str, set[Import]]:
 
 
 class _JsonWriter(ExpressionWriter):
+    def __init__(self, frame: Frame) -> None:
+        super().__init__(frame)
+        self._is_safe = True  # Its caller says which assertion had no value.
+
+    def _has_failed(self, error: StepError) -> Code:
+        return comparison(self._name(error), "is not", Code("None"))
+
     def _may_be_none(self, name: Name) -> bool:
         return True
 

@@ -10,7 +10,7 @@ from flowc.ir.imports import RUNTIME, Import
 from flowc.ir.scalars import SCALARS
 
 _NAMES = {
-    "builtins": "dict enumerate isinstance list map max min round sorted sum tuple",
+    "builtins": "AssertionError dict enumerate isinstance list map max min round sorted sum tuple",
     "dataclasses": "dataclass",
     "functools": "partial",
     "typing": "Annotated Literal NotRequired cast",
@@ -20,7 +20,7 @@ _NAMES = {
         Record Run Step Subworkflow TypedDict Validator Workflow at built_for defined field_of
         first_index has_field in_order inputs_as_json last_index merge plain same text
         without_none non_null_items by_time round_down round_up unique
-        Variables convert
+        Variables convert EarlyReturn Fail Return StepFailed item_at non_empty non_zero
     """,
     f"{RUNTIME}.definitions.values": "among as_variant compare_times",
     f"{RUNTIME}.teams": "deep_research handoff magentic",
@@ -34,6 +34,7 @@ LIBRARY = {
     **{one.name: one.module for one in _OF_THE_LANGUAGE if isinstance(one, Import)},
 }
 """The module of each."""
+_CAN_FAIL = {"among", "by_time", "compare_times", "item_at", "non_empty", "non_zero"}
 
 
 class Library:
@@ -41,12 +42,15 @@ class Library:
 
     def __init__(self) -> None:
         self.used: set[Import] = set()
+        self.fallible_calls = 0
+        """How many have been written that fail on some values of the right type."""
         self.renamed: set[Import] = set()
         """Those imported as `name_`."""
         self.hidden: set[str] = set()
         """The names that a type of the spec has, or a field of the class being written."""
 
     def name(self, name: str) -> str:
+        self.fallible_calls += name in _CAN_FAIL
         if (module := LIBRARY[name]) != "builtins":
             if name in self.hidden:
                 self.renamed.add(Import(module, name))

@@ -16,9 +16,11 @@ from flowc.codegen.calls import expressions_read
 from flowc.codegen.definedness import Defined, reads
 from flowc.codegen.plan import Plan
 from flowc.codegen.structure.blocks import (
+    Attempt,
     Block,
     Branch,
     Do,
+    Finish,
     Goto,
     Jump,
     Lead,
@@ -26,6 +28,7 @@ from flowc.codegen.structure.blocks import (
     Parallel,
     ParallelBranch,
     StateMachine,
+    Unreachable,
     steps_in,
 )
 from flowc.ir.expressions import (
@@ -129,6 +132,13 @@ class _Pass:
         match block:
             case Do():
                 return self._do(block, defined)
+            case Finish():
+                self._do(block, defined)
+                return None
+            case Attempt():
+                return self._attempt(block, defined)
+            case Unreachable():
+                return None
             case Branch():
                 return self._branch(block, defined)
             case Loop():
@@ -176,20 +186,28 @@ class _Pass:
             self._read(expr, defined)
         return defined
 
-    def _do(self, block: Do, defined: Defined) -> Defined:
+    def _do(self, block: Do | Finish, defined: Defined) -> Defined:
         step = self._plan.steps[block.step]
         defined = self._read_at(block, step.ref, expressions_read(step), defined)
         for variable in self._plan.assigned_by(step.ref):
             defined = defined.assigned(variable, not step.ref.may_be_undefined)
         if step.assignments:
-            succeeded = defined.assigned(
-                StepValue(step.ref), not step.ref.may_be_undefined
-            )
+            succeeded = defined.assigned(StepValue(step.ref), not step.ref.may_be_null)
             for expr in filter(
                 None, [Vars(self._plan.spec.vars), *step.assignments.values()]
             ):
                 self._read(expr, succeeded)
         return defined
+
+    def _attempt(self, attempt: Attempt, defined: Defined) -> Defined | None:
+        succeeded = self._do(attempt.do, defined)
+        for variable in self._plan.assigned_by(attempt.do.step):
+            defined = defined.assigned(variable, surely=False)
+        ends = (
+            self._blocks(attempt.on_error, defined),
+            self._blocks(attempt.on_success, succeeded),
+        )
+        return _on_all([end for end in ends if end is not None])
 
     def _branch(self, branch: Branch, defined: Defined) -> Defined | None:
         if branch.choice and branch.arms[1:]:
@@ -209,7 +227,8 @@ class _Pass:
         for step in steps_in(loop.body):
             for variable in self._plan.assigned_by(step):
                 self.found.looped.add(variable)
-                if step.may_be_undefined or variable in self._optional:
+                is_unsure = step.may_be_undefined or step.has_error_route
+                if is_unsure or variable in self._optional:
                     defined = defined.assigned(variable, surely=False)
         outer, self._breaks = self._breaks, []
         self._blocks(loop.body, defined)
@@ -240,7 +259,8 @@ class _Pass:
             self.found.defined_at[branch], self.found.read_in[branch] = inside, {}
             self._nesting, self._returns = (*self._nesting, branch), []
             self._blocks(branch.body, inside)
-            at_end = self.found.defined_after[branch] = reduce(and_, self._returns)
+            at_end = _on_all(self._returns) or self._nothing
+            self.found.defined_after[branch] = at_end
             self._nesting, self._returns = outer
             for variable in map(StepValue, branch.steps):
                 is_set = not branch.guard and variable in at_end
@@ -262,7 +282,8 @@ class _Pass:
             self._ending(jump, defined)
 
     def _ending(self, jump: Jump, defined: Defined) -> None:
-        result = self._plan.result(jump.source, defined)
+        last = None if self._plan.shares_ending else jump.source
+        result = self._plan.result(last, defined)
         self._read_at(jump, self._plan.spec.end, result, defined)
 
 

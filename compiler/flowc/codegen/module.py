@@ -104,7 +104,9 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
         lines, uses_task = body.write(), body.live.uses_task
         is_vars_read = Vars(spec.vars) in body.live.read
         exits = (spec.flow.exits[s.ref] for s in steps if not s.ref.is_delegate)
-        routers, asks = [e.step.name for e in exits if e.choices or e.holds], []
+        routers, asks = [
+            e.step.name for e in exits if e.choices or e.holds or e.on_error
+        ], []
     else:
         lines, uses_task = team_body(unit, spec.flow), True
         is_vars_read = Vars(spec.vars) in team_reads(unit)

@@ -118,7 +118,7 @@ def _function(
     for variable, optional in list(inner.declared.items()):
         is_unsure_here = any(branch in where for where in live.unsure.get(variable, ()))
         needs_no_none = optional and not is_unsure_here and variable in at_end
-        if needs_no_none or variable in parameters:
+        if (needs_no_none and variable not in inner.cleared) or variable in parameters:
             del inner.declared[variable]
     results = ", ".join(frame.annotation(v, v not in at_end) for v in returned)
     result = f"tuple[{results}]" if returned[1:] else results or "None"

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 
 from flowc.codegen.definedness import Defined, reads
-from flowc.codegen.structure.blocks import Block, Do, Jump, Parallel, walk
+from flowc.codegen.structure.blocks import Block, Do, Jump, Parallel, Unreachable, walk
 from flowc.codegen.structure.flat import FlatStep, flatten
 from flowc.codegen.structure.machine import state_machine
 from flowc.codegen.structure.nesting import nest
 from flowc.ir.bdd import TRUE
 from flowc.ir.expressions import (
     Attribute,
+    Conditional,
+    Default,
     Expr,
+    IsDefined,
     Previous,
     Result,
     StepValue,
@@ -20,7 +24,7 @@ from flowc.ir.expressions import (
     Variable,
 )
 from flowc.ir.graph import Graph
-from flowc.ir.operations import value_of
+from flowc.ir.operations import root_of, value_of
 from flowc.ir.spec import Spec
 from flowc.ir.step_ref import StepRef
 from flowc.ir.steps import map_expressions
@@ -58,7 +62,8 @@ class Plan:
         else:
             steps = graph.topology.order[1:-1]
             self.flat = {step: flatten(step, graph) for step in steps}
-            self.bodies = [*(s.blocks for s in self.flat.values()), [Jump("return")]]
+            last: Block = Jump("return") if self.sources(spec.end) else Unreachable()
+            self.bodies = [*(s.blocks for s in self.flat.values()), [last]]
         self.shares_ending = self._is_ending_repeated()
         """Whether each `return` calls one function for the result."""
 
@@ -82,7 +87,7 @@ class Plan:
     def may_be_stale(self, source: StepRef, join: StepRef) -> bool:
         """Whether it can have a value without having led to the join in this pass."""
         looped = self.graph.topology.innermost
-        is_guarded = self.graph.exits[source].leads[join] != TRUE
+        is_guarded = self.graph.exits[source].leads.get(join) != TRUE
         return is_guarded or source in looped or join in looped
 
     def _find_feeds(self, blocks: list[Block]) -> None:
@@ -134,7 +139,8 @@ class Plan:
     def may_be_none(self, previous: Previous) -> bool:
         sources = self.sources(previous.at)
         return not previous.is_join and any(
-            source.may_be_undefined for source in sources
+            source.may_be_undefined or self.graph.exits[source].on_error is previous.at
+            for source in sources
         )
 
     def may_be_task(self, name: Expr) -> bool:
@@ -154,7 +160,27 @@ class Plan:
         steps = self.output_steps
         if self.aggregates(defined):
             steps = self.sources(self.spec.end)
-        return [*map(value_of, steps), *filter(None, [self.output])]
+        output = self._after(last, self.output) if last and self.output else self.output
+        return [*map(value_of, steps), *filter(None, [output])]
+
+    def _after(self, last: StepRef, expr: Expr) -> Expr:
+        """Without the guards for steps that cannot have run when `last` ends the flow."""
+        topology = self.graph.topology
+
+        def is_absent(value: Expr) -> bool:
+            if not isinstance(name := root_of(value), StepValue) or name.step is last:
+                return False
+            return name.step in topology.index and not (
+                topology.waits_for(last, name.step)
+                or topology.share_a_cycle(last, name.step)
+            )
+
+        match expr:
+            case Default(value, other) | Conditional(_, IsDefined(value), other) if (
+                is_absent(value) and other.type == expr.type
+            ):
+                return self._after(last, other)
+        return expr.map_operands(partial(self._after, last))
 
     def aggregates(self, defined: Defined) -> bool:
         """Whether the answers are read, or aggregating them can affect the run."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import assert_never
 
-from flowc.codegen import calls
 from flowc.codegen.branches import write_branch
 from flowc.codegen.code import indented, list_of, quoted
 from flowc.codegen.frame import Frame
@@ -14,20 +13,22 @@ from flowc.codegen.liveness import Liveness
 from flowc.codegen.narrowing import Narrowing, merged
 from flowc.codegen.parallel import write_parallel
 from flowc.codegen.plan import Plan
-from flowc.codegen.step_values import assign_previous
+from flowc.codegen.step_statements import write_attempt, write_finish, write_step
 from flowc.codegen.structure.blocks import (
+    Attempt,
     Block,
     Branch,
     Do,
+    Finish,
     Goto,
     Jump,
     Lead,
     Loop,
     Parallel,
     StateMachine,
+    Unreachable,
 )
-from flowc.codegen.variables import assignments
-from flowc.ir.expressions import Previous, StepValue, Variable
+from flowc.ir.expressions import Previous, Variable
 
 Leave = Callable[[Jump], list[str]]
 """Writes a `return`."""
@@ -42,8 +43,12 @@ class Statements:
     returns_call: Callable[[Do, Block], bool]
     """Whether a call and the `return` after it are written as one."""
     in_loop: bool = False
+    is_flow: bool = True
+    """Whether a `return` here gives the workflow's result."""
     declared: dict[Variable, bool] = field(default_factory=dict)
     """The variables that need an annotation first, and whether each may be None."""
+    cleared: set[Variable] = field(default_factory=set)
+    """Those that are set to None when their step fails."""
     _breaks: list[Narrowing] = field(default_factory=list)
     _gotos: list[Narrowing] = field(default_factory=list)
 
@@ -55,20 +60,16 @@ class Statements:
             self.frame.defined = self.live.defined_at[block]
             written: list[str]
             match block:
-                case Do(step):
-                    if previous := self.live.fetches.get(block):
-                        lines += assign_previous(previous, self.plan, self.frame)
-                    code = calls.awaitable(self.plan.steps[step], self.frame)
-                    if following and self.returns_call(block, following):
-                        return [*lines, f"return await {code.source}"], False
-                    names = self.assign(
-                        self.plan.assigned_by(step), not step.may_be_undefined
-                    )
-                    written = [" = ".join([*names, f"await {code.source}"])]
-                    self.frame.defined = self.frame.defined.assigned(
-                        StepValue(step), not step.may_be_undefined
-                    )
-                    written += assignments(self.plan.steps[step], self.frame)
+                case Do():
+                    is_tail = bool(following and self.returns_call(block, following))
+                    written, goes_on = write_step(block, self, is_tail), not is_tail
+                case Finish():
+                    written, goes_on = write_finish(block, self), False
+                case Attempt():
+                    written, goes_on = write_attempt(block, self)
+                case Unreachable():
+                    written = ['raise AssertionError("a branch always ends the run")']
+                    goes_on = False
                 case Branch():
                     written, goes_on = write_branch(block, self.frame, self.write)
                 case Loop():
@@ -91,6 +92,8 @@ class Statements:
                 case _:
                     assert_never(block)
             lines += written
+            if not goes_on:
+                break
         return lines, goes_on
 
     def inner(
@@ -98,7 +101,7 @@ class Statements:
     ) -> Statements:
         """For the function of a parallel branch."""
         return Statements(
-            frame, self.plan, self.live, leave, returns_call, self.in_loop
+            frame, self.plan, self.live, leave, returns_call, self.in_loop, False
         )
 
     def declarations(self, values: Mapping[Variable, str]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from flowc.codegen.code import Code, call, list_of
 from flowc.codegen.expressions import ExpressionWriter
@@ -19,7 +20,7 @@ from flowc.ir.expressions import (
     ObjectLiteral,
     Vars,
 )
-from flowc.ir.scalars import DECIMAL, STRING, Scalar
+from flowc.ir.scalars import DECIMAL, STRING, Facets, Scalar
 from flowc.ir.steps import Step
 from flowc.ir.types import Enum, ListOf, Record, Type
 
@@ -56,6 +57,15 @@ def assignments(step: Step, frame: Frame) -> list[str]:
         targets = ", ".join(target for target, _ in pairs)
         return [f"{targets} = {', '.join(code.item for _, code in pairs)}"]
     return [f"{target} = {code.item}" for target, code in pairs]
+
+
+def has_bounds(type_: Type) -> bool:
+    """Whether a value that the checks let through may yet be refused as it is assigned."""
+    type_ = types.non_null(type_)
+    inner = [*types.fields_of(type_).values(), *types.members(type_)]
+    inner += [type_.item] if isinstance(type_, ListOf) else []
+    is_bounded = replace(types.facets_of(type_), description="") != Facets()
+    return is_bounded or any(has_bounds(one) for one in inner if one is not type_)
 
 
 def _readers_first(values: Mapping[str, Expr | None]) -> list[str] | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeAlias, cast
 
@@ -165,6 +165,14 @@ class Visits(_Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class StepError(_Node):
+    """`errors.Writer`, which is undefined unless its latest visit failed"""
+
+    step: StepRef
+    type: ClassVar[Type] = STRING
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class LoopVariable(_Node):
     """What a `for` names; `depth` counts the loops around that."""
 
@@ -205,6 +213,8 @@ class Index(_Node):
     owner: Expr
     key: Expr
     type: Type
+    written: str = field(default="", kw_only=True)
+    """As the spec has it, for the message if it fails."""
 
     @cached_property
     def size(self) -> int:
@@ -221,6 +231,7 @@ class EndItem(_Node):
     type: Type
     keys: tuple[Expr, ...] = ()
     """As `Arranged.keys`."""
+    written: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -272,6 +283,7 @@ class Arithmetic(_Node):
     left: Expr
     right: Expr
     type: Type
+    written: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -438,7 +450,9 @@ class ObjectLiteral(_Node):
 Fallible: TypeAlias = StepValue | Previous
 """Names that may be undefined."""
 Variable: TypeAlias = Fallible | Inputs | Vars | Result
-Name: TypeAlias = Variable | Task | Item | ItemIndex | Visits | LoopVariable | LoopIndex
+Name: TypeAlias = (
+    Variable | Task | Item | ItemIndex | Visits | StepError | LoopVariable | LoopIndex
+)
 Access: TypeAlias = Attribute | Index | EndItem
 """These reach into an `owner`, and pass on its being undefined."""
 Expr: TypeAlias = (

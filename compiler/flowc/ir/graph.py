@@ -12,6 +12,7 @@ from flowc.ir.expressions import Expr, Template
 from flowc.ir.imports import Import
 from flowc.ir.step_ref import StepRef
 from flowc.ir.topology import Topology
+from flowc.ir.types import Type
 from flowc.source import Span
 
 Aggregation: TypeAlias = Literal["Collect", "Merge", "Vote"] | Import
@@ -62,7 +63,12 @@ class Exits:
     holds: Mapping[Edge, int]
     """Each `when`."""
     leads: Mapping[StepRef, int]
-    """When each target is led to. The end is, when no other is."""
+    """When each target is led to, if `on_error` is not. The end is, when no other is."""
+    on_error: StepRef | None
+
+    @property
+    def targets(self) -> list[StepRef]:
+        return list(self.leads)
 
     @property
     def conditions(self) -> list[Expr]:
@@ -91,3 +97,5 @@ class Graph:
     """Only in a Concurrent workflow."""
     last: Expr
     """What `previous` means at the end, before any aggregation."""
+    result: Type
+    """What the run gives at the end, and so without the steps that `return`."""

@@ -41,6 +41,7 @@ from flowc.ir.expressions import (
     Previous,
     Result,
     Slice,
+    StepError,
     StepValue,
     Task,
     Text,
@@ -77,6 +78,8 @@ def spell(expr: Expr) -> str:
             return spell_step(step.name)
         case Visits(step):
             return f"visits{_member(step.name)}"
+        case StepError(step):
+            return f"errors{_member(step.name)}"
         case Attribute(owner, name):
             return _atom(owner) + _member(name)
         case Index(owner, key):

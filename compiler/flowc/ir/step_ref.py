@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from flowc.ir.scalars import STRING
 from flowc.ir.types import ListOf, Nullable, Type, non_null, nullable
@@ -22,6 +23,10 @@ class StepRef:
     """Whether it has `forEach`."""
     may_fail: bool = False
     """Whether the run goes on if it fails, or if one of its items does."""
+    has_error_route: bool = False
+    """Whether it has `onError`. Along its edges it has then not failed."""
+    ends: Literal["", "return", "fail"] = ""
+    """How it ends the run, if it does."""
     sets: frozenset[str] = frozenset()
     """The variables that it assigns."""
     delegates_set: frozenset[str] = frozenset()
@@ -48,7 +53,13 @@ class StepRef:
 
     @property
     def may_be_undefined(self) -> bool:
-        """Even once it has run: it may fail, or its value may be null."""
-        return self.may_fail or (
-            isinstance(self.yields, Nullable) and not self.has_items
-        )
+        """Even along its edges: it may have failed, or its value may be null."""
+        return self.may_be_null or (self.may_fail and not self.has_error_route)
+
+    @property
+    def may_be_null(self) -> bool:
+        return isinstance(self.yields, Nullable) and not self.has_items
+
+    @property
+    def is_failure_handled(self) -> bool:
+        return self.may_fail or self.has_error_route

@@ -85,7 +85,18 @@ class Question(_Step):
     question: Template
 
 
-Step: TypeAlias = Agent | Function | Subworkflow | Question
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Return(_Step):
+    result: Expr
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fail(_Step):
+    reason: Template
+    details: Mapping[str, Expr]
+
+
+Step: TypeAlias = Agent | Function | Subworkflow | Question | Return | Fail
 
 
 def expressions_of(step: Step) -> list[Expr]:
@@ -104,6 +115,10 @@ def expressions_of(step: Step) -> list[Expr]:
             found = list((step.arguments or {}).values())
         case Question():
             found = [step.question]
+        case Return():
+            found = [step.result]
+        case Fail():
+            found = [step.reason, *step.details.values()]
         case _:
             assert_never(step)
     written = filter(None, [*found, step.for_each])
@@ -137,5 +152,10 @@ def map_expressions(step: Step, change: Callable[[Expr], Expr]) -> Step:
             return replace(step, arguments=arguments)
         case Question():
             return replace(step, question=changed(step.question))
+        case Return():
+            return replace(step, result=change(step.result))
+        case Fail():
+            details = {name: change(one) for name, one in step.details.items()}
+            return replace(step, reason=changed(step.reason), details=details)
         case _:
             assert_never(step)

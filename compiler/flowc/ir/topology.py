@@ -83,6 +83,10 @@ class Topology:
     def waits_for(self, step: StepRef, earlier: StepRef) -> bool:
         return bool(self._upstream[step] >> self.index[earlier] & 1)
 
+    def precedence(self, step: StepRef) -> tuple[int, int]:
+        """Of steps that are ready together, the one with the least runs first."""
+        return ("fail", "return", "").index(step.ends), self.ranks[step]
+
     def share_a_cycle(self, one: StepRef, other: StepRef) -> bool:
         return any(other in cycle.members for cycle in self.around(one))
 

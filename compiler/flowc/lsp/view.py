@@ -25,9 +25,9 @@ _ROLES = {
     "type": rf"{_FIELDS}/[^/]+{_WITHIN_A_TYPE}(?:/type|/oneof(?:/#)?)?"
     rf"|(?:{_STEP}|defaults)/output",
     "import": r"imports(?:/#)?",
-    "step": rf"orchestration/startagent|{_EDGE}/from(?:/#)?|outputfrom(?:/#)?"
+    "step": rf"orchestration/startagent(?:/#)?|{_EDGE}/from(?:/#)?|outputfrom(?:/#)?"
     r"|orchestration/concurrent/participantagents(?:/#)?",
-    "target": rf"{_EDGE}/(?:to|tooptions|routes/#/to)(?:/#)?",
+    "target": rf"{_EDGE}/(?:to|tooptions|routes/#/to)(?:/#)?|{_STEP}/onerror",
     "option": rf"{_EDGE}/parameters/(?:keywords/.+|default)",
     "delegate": r"agents/#/delegates(?:/#)?",
     "declaration": rf"(?:{_AGENT}|{_STEP})/name",
@@ -39,7 +39,7 @@ _ROLES = {
     "condition": rf"{_EDGE}/(?:routes/#/)?when",
     "items": rf"{_AGENT}/attach(?:/#)?|(?:{_STEP}|defaults)/foreach",
     "template": rf"{_AGENT}/validate/with/.+|task|output(?:/.*)?|(?:{_AGENT}|{_STEP})/(?:instructions|prompt|ask)"
-    rf"|{_STEP}/set/.+|vars/[^/]+/default(?:/.*)?|{_AGENT}/plugins/#/with/.+",
+    rf"|{_STEP}/(?:set/.+|fail|return(?:/.*)?)|vars/[^/]+/default(?:/.*)?|{_AGENT}/plugins/#/with/.+",
 }
 """What a value is, by its keys in lower case. `#` is an item of a list."""
 
@@ -130,7 +130,7 @@ def entry(node: Node, key: str) -> Node | None:
 
 def step_summary(step: StepDecl) -> str:
     match step.kind:
-        case "agent" | "function":
+        case "agent" | "function" | "return" | "fail":
             return step.kind
         case "ask":
             return "question"

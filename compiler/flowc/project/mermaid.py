@@ -10,10 +10,11 @@ from typing import assert_never
 from flowc.ir.graph import Graph, KeywordMatch, SelectionFunction
 from flowc.ir.spec import Spec
 from flowc.ir.step_ref import StepRef
-from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow
+from flowc.ir.steps import Agent, Fail, Function, Question, Return, Step, Subworkflow
 from flowc.ir.teams import DeepResearch, Handoff, Magentic
 
 Arrow = tuple[StepRef, StepRef, str]
+ON_ERROR = "on error"
 
 
 def arrows(spec: Spec) -> list[Arrow]:
@@ -38,6 +39,7 @@ def arrows(spec: Spec) -> list[Arrow]:
         case Graph():
             found = list(_edges(flow))
             ending, label = flow.topology.sources[end], str(flow.aggregation or "")
+            found += ((step, end, "") for step in steps if step.ends == "return")
         case _:
             assert_never(flow)
     drawn = {source for source, target, _ in found if target is end}
@@ -66,6 +68,9 @@ def _edges(graph: Graph) -> Iterator[Arrow]:
                 assert_never(choice.selection)
         for edge in choice.edges:
             yield edge.source, edge.target, edge.when.text if edge.when else otherwise
+    for step, exits in graph.exits.items():
+        if exits.on_error:
+            yield step, exits.on_error, ON_ERROR
 
 
 def flowchart(spec: Spec) -> str:
@@ -95,6 +100,10 @@ def _node(step: Step) -> str:
             return f"[[{name}]]"
         case Question():
             return f"{{{{{name}}}}}"
+        case Return():
+            return f"([{name}])"
+        case Fail():
+            return f"((({name})))"
         case _:
             assert_never(step)
 

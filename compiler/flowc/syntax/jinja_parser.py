@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.lexer import Token, TokenStream
@@ -21,6 +23,7 @@ _RAW = "To keep braces as text, put them between `{% raw %}` and `{% endraw %}`.
 
 _BARE = 'Write a bare expression, such as `Step.field == "value"`.'
 _OPERATORS = "Use `and`, `or`, `not` and `==`, and put text in quotes."
+_NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _WORDING = {
     "end of print statement": "}}",
     "end of statement block": "%}",
@@ -81,6 +84,30 @@ class Parsed:
         if isinstance(node, nodes.Getattr):
             end = self.attribute_start(node) + len(node.attr)
         return self.scalar.span_within(min(offsets, default=0), end)
+
+    def written(self, node: nodes.Node) -> str:
+        """The node's own text, with the brackets that belong to it."""
+        starts = [
+            self.attribute_start(n) if isinstance(n, nodes.Getattr) else n.lineno
+            for n in (node, *node.find_all(nodes.Node))
+            if n.lineno is not None
+        ]
+        tokens = list(self._ends)
+        first, last = bisect_left(tokens, min(starts)), bisect_left(tokens, max(starts))
+        while True:
+            steps = (
+                _NESTING.get(self.text[at : self._ends[at]], 0)
+                for at in tokens[first : last + 1]
+            )
+            depths = list(accumulate(steps))
+            if min(depths) < 0:
+                first -= 1
+            elif depths[-1]:
+                last += 1
+            else:
+                return " ".join(
+                    self.text[tokens[first] : self._ends[tokens[last]]].splitlines()
+                )
 
     def word(self, node: nodes.Node) -> Span:
         """The name of an attribute, filter, test or tag."""

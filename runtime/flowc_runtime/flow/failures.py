@@ -16,17 +16,20 @@ from flowc_runtime.core.runner import Runner
 from flowc_runtime.core.state import StepContext
 from flowc_runtime.definitions.steps import Step
 from flowc_runtime.definitions.validation import InvalidAnswer, explain
+from flowc_runtime.definitions.values import Incomparable
 from flowc_runtime.definitions.variables import Variables
 
 Item = TypeVar("Item")
 T = TypeVar("T")
+
+_FAULTS = (ExpressionFailed, Incomparable)
 
 
 @asynccontextmanager
 async def preparing(runner: Runner, step: Step) -> AsyncIterator[None]:
     try:
         yield
-    except ExpressionFailed as error:
+    except _FAULTS as error:
         await _fail(runner, step, str(error))
 
 
@@ -36,7 +39,7 @@ def for_an_item(
     async def prepared(item: Item) -> T:
         try:
             return await work(item)
-        except ExpressionFailed as error:
+        except _FAULTS as error:
             await _fail(runner, step, str(error))
 
     return prepared
@@ -58,7 +61,7 @@ def assigning(runner: Runner, step: Step, variables: Variables) -> Iterator[None
     before = dict(vars(variables))
     try:
         yield
-    except (ExpressionFailed, InvalidAnswer, ValidationError) as error:
+    except (*_FAULTS, InvalidAnswer, ValidationError) as error:
         vars(variables).update(before)
         why = explain(error) if isinstance(error, ValidationError) else error
         key, reason = runner.latest[step.name], f"its `set` cannot be done: {why}"

@@ -6,6 +6,12 @@ from dataclasses import replace
 
 from flowc.analysis.checked import Checked, StepTemplates
 from flowc.analysis.checks.delegates import check_delegates
+from flowc.analysis.checks.early_ends import (
+    check_nothing_follows,
+    check_overtaken,
+    has_no_end,
+    join_results,
+)
 from flowc.analysis.checks.loops import check_loops
 from flowc.analysis.checks.max_visits import check_max_visits
 from flowc.analysis.checks.null_items import spread_null_items
@@ -34,6 +40,7 @@ from flowc.ir.topology import Topology
 
 def check_graph(checked: Checked, checker: TemplateChecker) -> None:
     spec, problems = checked.spec, checker.problems
+    check_nothing_follows(spec, problems)
     exits, drawn = _exits(spec), draw(spec)
     spread_null_items(spec, drawn)
     edge_scopes = type_all_conditions(exits, drawn, spec, checker)
@@ -68,6 +75,7 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
     if paths:
         check_variable_races(spec, variable_reads, paths, problems)
     _check_end(checked, checker)
+    join_results(checked)
 
 
 def _check_reads(
@@ -123,6 +131,8 @@ def _exits(spec: SpecDecl) -> dict[StepRef, ExitConditions]:
         exits[edge.source].edges.append(edge)
     for choice in wiring.choices:
         exits[choice.edges[0].source].choices.append(choice)
+    for edge in wiring.error_edges:
+        exits[edge.source].on_error = edge
     return exits
 
 
@@ -165,6 +175,7 @@ def _follow(
         return None
     if sound:
         check_max_visits(spec, paths, problems)
+        check_overtaken(paths, problems)
     return paths
 
 
@@ -173,6 +184,8 @@ def _check_end(checked: Checked, checker: TemplateChecker) -> None:
     end, output = spec.wiring.end, spec.root.get("output")
     scope = scope_before(end, spec, paths)
     checked.templates[end] = StepTemplates(scope.previous or INVALID)
+    if has_no_end(checked, problems):
+        return
     if spec.kind == "Concurrent":
         checked.result = aggregated(checked, checked.templates[end].previous.type)
         scope = replace(scope, previous=Result(checked.result))

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 
 from flowc.analysis.expressions.lookup import GUARD
 from flowc.analysis.expressions.scope import Read
+from flowc.analysis.graph.guarded_reads import GuardedRead
 from flowc.analysis.graph.paths import Paths
 from flowc.diagnostics import Problems
+from flowc.ir.expressions import StepError
 from flowc.ir.operations import value_of
 from flowc.ir.step_ref import StepRef
 
@@ -28,7 +30,10 @@ def check_reads(
         if step not in paths.runs:
             continue
         just_ran = after and step is at
-        if paths.may_overlap(step, at):
+        if step.ends and not just_ran:
+            message = f"{name} ends the run, so nothing can read it"
+            problems.error(read.span, "never-defined", message, "Read another step.")
+        elif paths.may_overlap(step, at):
             message = f"{name} may be running at the same time as `{at.name}`"
             hint = f"Add an edge from {name} to `{at.name}`, or read it after the branches join."
             if (
@@ -36,7 +41,7 @@ def check_reads(
                 == paths.topology.sources[step]
                 == [paths.topology.start]
             ):
-                hint = "Participants cannot read each other. Use a graph, with an edge between them."
+                hint = "Steps that start together cannot read each other. Put an edge between them, in a graph."
             problems.error(read.span, "race", message, hint)
         elif not read.of_value:
             continue
@@ -49,24 +54,27 @@ def check_reads(
                 message,
                 "Read a step that comes before this one.",
             )
-        elif read.guarded or (
-            value_of(step) in paths.shown_defined[at] and not just_ran
-        ):
-            continue
-        elif not just_ran and not paths.surely_before(step, at):
-            problems.error(
-                read.span,
-                "maybe-undefined",
-                f"{name} may not have run when {here}",
-                GUARD,
-            )
-        elif step.may_be_undefined:
-            what = "every item" if step.has_items else "it"
-            message = (
-                f"{name} is undefined if {what} fails, as it has `continueOnError`"
-            )
-            message = message if step.may_fail else f"{name} may be null"
+        elif not read.guarded and (message := _doubt(read, at, paths, after, here)):
             problems.error(read.span, "maybe-undefined", message, GUARD)
+
+
+def _doubt(read: Read, at: StepRef, paths: Paths, after: bool, here: str) -> str:
+    """Why what it reads may be undefined. Empty if it cannot be."""
+    step, name = read.step, f"`{read.step.name}`"
+    wanted = StepError(step) if read.of_error else value_of(step)
+    if wanted in paths.shown_defined[at] and not (after and step is at):
+        return ""
+    known = GuardedRead(read, at, paths, after)
+    if not known.has_run():
+        return f"{name} may not have run when {here}"
+    if known.has_ended(failing=read.of_error):
+        return f"{name} may be null" * (step.may_be_null and not read.of_error)
+    if read.of_error:
+        return f"{name} may not have failed when {here}"
+    if step.has_error_route:
+        return f"{name} has no value if it has failed, and it may have when {here}"
+    what = "every item" if step.has_items else "it"
+    return f"{name} is undefined if {what} fails, as it has `continueOnError`"
 
 
 def check_take_part(reads: Iterable[Read], paths: Paths, problems: Problems) -> None:

@@ -10,7 +10,6 @@ from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems, listed
 from flowc.ir import types
 from flowc.ir.imports import Import
-from flowc.ir.operations import value_of
 from flowc.ir.scalars import SCALARS, STRING
 from flowc.ir.types import ByName, Type
 
@@ -38,8 +37,15 @@ def check_outputs(checked: Checked, problems: Problems) -> Type:
         return types.UNKNOWN
     end = spec.wiring.end
     sound = [s for s in steps if s in paths.runs and not s.may_be_undefined]
-    unsure = [s for s in steps if s not in sound or not paths.surely_before(s, end)]
-    any_runs = paths.bdd.any(paths.runs[step] for step in sound)
+    succeeds = {s: paths.bdd.both(paths.runs[s], -paths.exits[s].failed) for s in sound}
+    unsure = [
+        s
+        for s in steps
+        if s not in sound
+        or not paths.surely_before(s, end)
+        or (s.has_error_route and not paths.whenever(end, succeeds[s]))
+    ]
+    any_runs = paths.bdd.any(succeeds.values())
     if len(unsure) == len(steps) and not paths.whenever(end, any_runs):
         message = f"the run can end without a value from {listed((s.name for s in steps), 'or')}"
         hint = "List a step of every path, or use `output` with `| default(…)`."
@@ -63,11 +69,12 @@ def check_last_step(
         )
         return types.UNKNOWN
     for last in paths.topology.sources[end]:
-        if last.may_be_undefined and value_of(last) not in paths.shown_on(last, end):
+        if paths.may_lack_value(last, end):
             message = f"the run ends with no result if {lacks_value(last)}"
             keys = spec.steps[last.name].settings
             cause = "workflow" if "workflow" in keys else "output"
-            setting = keys["continueOnError" if last.may_fail else cause]
+            cause = "continueOnError" if last.may_fail else cause
+            setting = keys["onError" if last.has_error_route else cause]
             problems.error(setting.span, "no-result", message, _HINT)
     return scope.previous.type if scope.previous else types.UNKNOWN
 

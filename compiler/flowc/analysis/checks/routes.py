@@ -12,8 +12,8 @@ from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems
 from flowc.ir import types
 from flowc.ir.bdd import FALSE
-from flowc.ir.expressions import Access, Expr, Not
-from flowc.ir.operations import proved, value_of
+from flowc.ir.expressions import Access, Expr, IsDefined, Not, StepError
+from flowc.ir.operations import conjuncts, proved, value_of
 from flowc.ir.step_ref import StepRef
 from flowc.ir.topology import Topology
 
@@ -51,6 +51,7 @@ def _type_conditions(
 ) -> Scope:
     """Seen from an edge, `previous` is the step that it leaves."""
     scope = Scope(spec.symbols, previous=value_of(exits.step), defined=known)
+    succeeded = Not(IsDefined(StepError(exits.step)))
     for edge in exits.edges:
         if edge.when:
             exits.when[edge] = checker.condition(edge.when, scope, frozenset())
@@ -59,7 +60,10 @@ def _type_conditions(
         for edge in choice.edges:
             if edge.when:
                 exits.when[edge] = checker.condition(edge.when, scope, defined)
-                defined |= proved(exits.when[edge].expr, False)
+                when = exits.when[edge].expr
+                defined |= proved(when, False)
+                if succeeded in conjuncts(when, False) and not exits.step.may_be_null:
+                    defined |= {value_of(exits.step)}
     return scope
 
 
@@ -95,8 +99,13 @@ def check_routes(exits: ExitConditions, end: StepRef, problems: Problems) -> boo
             hint = "Add a route for that, or end with one that has no `when`."
             problems.error(choice.span, "missing-route", message, hint)
     may_end = any(edge.target is end for edge in exits.edges)
-    if exits.edges and not exits.choices and end in exits.leads and not may_end:
-        case = exits.guards.example(exits.leads[end])
+    if (
+        exits.edges
+        and not exits.choices
+        and end in exits.leads_by_edges
+        and not may_end
+    ):
+        case = exits.guards.example(exits.leads_by_edges[end])
         message = f"no edge from `{step.name}` is taken when {case or 'every `when` is false'}"
         first = exits.edges[0]
         hint = "Add an edge for that case, or one to `$end`."

@@ -54,7 +54,8 @@ def _with_previous(step: StepRef, spec: SpecDecl, paths: Paths | None) -> Scope:
         unsure = [
             s.name
             for s in sources
-            if s.may_be_undefined or not paths.surely_leads(s, step)
+            if s.may_be_undefined
+            or not (paths.surely_leads(s, step) and paths.has_succeeded_on(s, step))
         ]
         name = "answers" if step.is_end else f"before {step.name}"
         joined = ByName(name, {s.name: s.type for s in sources}, frozenset(unsure))
@@ -62,11 +63,7 @@ def _with_previous(step: StepRef, spec: SpecDecl, paths: Paths | None) -> Scope:
     if len(sources) == 1:
         return Scope(spec.symbols, previous=value_of(sources[0]))
     either = Previous(step, types.union(source.type for source in sources))
-    fallible = (
-        s
-        for s in sources
-        if s.may_be_undefined and value_of(s) not in paths.shown_on(s, step)
-    )
+    fallible = (s for s in sources if paths.may_lack_value(s, step))
     return Scope(spec.symbols, previous=either, previous_may_fail=next(fallible, None))
 
 
@@ -91,6 +88,11 @@ def check_step(
         templates.plugin_arguments[plugin] = {
             key: checker.data(node, fixed, key) for key, node in given.fields.items()
         }
+    if reason := settings.get("fail"):
+        templates.prompt = checker.text(reason, scope)
+    if result := settings.get("return"):
+        templates.result = checker.data(result, scope, f"{step.ref.name} output")
+        step.ref.type = types.non_null(templates.result.type)
     arguments = settings.get("with")
     if step.ref.is_delegate:
         if step.inner and arguments:

@@ -26,10 +26,13 @@ def check_team(checked: Checked, checker: TemplateChecker) -> None:
             if node := step.settings.get(key):
                 message = f"`{key}` does nothing in a {spec.kind} workflow, whose agents see the conversation"
                 problems.warning(node.head, "unused-key", message, "Remove it.")
-        if node := step.settings.get("set"):
-            message = f"`set` does not apply to a member of a {spec.kind} workflow"
-            hint = "Remove it, or include the team as a step of a graph."
-            problems.error(node.head, "misplaced-key", message, hint)
+        for key in ("set", "onError"):
+            if node := step.settings.get(key):
+                message = (
+                    f"`{key}` does not apply to a member of a {spec.kind} workflow"
+                )
+                hint = "Remove it, or include the team as a step of a graph."
+                problems.error(node.head, "misplaced-key", message, hint)
         checked.templates[step.ref] = check_step(
             step, Scope(spec.symbols, has_steps=False), checker, in_team=True
         )
@@ -59,6 +62,11 @@ def _check_transfers(spec: SpecDecl, problems: Problems) -> None:
             message,
             "Use plain `edges`, or `workflowType: Conditional`.",
         )
+    for edge in [edge for edge in wiring.edges if edge.source.is_start][1:]:
+        message = (
+            "in a Handoff workflow one agent speaks at a time, so only one can start"
+        )
+        problems.error(edge.span, "misplaced-key", message, "Keep one.")
     for edge in wiring.edges:
         if not edge.source.is_start and spec.steps[edge.source.name].kind == "workflow":
             message = f"`{edge.source.name}` is a workflow, which always answers and cannot transfer"

@@ -35,7 +35,7 @@ def expressions_used(checked: Checked) -> Iterator[Expr]:
     for step in spec.steps.values():
         own = checked.templates[step.ref]
         yield from (t.expr for t in (own.for_each, own.instructions, own.prompt) if t)
-        yield from own.passed
+        yield from filter(None, [own.result, *own.passed])
         is_handed_previous = own.arguments is None and not own.for_each
         if step.kind in ("function", "workflow") and is_handed_previous:
             yield own.previous

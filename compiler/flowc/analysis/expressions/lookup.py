@@ -25,6 +25,7 @@ from flowc.ir.expressions import (
     LoopVariable,
     Narrowed,
     Previous,
+    StepError,
     StepValue,
     Vars,
     Visits,
@@ -53,6 +54,7 @@ _ELSEWHERE = {
     "task": "The task cannot read itself; it can read `inputs`.",
     "previous": "Nothing has run at this point; read `inputs`.",
     "vars": "Declare variables under the root's `vars`. The task and their defaults read only `inputs`.",
+    "errors": "Name a step, as in `errors.Writer`.",
     "visits": "Name a step, as in `visits.Writer`.",
     "steps": 'Name a step, as in `steps["My Agent"]`.',
     "loop": "Inside `for`, read `loop.index`, `loop.index0`, `loop.first` or `loop.last`.",
@@ -62,11 +64,11 @@ _NOT_FOR_DELEGATES = ("task", "previous", "item")
 
 def lacks_value(step: StepRef) -> str:
     """In words, how a step that has run can be undefined."""
-    if not step.may_fail:
+    if not step.is_failure_handled:
         return f"`{step.name}` gives null"
     return (
         f"every item of `{step.name}` fails"
-        if step.has_items
+        if step.has_items and step.may_fail
         else f"`{step.name}` fails"
     )
 
@@ -148,6 +150,8 @@ class Lookup:
         owner = node.node.name if isinstance(node.node, nodes.Name) else ""
         if owner in ("steps", "visits") and owner not in self._names:
             return self._step(name, span, guarded, of_value=owner == "steps")
+        if owner == "errors" and self._scope.has_errors and owner not in self._names:
+            return self._error(name, span, guarded)
         if owner == "loop" and self._loops:
             return self._loop_field(name, span)
         if isinstance(value := self._names.get(owner, INVALID), Vars):
@@ -221,6 +225,18 @@ class Lookup:
         guarded = guarded or value_of(step) in self.defined
         self._scope.reads.append(Read(step, span, guarded, of_value, self._assumed))
         return value_of(step) if of_value else Visits(step)
+
+    def _error(self, name: str, span: Span, guarded: bool) -> Expr:
+        if (step := self._scope.steps.get(name)) is None:
+            return self._unknown(name, span, only_steps=True)
+        if not step.is_failure_handled:
+            message = f"the run stops if `{name}` fails, so its error cannot be read"
+            hint = f"Give `{name}` an `onError`, or `continueOnError: true`."
+            self._problems.error(span, "never-defined", message, hint)
+            return INVALID
+        guarded = guarded or StepError(step) in self.defined
+        self._scope.reads.append(Read(step, span, guarded, True, self._assumed, True))
+        return StepError(step)
 
     def _loop_field(self, name: str, span: Span) -> Expr:
         fields = loop_fields(*self._loops[-1])

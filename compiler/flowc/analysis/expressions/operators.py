@@ -28,6 +28,7 @@ from flowc.ir.expressions import (
     Minus,
     ObjectLiteral,
     Operator,
+    StepError,
     Text,
 )
 from flowc.ir.operations import const, negation, text
@@ -315,4 +316,8 @@ def index(value: Expr, position: Expr) -> Expr:
 
 
 def is_defined(value: Expr) -> Expr:
-    return IsDefined(value) if isinstance(value, Fallible | Access) else const(True)
+    return (
+        IsDefined(value)
+        if isinstance(value, Fallible | StepError | Access)
+        else const(True)
+    )

@@ -25,6 +25,8 @@ class Read:
     """False for `visits.Step`."""
     assumed: frozenset[Expr] = frozenset()
     """The conditions that hold wherever it is worked out."""
+    of_error: bool = False
+    """For `errors.Step`."""
 
 
 @dataclass
@@ -60,6 +62,11 @@ class Scope:
             if "index" not in self.symbols.steps:
                 found["index"] = ItemIndex()
         return found
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether `errors` names the steps' errors. A step of that name hides them."""
+        return self.has_steps and "errors" not in self.symbols.steps
 
     @property
     def steps(self) -> Mapping[str, StepRef]:

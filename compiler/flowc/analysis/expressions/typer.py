@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 from jinja2 import nodes
@@ -23,11 +24,14 @@ from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
 from flowc.ir.expressions import (
     INVALID,
+    Arithmetic,
     Compare,
     Comparison,
     Const,
+    EndItem,
     Expr,
     For,
+    Index,
     IsVariant,
     Operator,
     OrNull,
@@ -105,6 +109,13 @@ class Typer:
         return self._lookup.narrowed(found)
 
     def _bounded(self, node: nodes.Node, found: Expr) -> Expr:
+        match found:
+            case (
+                Index(written="")
+                | EndItem(written="")
+                | Arithmetic("/" | "//" | "%", written="")
+            ):
+                found = replace(found, written=self._parsed.written(node))
         if found.size <= MAX_SIZE:
             return found
         message = f"this would compile to more than {MAX_SIZE:,} operations"
@@ -276,11 +287,16 @@ class Typer:
     def _filter(self, node: nodes.Filter, guarded: bool) -> Expr:
         assert node.node is not None
         name = node.name
+        if chained := _one_default(node):
+            return self._filter(chained, guarded)
         passes_on = guarded and name in ("first", "last", "min", "max")
         value = self.expression(
             node.node, name == "default" or name not in FILTERS or passes_on
         )
-        args = list(map(self.expression, node.args))
+        is_fallback = name == "default" and len(node.args) == 1 and not node.kwargs
+        missing = operators.is_defined(value) if is_fallback else const(False)
+        with self._lookup.assuming(missing, False):
+            args = list(map(self.expression, node.args))
         kwargs = [(str(pair.key), self.expression(pair.value)) for pair in node.kwargs]
         if name not in FILTERS:
             hint = (
@@ -366,3 +382,21 @@ class Typer:
     def _fail(self, node: nodes.Node, code: str, message: str, hint: str) -> Expr:
         self._problems.error(self._parsed.span(node), code, message, hint)
         return INVALID
+
+
+def _one_default(node: nodes.Filter) -> nodes.Filter | None:
+    """`a | default(b) | default(c)` as `a | default(b | default(c))`."""
+
+    def default(value: nodes.Node | None, fallback: nodes.Node) -> nodes.Filter:
+        fields: tuple[object, ...] = (value, "default", [fallback], [], None, None)
+        return nodes.Filter(*fields, lineno=node.lineno)
+
+    inner = node.node
+    if not isinstance(inner, nodes.Filter) or not all(
+        one.name == "default"
+        and len(one.args) == 1
+        and not (one.kwargs or one.dyn_args or one.dyn_kwargs)
+        for one in (node, inner)
+    ):
+        return None
+    return default(inner.node, default(inner.args[0], node.args[0]))

@@ -21,13 +21,16 @@ class ExitConditions:
     step: StepRef
     edges: list[EdgeDecl] = field(default_factory=list)
     choices: list[ChoiceDecl] = field(default_factory=list)
+    on_error: EdgeDecl | None = None
     when: dict[EdgeDecl, Template] = field(default_factory=dict)
     guards: Guards = field(init=False)
     holds: dict[EdgeDecl, int] = field(default_factory=dict)
     """Each `when`, as a condition in the `Bdd`."""
     taken: dict[EdgeDecl, int] = field(default_factory=dict)
+    leads_by_edges: dict[StepRef, int] = field(default_factory=dict)
+    """When the edges lead to each target. They do to the end, when to no other."""
     leads: dict[StepRef, int] = field(default_factory=dict)
-    """When each target is led to. The end is, when no other is."""
+    """The same with `onError`, which is taken in their place."""
     uncovered: dict[ChoiceDecl, int] = field(default_factory=dict)
     """When none of a choice's routes holds."""
     is_guessed: bool = False
@@ -36,6 +39,11 @@ class ExitConditions:
     @property
     def all_edges(self) -> list[EdgeDecl]:
         return [*self.edges, *(e for choice in self.choices for e in choice.edges)]
+
+    @cached_property
+    def failed(self) -> int:
+        """When the step has failed, and the run goes on."""
+        return self.guards.failed() if self.step.is_failure_handled else FALSE
 
     @cached_property
     def defined_tests(self) -> set[Expr]:
@@ -60,11 +68,12 @@ class ExitConditions:
                 when = self.when[edge].expr if edge in self.when else const(True)
                 yield edge.target, above | proved(when, True)
                 above |= proved(when, False)
+        if self.on_error:
+            yield self.on_error.target, frozenset()
 
     def span_to(self, target: StepRef) -> Span:
-        return next(
-            (e.span for e in self.all_edges if e.target is target), self.step.span
-        )
+        edges = filter(None, [*self.all_edges, self.on_error])
+        return next((e.span for e in edges if e.target is target), self.step.span)
 
     def solve(self, bdd: Bdd, end: StepRef) -> None:
         self.guards = Guards(bdd, self.step, [w.expr for w in self.when.values()])
@@ -97,11 +106,14 @@ class ExitConditions:
         self._sum_up(bdd, end)
 
     def _sum_up(self, bdd: Bdd, end: StepRef) -> None:
-        self.leads = {}
+        leads: dict[StepRef, int] = {}
         for edge, taken in self.taken.items():
             if edge.target is not end:
-                self.leads[edge.target] = bdd.any(
-                    [self.leads.get(edge.target, FALSE), taken]
-                )
-        if (ends := -bdd.any(self.leads.values())) != FALSE:
-            self.leads[end] = ends
+                leads[edge.target] = bdd.any([leads.get(edge.target, FALSE), taken])
+        if (ends := -bdd.any(leads.values())) != FALSE:
+            leads[end] = ends
+        self.leads = self.leads_by_edges = {} if self.step.ends else leads
+        if self.on_error:
+            failed, handler = self.failed, self.on_error.target
+            self.leads = {to: bdd.both(-failed, when) for to, when in leads.items()}
+            self.leads[handler] = bdd.any([self.leads.get(handler, FALSE), failed])

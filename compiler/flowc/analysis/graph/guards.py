@@ -28,12 +28,13 @@ from flowc.ir.expressions import (
     Logical,
     Narrowed,
     Not,
+    StepError,
     StepValue,
     Task,
     Vars,
     Visits,
 )
-from flowc.ir.operations import const, constants_tested
+from flowc.ir.operations import const, constants_tested, value_of
 from flowc.ir.printing import spell
 from flowc.ir.scalars import DATE, DECIMAL, INTEGER, STRING
 from flowc.ir.step_ref import StepRef
@@ -81,6 +82,8 @@ class Guards:
                 subject = unnarrowed(value)
                 cases = self._cases_of(subject, lambda: self._variants[subject])
                 return cases.get(variant, FALSE)
+            case IsDefined(StepError(step)) if step is self._step:
+                return FALSE if step.has_error_route else self.failed()
             case Invalid():
                 return bdd.one_of(2)[0]
             case Compare(op, left, right):
@@ -92,6 +95,27 @@ class Guards:
                 )
         # Any other is taken to be unrelated to the rest.
         return self._cases_of(condition, lambda: [True, False])[True]
+
+    def failed(self) -> int:
+        """When the step has. Where its own conditions can tell, they are related to it."""
+        step = self._step
+        if step.has_error_route or step.may_be_null:
+            return self._cases_of("failed", lambda: [True, False])[True]
+        return -self.holds(IsDefined(value_of(step)))
+
+    def decides(self, condition: Expr) -> bool:
+        """Whether its cases settle a condition that may not be one of its own."""
+        if tested := _test_of(condition):
+            subject, _, constants = tested
+            known = self._constants.get(subject, [])
+            is_enum = isinstance(subject.type, Enum)
+            return bool(known) and (is_enum or all(c in known for c in constants))
+        match condition:
+            case Not() | Logical():
+                return all(map(self.decides, condition.operands))
+            case Compare(_, left, right):
+                return (left, right) in self._cases or (right, left) in self._cases
+        return condition in self._cases
 
     def at_most(self, count: Expr, most: int) -> int:
         """The cases in which an integer can be this small."""

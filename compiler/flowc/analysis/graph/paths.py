@@ -9,9 +9,9 @@ from __future__ import annotations
 from functools import cached_property
 
 from flowc.analysis.graph.exits import ExitConditions
-from flowc.ir.bdd import Bdd
-from flowc.ir.expressions import Attribute, Expr, StepValue, Vars, Visits
-from flowc.ir.operations import proved
+from flowc.ir.bdd import FALSE, Bdd
+from flowc.ir.expressions import Attribute, Expr, StepError, StepValue, Vars, Visits
+from flowc.ir.operations import proved, value_of
 from flowc.ir.step_ref import StepRef
 from flowc.ir.topology import Arc, Cycle, Topology
 
@@ -39,10 +39,19 @@ class Paths:
                 inside = sorted(cycle.members, key=topology.index.__getitem__)
                 for member, case in zip(inside, bdd.one_of(len(inside))):
                     self.runs[member] = bdd.both(entered, case)
+            if step is topology.end:
+                self._leave_out_early_ends()
             for target in topology.targets[step]:
                 self.taken[step, target] = bdd.both(
                     self.runs[step], exits[step].leads[target]
                 )
+
+    def _leave_out_early_ends(self) -> None:
+        bdd, end = self.bdd, self.topology.end
+        early = bdd.any(runs for step, runs in self.runs.items() if step.ends)
+        # An end that is never reached is still written, so it keeps its paths.
+        if (reached := bdd.both(self.runs[end], -early)) != FALSE:
+            self.runs[end] = reached
 
     def ways_in(self, cycle: Cycle) -> list[Arc]:
         return [
@@ -60,7 +69,10 @@ class Paths:
     def joined_together(self, step: StepRef) -> tuple[StepRef, StepRef] | None:
         """Two steps that can both lead to this one in a pass."""
         sources = self.topology.forward_sources(step)
-        pair = self.bdd.first_overlap([self.taken[source, step] for source in sources])
+        ways = [self.taken[source, step] for source in sources]
+        if step.is_end:
+            ways = [self.bdd.both(way, self.runs[step]) for way in ways]
+        pair = self.bdd.first_overlap(ways)
         return (sources[pair[0]], sources[pair[1]]) if pair else None
 
     def surely_leads(self, source: StepRef, step: StepRef) -> bool:
@@ -129,9 +141,24 @@ class Paths:
         def shown(test: Expr) -> bool:
             return self.bdd.implies(exits.leads[target], exits.guards.holds(test))
 
-        return frozenset(
+        found = {
             v for test in exits.defined_tests if shown(test) for v in proved(test, True)
-        )
+        }
+        if source.has_error_route or (source.may_fail and exits.defined_tests):
+            if self.bdd.implies(exits.leads[target], exits.failed):
+                found.add(StepError(source))
+            elif self.has_succeeded_on(source, target) and not source.may_be_null:
+                found.add(value_of(source))
+        return frozenset(found)
+
+    def has_succeeded_on(self, source: StepRef, target: StepRef) -> bool:
+        exits = self.exits[source]
+        return not self.bdd.overlap(exits.leads[target], exits.failed)
+
+    def may_lack_value(self, source: StepRef, target: StepRef) -> bool:
+        """Whether the source may be undefined when it leads to the target."""
+        is_unsure = source.may_be_undefined or source.has_error_route
+        return is_unsure and value_of(source) not in self.shown_on(source, target)
 
     def _in_last_passes(self, step: StepRef) -> int:
         """Each loop that the step is outside of has ended by the time that it runs."""
@@ -159,6 +186,8 @@ def unchanged(values: frozenset[Expr], run_again: set[StepRef]) -> frozenset[Exp
     def changes(part: Expr) -> bool:
         if isinstance(part, Attribute) and isinstance(part.owner, Vars):
             return any(part.name in step.changes for step in run_again)
-        return isinstance(part, StepValue | Visits) and part.step in run_again
+        return (
+            isinstance(part, StepValue | StepError | Visits) and part.step in run_again
+        )
 
     return frozenset(v for v in values if not any(map(changes, v.walk())))

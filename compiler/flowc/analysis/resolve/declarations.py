@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 GRAPHS = ("Sequential", "Conditional", "Concurrent")
 
-KindKey: TypeAlias = Literal["function", "workflow", "ask"]
+KindKey: TypeAlias = Literal["function", "workflow", "ask", "return", "fail"]
 """The key that says what a step under `steps` is."""
 
 
@@ -71,13 +71,16 @@ class Wiring:
     end: StepRef
     edges: list[EdgeDecl] = field(default_factory=list)
     choices: list[ChoiceDecl] = field(default_factory=list)
+    error_edges: list[EdgeDecl] = field(default_factory=list)
+    """Each `onError`."""
     aggregation: Aggregation | None = None
     whole: bool = True
     """False if an edge was lost to a mistake, so that paths cannot be checked."""
 
     @property
     def all_edges(self) -> list[EdgeDecl]:
-        return [*self.edges, *(e for choice in self.choices for e in choice.edges)]
+        chosen = (edge for choice in self.choices for edge in choice.edges)
+        return [*self.edges, *chosen, *self.error_edges]
 
 
 @dataclass(frozen=True)

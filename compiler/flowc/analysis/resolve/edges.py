@@ -24,8 +24,7 @@ class EdgeResolver:
         wiring, section = self._wiring, self._section
         edges, choices = self._list("edges"), self._list("conditionalEdges")
         if start := section.get("startAgent"):
-            if first := self.step(start):
-                wiring.edges.append(EdgeDecl(wiring.start, first, start.span))
+            self._start_together(start, "starts twice")
         elif self._spec.kind == "Sequential" and not edges and not choices:
             steps = self._spec.refs
             listed = self._spec.root.get("agents")
@@ -51,16 +50,7 @@ class EdgeResolver:
                 "List the agents in `orchestration.concurrent.participantAgents`.",
             )
             return
-        participants: dict[StepRef, EdgeDecl] = {}
-        for name in self._names(section.fields["participantAgents"]):
-            if (step := self.step(name)) in participants:
-                message = f"`{name.text}` takes part twice"
-                self._problems.error(
-                    name.span, "duplicate-name", message, "List it once."
-                )
-            elif step:
-                participants[step] = EdgeDecl(wiring.start, step, name.span)
-        wiring.edges += participants.values()
+        self._start_together(section.fields["participantAgents"], "takes part twice")
         strategy = section.get("aggregationStrategy")
         match strategy.text if strategy else "Collect":
             case "Collect" | "Merge" | "Vote" as built_in:
@@ -70,6 +60,26 @@ class EdgeResolver:
                 wiring.aggregation = self._imports.require(
                     strategy, "strategy", built_ins
                 )
+
+    def read_error_routes(self) -> None:
+        for step in self._spec.steps.values():
+            if "onError" in step.broken:
+                self._wiring.whole = False
+            name = step.settings.get("onError")
+            if name and (target := self.step(name, may_end=True)):
+                self._wiring.error_edges.append(EdgeDecl(step.ref, target, name.span))
+
+    def _start_together(self, names: Node, twice: str) -> None:
+        first: dict[StepRef, EdgeDecl] = {}
+        for name in self._names(names):
+            if (step := self.step(name)) in first:
+                message = f"`{name.text}` {twice}"
+                self._problems.error(
+                    name.span, "duplicate-name", message, "List it once."
+                )
+            elif step:
+                first[step] = EdgeDecl(self._wiring.start, step, name.span)
+        self._wiring.edges += first.values()
 
     def step(self, name: Node, may_end: bool = False) -> StepRef | None:
         """A misspelt name stands for the one step that it is close to."""

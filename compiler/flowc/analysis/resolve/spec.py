@@ -62,6 +62,8 @@ def resolve_spec(
         edges.read_graph()
     elif kind == "Magentic":
         _read_manager(spec, resolver, problems)
+    if kind in GRAPHS:
+        edges.read_error_routes()
     for name in node.items if (node := root.get("outputFrom")) else ():
         if step := edges.step(name):
             spec.output_from.setdefault(step, name.span)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, assert_never
+from typing import TYPE_CHECKING, Literal, assert_never
 
 from flowc.analysis.resolve.declarations import KindKey, StepDecl
 from flowc.analysis.resolve.declared_types import TypeReader
@@ -23,22 +23,23 @@ if TYPE_CHECKING:
 Include = Callable[[Node], "Checked | None"]
 """Checks the spec that a `workflow` key names. None if it has errors."""
 
-_FOR_ANY_STEP = (
-    "name",
-    "description",
-    "metadata",
+_FOR_ANY_STEP = ("name", "description", "metadata")
+_FOR_CALLS = (
     "forEach",
     "maxParallel",
     "maxVisits",
     "timeoutSeconds",
     "retries",
     "continueOnError",
+    "onError",
     "set",
 )
 _OWN_KEYS: dict[KindKey, tuple[str, ...]] = {
-    "function": ("function", "with", "output", "readOnly"),
-    "workflow": ("workflow", "with"),
-    "ask": ("ask", "choices"),
+    "function": (*_FOR_CALLS, "function", "with", "output", "readOnly"),
+    "workflow": (*_FOR_CALLS, "workflow", "with"),
+    "ask": (*_FOR_CALLS, "ask", "choices"),
+    "return": ("return", "set"),
+    "fail": ("fail", "with"),
 }
 _NOT_FOR_ROLES = (
     "prompt",
@@ -111,6 +112,7 @@ class StepResolver:
             if key not in (*_FOR_ANY_STEP, *_OWN_KEYS[kind]):
                 self._misplaced(value, key, f"a step with `{kind}`", "Remove it.")
         function, inner = None, None
+        ends: Literal["", "return", "fail"] = ""
         match kind:
             case "function":
                 yields = self._yields(name.text, keys, broken)
@@ -122,9 +124,17 @@ class StepResolver:
                 yields = inner.result if inner else UNKNOWN
             case "ask":
                 yields = self._yields(name.text, keys, broken)
+            case "return" | "fail":
+                keys = {
+                    k: v
+                    for k, v in keys.items()
+                    if k in (*_FOR_ANY_STEP, *_OWN_KEYS[kind])
+                }
+                yields, ends = STRING, kind
             case _:
                 assert_never(kind)
         ref = _ref(name.text, name.span, keys, yields)
+        ref.ends = ends
         return StepDecl(ref, kind, keys, broken, function=function, inner=inner)
 
     def _kind(self, node: Node) -> KindKey | None:
@@ -189,6 +199,8 @@ def _ref(name: str, span: Span, keys: dict[str, Node], yields: Type) -> StepRef:
         span,
         yields,
         has_items="forEach" in keys,
-        may_fail=may_fail,
+        # With `onError`, `continueOnError` is left with only the items to hold for.
+        may_fail=may_fail and ("forEach" in keys or "onError" not in keys),
+        has_error_route="onError" in keys,
         sets=frozenset(keys["set"].fields if "set" in keys else ()),
     )

@@ -11,9 +11,33 @@ from flowc.ir.graph import Choice
 from flowc.ir.step_ref import StepRef
 
 
+class DoesNotNest(Exception):
+    pass
+
+
 @dataclass(eq=False)
 class Do:
     step: StepRef
+
+
+@dataclass(eq=False)
+class Finish:
+    """A `return` or `fail` step. Nothing follows it."""
+
+    step: StepRef
+
+
+@dataclass(eq=False)
+class Attempt:
+    """A step with `onError`, and what follows each of its outcomes."""
+
+    do: Do
+    on_error: list[Block]
+    on_success: list[Block]
+
+
+class Unreachable:
+    """After steps that run side by side, of which one always ends the run."""
 
 
 @dataclass(eq=False)
@@ -83,7 +107,19 @@ class StateMachine:
     """By the step that each starts with."""
 
 
-Block: TypeAlias = Do | Branch | Loop | Parallel | Jump | Lead | Goto | StateMachine
+Block: TypeAlias = (
+    Do
+    | Finish
+    | Attempt
+    | Unreachable
+    | Branch
+    | Loop
+    | Parallel
+    | Jump
+    | Lead
+    | Goto
+    | StateMachine
+)
 
 
 def walk(blocks: Iterable[Block], into_parallel: bool = True) -> Iterator[Block]:
@@ -94,13 +130,15 @@ def walk(blocks: Iterable[Block], into_parallel: bool = True) -> Iterator[Block]
         match block:
             case Branch(arms=arms):
                 inner = [arm.body for arm in arms]
+            case Attempt(do, on_error, on_success):
+                inner = [[do], on_error, on_success]
             case Loop(body):
                 inner = [body]
             case Parallel(branches):
                 inner = [branch.body for branch in branches if into_parallel]
             case StateMachine(opening, cases):
                 inner = [opening, *cases.values()]
-            case Do() | Jump() | Lead() | Goto():
+            case Do() | Finish() | Unreachable() | Jump() | Lead() | Goto():
                 inner = []
             case _:
                 assert_never(block)

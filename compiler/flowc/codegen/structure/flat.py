@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from flowc.codegen.structure.arms import branch_of, guard_of
-from flowc.codegen.structure.blocks import Arm, Block, Branch, Do, Lead
+from flowc.codegen.structure.blocks import Arm, Attempt, Block, Branch, Do, Finish, Lead
 from flowc.ir.graph import Graph
 from flowc.ir.step_ref import StepRef
 
@@ -19,6 +19,8 @@ class FlatStep(NamedTuple):
 
 
 def flatten(step: StepRef, graph: Graph) -> FlatStep:
+    if step.ends:
+        return FlatStep([], [Finish(step)])
     exits, end = graph.exits[step], graph.topology.end
     guards = {
         e.target: guard_of([e.target], exits)
@@ -37,4 +39,7 @@ def flatten(step: StepRef, graph: Graph) -> FlatStep:
         targets = [target for target in arm.targets if target is not end]
         arm.body = [Lead(targets, is_all)] if targets or is_all else []
     onward: Sequence[Block] = branches or [Lead(always, is_all=True)]
-    return FlatStep(always, [Do(step), *onward])
+    first: Block = Do(step)
+    if handler := exits.on_error:
+        first = Attempt(Do(step), [Lead([handler] * (handler is not end), True)], [])
+    return FlatStep(always, [first, *onward])

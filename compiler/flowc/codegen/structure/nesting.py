@@ -13,14 +13,19 @@ from flowc.codegen.structure.arms import (
 )
 from flowc.codegen.structure.blocks import (
     Arm,
+    Attempt,
     Block,
     Branch,
     Do,
+    DoesNotNest,
+    Finish,
     Jump,
     Loop,
     Parallel,
     ParallelBranch,
+    Unreachable,
 )
+from flowc.codegen.structure.forks import parts_and_join
 from flowc.ir.bdd import TRUE
 from flowc.ir.expressions import Expr, Vars, Visits
 from flowc.ir.graph import Graph
@@ -28,10 +33,6 @@ from flowc.ir.operations import const
 from flowc.ir.step_ref import StepRef
 
 MAX_DEPTH = 10
-
-
-class DoesNotNest(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ class Nester:
             target: StepRef | None = targets[0]
             if len(targets) > 1:
                 block, target = self._split(source, targets, known, around)
-                blocks.append(block)
+                never_joins = isinstance(block, Parallel) and target is None
+                blocks += [block, *[Unreachable()] * never_joins]
                 last = None
             while target and self._starts_loop(target, around):
                 block, target = self._loop(target, around)
@@ -119,9 +121,34 @@ class Nester:
                     *blocks,
                     Jump("continue" if target is around.on_continue else "break"),
                 ]
-            blocks.append(self.do(target))
-            last = source = target
-            targets, known = self._topology.targets[target], TRUE
+            if target.ends:
+                return [*blocks, self.finish(target)]
+            block, targets = self._step(target, around)
+            blocks.append(block)
+            if not targets:
+                return blocks
+            source, known = target, TRUE
+            last = None if target.has_error_route else target
+
+    def _step(self, step: StepRef, around: _Around) -> tuple[Block, list[StepRef]]:
+        """Its block, and the steps that may follow that."""
+        do, exits = self.do(step), self._graph.exits[step]
+        if exits.on_error is None:
+            return do, exits.targets
+        ways = [[exits.on_error], exits.targets]
+        after, longest = self._meeting(ways, around, around.jumps)
+        if after is None and around.on_falling in (None, *around.jumps):
+            longest = None if exits.targets[0] in around.jumps else 1
+        if after is None and longest is not None and len(ways[longest]) == 1:
+            after = ways[longest][0]
+        inside = around.inside(after)
+        # To Python's limit on nesting, an `except` counts twice.
+        on_error = self._sequence(step, ways[0], TRUE, inside.inside(after))
+        on_success = self._sequence(step, ways[1], TRUE, inside)
+        return Attempt(do, on_error, on_success), [after] if after else []
+
+    def finish(self, step: StepRef) -> Finish:
+        return Finish(self.do(step).step)
 
     def do(self, step: StepRef) -> Do:
         if step in self._written or step is self._topology.end:
@@ -159,17 +186,26 @@ class Nester:
         if after is None and longest is not None and len(ways_out[longest]) == 1:
             after = ways_out[longest][0]
         inside = replace(around.inside(head), on_continue=head, on_break=after)
-        first = self.do(head)
-        return (
-            Loop([first, *self._sequence(head, topology.targets[head], TRUE, inside)]),
-            after,
-        )
+        first, targets = self._step(head, inside)
+        rest = self._sequence(head, targets, TRUE, inside) if targets else []
+        return Loop([first, *rest]), after
 
     def _groups(self, source: StepRef, targets: list[StepRef]) -> list[list[StepRef]]:
         exits = self._graph.exits[source]
         if exits.choices and not exits.edges:
             return [[target] for target in targets]
-        return exclusive_groups(targets, exits, self._bdd)
+        by_edges = [target for target in targets if target in exits.leads]
+        on_error = [[target] for target in targets if target not in exits.leads]
+        return [*exclusive_groups(by_edges, exits, self._bdd), *on_error]
+
+    def _ready_ends(self, source: StepRef, targets: list[StepRef]) -> list[StepRef]:
+        """The targets that end the run before the others start, if an `if` can tell."""
+        topology, exits = self._topology, self._graph.exits[source]
+        ends = sorted((t for t in targets if t.ends), key=topology.precedence)
+        is_plain = all(guard_of([end], exits) for end in ends) and not any(
+            topology.waits_for(end, other) for end in ends for other in targets
+        )
+        return ends if is_plain else []
 
     def branch(self, source: StepRef, targets: list[StepRef]) -> Branch | None:
         """The choice among the targets, with empty arms; None if all may be led to."""
@@ -178,9 +214,11 @@ class Nester:
             if exits.edges or len(exits.choices) > 1:
                 raise DoesNotNest
             return branch_of(exits.choices[0], exits, self._bdd)
-        if len(groups := self._groups(source, targets)) == 1:
-            return None
+        ends = self._ready_ends(source, targets)
+        groups = self._groups(source, [t for t in targets if t not in ends])
         groups.sort(key=lambda group: group == [self._topology.end])
+        if len(groups := [*([end] for end in ends), *groups]) == 1:
+            return None
         arms = [Arm(guard_of(group, exits), group) for group in groups]
         arms[-1].condition = None
         return Branch(source, arms)
@@ -193,7 +231,7 @@ class Nester:
             return self.parallel(source, targets, known, around.depth)
         ways = [arm.targets for arm in branch.arms]
         after, longest = self._meeting(ways, around, around.jumps)
-        at_once = sum(way[0] in around.jumps for way in ways)
+        at_once = sum(way[0] in around.jumps or self._is_leaf(way[0]) for way in ways)
         if (
             after is None
             and longest is not None
@@ -207,6 +245,14 @@ class Nester:
         if not branch.choice:
             join_across_empty(branch.arms)
         return branch, after
+
+    def _is_leaf(self, step: StepRef) -> bool:
+        """Whether it ends the run, and only one edge leads to it."""
+        if not step.ends or len(sources := self._topology.sources[step]) > 1:
+            return False
+        exits = self._graph.exits[sources[0]]
+        edges = (*exits.edges, *(e for choice in exits.choices for e in choice.edges))
+        return [exits.on_error, *(edge.target for edge in edges)].count(step) == 1
 
     def _meeting(
         self,
@@ -226,7 +272,7 @@ class Nester:
                 step in around.jumps and step not in jumps
             ):
                 falls = step
-            elif step not in jumps:
+            elif step not in jumps and not self._is_leaf(step):
                 if step not in owners:
                     heapq.heappush(heap, (index[step], step))
                 owners.setdefault(step, set()).add(way)
@@ -252,9 +298,9 @@ class Nester:
 
     def parallel(
         self, fork: StepRef, targets: list[StepRef], known: int, depth: int
-    ) -> tuple[Block, StepRef]:
+    ) -> tuple[Block, StepRef | None]:
         exits = self._graph.exits[fork]
-        join, parts = self._parallel_branches(targets)
+        parts, join = parts_and_join(targets, self._topology)
 
         def guard(firsts: list[StepRef]) -> tuple[Expr | None, int]:
             taken = self._bdd.any(exits.leads[first] for first in firsts)
@@ -275,43 +321,13 @@ class Nester:
                 raise DoesNotNest
             when, taken = guard(firsts)
             body = self.function(
-                fork, firsts, self._bdd.both(known, taken), join, depth, True
+                fork,
+                firsts,
+                self._bdd.both(known, taken),
+                join or self._topology.end,
+                depth,
+                True,
             )
             branches.append(ParallelBranch(when, steps, body))
-        direct = (guard([join])[0] or const(True)) if join in targets else None
+        direct = (guard([join])[0] or const(True)) if join and join in targets else None
         return Parallel(branches, direct), join
-
-    def _parallel_branches(
-        self, targets: list[StepRef]
-    ) -> tuple[StepRef, list[tuple[list[StepRef], list[StepRef]]]]:
-        """The step where all paths from the targets meet, and the separate parts before it."""
-        topology = self._topology
-        heap = sorted((topology.index[target], target) for target in targets)
-        seen = set(targets)
-        linked: dict[StepRef, list[StepRef]] = {}
-        while len(heap) > 1:
-            _, step = heapq.heappop(heap)
-            linked[step] = []
-            for target in topology.targets[step]:
-                if target not in seen:
-                    if (step, target) in topology.back:
-                        raise DoesNotNest
-                    seen.add(target)
-                    heapq.heappush(heap, (topology.index[target], target))
-        for step, neighbours in linked.items():
-            for target in topology.targets[step]:
-                if target in linked:
-                    neighbours.append(target)
-                    linked[target].append(step)
-        parts, firsts, placed = [], set(targets), set[StepRef]()
-        for first in linked:
-            waiting, steps = [first], []
-            while waiting:
-                if (step := waiting.pop()) not in placed:
-                    placed.add(step)
-                    steps.append(step)
-                    waiting += linked[step]
-            if steps:
-                steps.sort(key=topology.index.__getitem__)
-                parts.append(([step for step in steps if step in firsts], steps))
-        return heap[0][1], parts

@@ -1,0 +1,142 @@
+"""Writes the statements for one step: its call, its `set`, and what its failure does."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from flowc.codegen import calls
+from flowc.codegen.code import call, indented
+from flowc.codegen.frame import Frame
+from flowc.codegen.narrowing import merged
+from flowc.codegen.step_values import assign_previous
+from flowc.codegen.structure.blocks import Attempt, Do, Finish
+from flowc.codegen.variables import assignments, has_bounds
+from flowc.ir.expressions import Previous, StepValue, Vars
+from flowc.ir.operations import can_raise
+from flowc.ir.steps import Return, Step
+
+if TYPE_CHECKING:
+    from flowc.codegen.statements import Statements
+
+
+class _Body(NamedTuple):
+    lines: list[str]
+    fails_late: bool
+    """Whether it can fail once the step's value has been assigned."""
+
+
+def write_step(block: Do, outer: Statements, is_tail: bool) -> list[str]:
+    step, lines = outer.plan.steps[block.step], _previous(block, outer)
+    if is_tail:
+        return [*lines, *_call(step, outer.frame, "return {}")]
+    if step.ref.may_fail and (step.assignments or _can_fail_first(step)):
+        before = outer.frame.narrowing
+        body = _body(step, outer, raises=True)
+        outer.frame.narrowing = merged([before, outer.frame.narrowing])
+        return [*lines, *_try(step, body, outer)]
+    return [*lines, *_body(step, outer, raises=False).lines]
+
+
+def write_attempt(attempt: Attempt, outer: Statements) -> tuple[list[str], bool]:
+    frame, step = outer.frame, outer.plan.steps[attempt.do.step]
+    frame.defined, before = outer.live.defined_at[attempt.do], frame.narrowing
+    lines = _previous(attempt.do, outer)
+    lines += _try(step, _body(step, outer, raises=True), outer)
+    succeeded = frame.narrowing
+    frame.narrowing = merged([before, succeeded])
+    on_error, error_goes_on = outer.write(attempt.on_error)
+    ends, frame.narrowing = [frame.narrowing] * error_goes_on, succeeded
+    on_success, goes_on = outer.write(attempt.on_success)
+    ends += [frame.narrowing] * goes_on
+    frame.narrowing = merged(ends or [succeeded])
+    lines += indented(on_error) if on_error else []
+    lines += ["else:", *indented(on_success)] if on_success else []
+    return lines, bool(ends)
+
+
+def write_finish(block: Finish, outer: Statements) -> list[str]:
+    frame, step = outer.frame, outer.plan.steps[block.step]
+    lines = _previous(block, outer)
+    if not isinstance(step, Return):
+        return [*lines, *_call(step, frame, "raise {}")]
+    leave = "return {}"
+    if not outer.is_flow:
+        leave = f"raise {frame.unit.module.library.name('EarlyReturn')}({{}})"
+    if not step.assignments:
+        return [*lines, *_call(step, frame, leave)]
+    value = StepValue(step.ref)
+    name = target = frame.name(value)
+    if not (frame.holder and value in outer.live.read):
+        name = frame.unit.variable(value)
+        target = f"{name}: {frame.unit.module.classes.annotation(step.result.type)}"
+    lines += _call(step, frame, f"{target} = {{}}")
+    return [*lines, *write_set(step, frame).lines, leave.format(name)]
+
+
+def _previous(block: Do | Finish, outer: Statements) -> list[str]:
+    previous = outer.live.fetches.get(block)
+    return assign_previous(previous, outer.plan, outer.frame) if previous else []
+
+
+def _can_fail_first(step: Step) -> bool:
+    """Before its call. What fails for one item fails that item."""
+    first = [step.for_each.expr] if step.for_each else calls.expressions_read(step)
+    return any(map(can_raise, first))
+
+
+def _call(step: Step, frame: Frame, form: str, raises: bool = False) -> list[str]:
+    """`form` is the statement, with `{}` for the step's value."""
+    before = frame.unit.module.library.fallible_calls
+    lines = [form.format(f"await {calls.awaitable(step, frame, raises).source}")]
+    return prepared(lines, step, frame, since=before)
+
+
+def prepared(lines: list[str], step: Step, frame: Frame, since: int) -> list[str]:
+    """`since` is the count of fallible calls before the step's call was written."""
+    if frame.unit.module.library.fallible_calls == since or not _can_fail_first(step):
+        return lines
+    preparing = call("run.preparing", frame.unit.step(step.ref))
+    return [f"async with {preparing.source}:", *indented(lines)]
+
+
+def _body(step: Step, outer: Statements, raises: bool) -> _Body:
+    variables = outer.plan.assigned_by(step.ref)
+    names = [outer.frame.name(v) for v in variables if v in outer.live.read]
+    lines = _call(step, outer.frame, " = ".join([*names, "{}"]), raises)
+    outer.assign(variables, not step.ref.may_be_undefined)
+    assigned = write_set(step, outer.frame)
+    return assigned._replace(lines=[*lines, *assigned.lines])
+
+
+def write_set(step: Step, frame: Frame) -> _Body:
+    module, holder = frame.unit.module, Vars(frame.unit.spec.vars)
+    frame.defined = frame.defined.assigned(
+        StepValue(step.ref), not step.ref.may_be_null
+    )
+    before, lines = module.library.fallible_calls, assignments(step, frame)
+    types = (holder.type.fields[name].type for name in step.assignments)
+    if module.library.fallible_calls == before and not any(map(has_bounds, types)):
+        return _Body(lines, fails_late=False)
+    opening = f"run.assigning({frame.unit.steps[step.ref]}, {frame.name(holder)})"
+    return _Body([f"with {opening}:", *indented(lines)], fails_late=True)
+
+
+def _try(step: Step, body: _Body, outer: Statements) -> list[str]:
+    frame = outer.frame
+    may_have_a_value = body.fails_late or outer.in_loop or frame.holder
+    cleared = [
+        variable
+        for variable in outer.plan.assigned_by(step.ref)
+        if variable in outer.live.unsure
+        and (may_have_a_value or isinstance(variable, Previous))
+    ]
+    outer.cleared.update(cleared)
+    handler = ["run.handled(error)"]
+    handler += [" = ".join([*map(frame.name, cleared), "None"])] * bool(cleared)
+    failure = frame.unit.module.library.name("StepFailed")
+    return [
+        "try:",
+        *indented(body.lines),
+        f"except {failure} as error:",
+        *indented(handler),
+    ]

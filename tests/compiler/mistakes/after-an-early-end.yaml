@@ -1,0 +1,3 @@
+workflowType: Sequential
+task: Go.
+steps: [{name: Stop, fail: No.}, {name: Gate, ask: Why?}]
