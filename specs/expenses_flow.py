@@ -51,14 +51,13 @@ def _task(inputs: Inputs) -> str:
 
 
 async def _flow(run: Run, inputs: Inputs) -> str:
-    pay_value: str | None = None
     reader = await run.agent(READER)
     if reader.dollars > 100:
         approve = await run.ask(
             APPROVE, f"Pay {reader.dollars} dollars to {reader.employee}?"
         )
         if approve == "reject":
-            return pay_value if pay_value is not None else "The claim was rejected."
+            return "The claim was rejected."
     pay_value = await run.function(
         PAY, employee=reader.employee, dollars=reader.dollars
     )

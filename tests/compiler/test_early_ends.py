@@ -1,11 +1,16 @@
 """`return` and `fail`: which one wins, what it stops, and how such a run resumes."""
 
+import asyncio
+
 import pytest
 
 from flowc_runtime import StepFailed, Waiting, plain
 from flowc_runtime.core.effects import FunctionCall, ModelCall
 from flowc_runtime.core.errors import EffectFailed
+from flowc_runtime.core.state import RunState
+from flowc_runtime.flow.execute import execute
 from support.compiling import workflow_of
+from support.fake_effects import FakeEffects
 from support.world import World
 
 FINE, BAD = {"bad": False}, {"bad": True}
@@ -212,3 +217,23 @@ def test_a_demo_that_gets_to_a_fail_has_a_sample_result():
     spec = guarded({"fail": "no"}, function("Look", readOnly=True))
     workflow = workflow_of(spec)
     assert workflow.run_sync(workflow.inputs(), demo=True).output.startswith("[demo]")
+
+
+@pytest.mark.parametrize("beside", [[], ["Slow"]])
+def test_a_return_sets_its_variables_once_it_has_its_result(beside):
+    sets = {"last": "{{ Done }}!"}
+    spec = {
+        "workflowType": "Conditional",
+        "task": "Go.",
+        "vars": {"last": {"type": "string", "default": "old"}},
+        "agents": [{"name": name} for name in ["A", *beside]],
+        "steps": [{"name": "Done", "return": "{{ vars.last }}", "set": sets}],
+        "orchestration": {
+            "startAgent": ["A", *beside],
+            "edges": [{"from": "A", "to": "Done"}],
+        },
+    }
+    workflow, effects = workflow_of(spec), FakeEffects()
+    state = RunState("r", effects, effects.events.append)
+    result = asyncio.run(execute(workflow, workflow.inputs(), None, state))
+    assert (result.output, state.vars.last) == ("old", "old!")

@@ -146,7 +146,7 @@ async def drive(workflow, graph, answers, timing):
 def test_random_graphs_follow_the_reference(seed):
     rng, shapes, ends_early = random.Random(seed), Counter(), seed % 2
     wanted = ["Graph()", "while", "match step", "parallel", "skip"]
-    wanted += ["EarlyReturn", "run.failure", "except"] * ends_early
+    wanted += ["early_return", "run.failure", "except"] * ends_early
     while shapes["all"] < GRAPHS:
         graph = random_graph(rng, ends_early)
         result, problems = checked(spec_of(graph))

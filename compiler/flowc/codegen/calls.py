@@ -149,13 +149,15 @@ def _one_call(step: Step, frame: Frame) -> Code:
                 )
             return call("run.workflow", target, dict_of(arguments(step, frame)))
         case Return(result=result):
+            is_raised = not (frame.is_flow or step.assignments)
+            method = "run.early_return" if is_raised else "run.result"
             if result.type == STRING:
                 return call(
-                    "run.result",
+                    method,
                     target,
                     text_or_call(result, f"{step.ref.name} result", frame),
                 )
-            return call("run.result", target, write.value(result))
+            return call(method, target, write.value(result))
         case Fail():
             reason = text_or_call(step.reason.expr, f"{step.ref.name} reason", frame)
             details = {name: write.data(one) for name, one in step.details.items()}

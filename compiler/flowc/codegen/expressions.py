@@ -200,6 +200,11 @@ class ExpressionWriter(AccessWriter):
         return not any(map(narrowing.is_narrowed, operands))
 
     def _comparison(self, expr: Compare) -> Code:
+        match expr:
+            case Compare(
+                "<=", Filtered(filter_, items), Const(0)
+            ) if filter_.name == "length" and isinstance(items.type, ListOf):
+                return not_(self.value(items))  # From `when: not items`.
         left, right = self.value(expr.left), self.value(expr.right)
         if expr.left.type == expr.right.type == DATETIME:
             order = self._library.call("compare_times", left, right)

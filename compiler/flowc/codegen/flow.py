@@ -46,7 +46,7 @@ class GraphFlow:
 
     def _flat(self) -> list[str]:
         topology, unit, frame = self._graph.topology, self._unit, self._frame
-        frame.holder, self._statements.is_flow = "values.", False
+        frame.holder, frame.is_flow = "values.", False
         lines = [f"graph = {self._library.call('Graph').source}"]
         for step, flat in self._plan.flat.items():
             lines += ["", *self._flat_step(step, flat)]

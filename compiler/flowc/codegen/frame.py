@@ -44,6 +44,8 @@ class Frame:
     narrowing: Narrowing = field(default_factory=Narrowing)
     holder: str = ""
     """`values.` under the graph executor, whose steps share an object."""
+    is_flow: bool = True
+    """Whether a `return` here gives the workflow's result."""
     rebound: Callable[[Name], bool] = lambda name: False
     """Whether a lambda cannot rely on the variable: its value or its type changes."""
 

@@ -95,7 +95,7 @@ def _function(
     returned: list[StepValue],
 ) -> Code:
     """Adds the branch's function to the module, and gives its call."""
-    live, frame = outer.live, replace(outer.frame, narrowing=Narrowing())
+    live, frame = outer.live, replace(outer.frame, narrowing=Narrowing(), is_flow=False)
     at_start, at_end = live.defined_at[branch], live.defined_after[branch]
 
     def leave(jump: Jump) -> list[str]:

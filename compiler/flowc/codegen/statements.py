@@ -43,8 +43,6 @@ class Statements:
     returns_call: Callable[[Do, Block], bool]
     """Whether a call and the `return` after it are written as one."""
     in_loop: bool = False
-    is_flow: bool = True
-    """Whether a `return` here gives the workflow's result."""
     declared: dict[Variable, bool] = field(default_factory=dict)
     """The variables that need an annotation first, and whether each may be None."""
     cleared: set[Variable] = field(default_factory=set)
@@ -101,7 +99,7 @@ class Statements:
     ) -> Statements:
         """For the function of a parallel branch."""
         return Statements(
-            frame, self.plan, self.live, leave, returns_call, self.in_loop, False
+            frame, self.plan, self.live, leave, returns_call, self.in_loop
         )
 
     def declarations(self, values: Mapping[Variable, str]) -> list[str]:

@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 from flowc.codegen import calls
 from flowc.codegen.code import call, indented
 from flowc.codegen.frame import Frame
+from flowc.codegen.liveness import Liveness
 from flowc.codegen.narrowing import merged
+from flowc.codegen.plan import Plan
 from flowc.codegen.step_values import assign_previous
-from flowc.codegen.structure.blocks import Attempt, Do, Finish
+from flowc.codegen.structure.blocks import Attempt, Block, Do, Finish
 from flowc.codegen.variables import assignments, has_bounds
-from flowc.ir.expressions import Previous, StepValue, Vars
+from flowc.ir.expressions import Previous, StepValue, Variable, Vars
 from flowc.ir.operations import can_raise
 from flowc.ir.steps import Return, Step
 
-if TYPE_CHECKING:
-    from flowc.codegen.statements import Statements
+
+class Statements(Protocol):
+    """The writer of the function that the step stands in."""
+
+    frame: Frame
+    plan: Plan
+    live: Liveness
+    in_loop: bool
+    cleared: set[Variable]
+
+    def write(self, blocks: Sequence[Block]) -> tuple[list[str], bool]: ...
+
+    def assign(self, variables: Sequence[Variable], surely: bool) -> list[str]: ...
 
 
 class _Body(NamedTuple):
@@ -57,20 +71,19 @@ def write_attempt(attempt: Attempt, outer: Statements) -> tuple[list[str], bool]
 def write_finish(block: Finish, outer: Statements) -> list[str]:
     frame, step = outer.frame, outer.plan.steps[block.step]
     lines = _previous(block, outer)
-    if not isinstance(step, Return):
-        return [*lines, *_call(step, frame, "raise {}")]
-    leave = "return {}"
-    if not outer.is_flow:
-        leave = f"raise {frame.unit.module.library.name('EarlyReturn')}({{}})"
-    if not step.assignments:
-        return [*lines, *_call(step, frame, leave)]
+    if not (isinstance(step, Return) and step.assignments):
+        returns = isinstance(step, Return) and frame.is_flow
+        return [*lines, *_call(step, frame, "return {}" if returns else "raise {}")]
     value = StepValue(step.ref)
     name = target = frame.name(value)
     if not (frame.holder and value in outer.live.read):
         name = frame.unit.variable(value)
         target = f"{name}: {frame.unit.module.classes.annotation(step.result.type)}"
     lines += _call(step, frame, f"{target} = {{}}")
-    return [*lines, *write_set(step, frame).lines, leave.format(name)]
+    lines += write_set(step, frame).lines
+    if frame.is_flow:
+        return [*lines, f"return {name}"]
+    return [*lines, f"raise {frame.unit.module.library.name('EarlyReturn')}({name})"]
 
 
 def _previous(block: Do | Finish, outer: Statements) -> list[str]:

@@ -149,6 +149,12 @@ def _members(owner: str, context: ExpressionContext) -> list[Suggestion]:
             for step in context.scope.steps.values()
             if context.can_read(step, guarded=True, of_value=False)
         ]
+    if owner == "errors" and context.scope.has_errors:
+        return [
+            Suggestion(step.name, step.name, "step", "string, if it has failed")
+            for step in context.scope.steps.values()
+            if step.is_failure_handled and context.can_read(step, guarded=True)
+        ]
     options = [types.fields_of(o) for o in types.members(context.value(owner).type)]
     suggestions = []
     for name in dict.fromkeys(name for fields in options for name in fields):
@@ -217,4 +223,7 @@ def _names(context: ExpressionContext, quote: str) -> list[Suggestion]:
         suggestions.append(
             Suggestion("visits", "visits", "name", "how often each step has run")
         )
+    steps = context.scope.steps.values()
+    if context.scope.has_errors and any(step.is_failure_handled for step in steps):
+        suggestions.append(Suggestion("errors", "errors", "name", "why a step failed"))
     return suggestions

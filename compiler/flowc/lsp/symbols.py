@@ -98,6 +98,9 @@ def _key(view: View) -> Symbol | None:
             at = field_spans(declarations(inner), wanted, name)
             return _field(span, "input", wanted, name, at)
         return None
+    if [key.lower() for key in view.keys[2:-1]] == ["set"]:
+        at = field_spans(declarations(view.checked), view.spec.vars, name)
+        return _field(span, "variable", view.spec.vars, name, at)
     for owner, keys in declarations(view.checked).items():
         if keys.get(name) == span:
             what = "input" if owner is view.spec.inputs else "field"
@@ -163,8 +166,11 @@ def _in_expression(view: View) -> Symbol | None:
 def _member(
     view: View, span: Span, owner: str, name: str, context: ExpressionContext
 ) -> Symbol | None:
+    step = context.scope.steps.get(name)
+    if step and owner == "errors" and context.scope.has_errors:
+        said = f"Why {name} failed, if its latest visit did."
+        return Symbol(span, f"errors.{name}: string", said, [step.span])
     if owner in ("steps", "visits"):
-        step = context.scope.steps.get(name)
         if step and owner == "visits":
             said = f"How often {name} has run."
             return Symbol(span, f"visits.{name}: integer", said, [step.span])

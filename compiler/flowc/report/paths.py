@@ -57,7 +57,15 @@ def _spec_of(visit: Visit, root: Spec | None) -> Spec | None:
 
 def _path(scope: str, visits: list[Visit], spec: Spec | None, has_result: bool) -> Path:
     in_flow = [visit for visit in visits if not visit.caller]
-    path = Path(scope, {}, Counter(_moves(in_flow, has_result)))
+    returned = {visit.owner for visit in in_flow if visit.kind == "return"}
+    # A `return` cuts the other branches short, so only its own gets to the end.
+    ended = {
+        visit
+        for visit in in_flow
+        if _has_ended(visit, has_result)
+        and (visit.kind == "return" or visit.owner not in returned)
+    }
+    path = Path(scope, {}, Counter(_moves(in_flow, ended)))
     for visit in visits:
         path.visits.setdefault(visit.name, []).append(visit)
     if spec and _fits(path, spec, edges := _edges(spec)):
@@ -66,7 +74,7 @@ def _path(scope: str, visits: list[Visit], spec: Spec | None, has_result: bool) 
         path.taken.update(
             (visit.name, END)
             for visit in in_flow
-            if _has_ended(visit, has_result) and ended_silently(visit, spec)
+            if visit in ended and ended_silently(visit, spec)
         )
         if isinstance(spec.flow, Magentic):
             manager = spec.flow.manager.name
@@ -76,13 +84,13 @@ def _path(scope: str, visits: list[Visit], spec: Spec | None, has_result: bool) 
     return path
 
 
-def _moves(visits: list[Visit], has_result: bool) -> Iterator[Pair]:
+def _moves(visits: list[Visit], ended: set[Visit]) -> Iterator[Pair]:
     followed = {earlier for visit in visits for earlier in visit.after}
     for visit in visits:
         sources = [earlier.name for earlier in visit.after] or [START]
         yield from ((source, visit.name) for source in sources)
         chose_to = any(e["to"] == END for e in visit.of_type("route_chosen"))
-        if chose_to or (_has_ended(visit, has_result) and visit not in followed):
+        if chose_to or (visit in ended and visit not in followed):
             yield visit.name, END
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowc.diagnostics import clipped
-from flowc.ir.expressions import Expr, Logical, Name, Visits
+from flowc.ir.expressions import Expr, Logical, Name, StepError, Visits
 from flowc.ir.graph import Edge, Graph
 from flowc.ir.printing import spell, spell_step
 from flowc.ir.spec import Spec
@@ -60,12 +60,17 @@ def conditions(
     for name, step in spec.steps.items():
         if not step.ref.is_delegate:
             known |= {spell_step(name): None, spell(Visits(step.ref)): 0}
+        known[spell(StepError(step.ref))] = None
     ended = (visit for visit in visits if visit.end is not None)
     for visit in sorted(ended, key=lambda visit: visit.ending):
         ref = spec.steps[visit.name].ref
-        known[spell_step(visit.name)] = visit.value
+        failed = visit.status == "failed"
+        known[spell_step(visit.name)] = None if failed else visit.value
+        known[spell(StepError(ref))] = visit.error if failed else None
         known[spell(Visits(ref))] = visit.number
         went = {event["to"] for event in visit.of_type("route_chosen")}
+        if failed and ref.has_error_route:
+            continue
         if went and (exits := spec.flow.exits.get(ref)):
             groups = [[edge] for edge in spec.flow.edges if edge.source is ref]
             groups += (list(choice.edges) for choice in exits.choices)

@@ -34,7 +34,11 @@ class Assertion:
 def read_assertion(node: Node, spec: Spec, problems: Problems) -> Assertion:
     found = Problems()
     steps = {name: step.ref for name, step in spec.steps.items()}
-    scope = _Scope(Symbols(spec.inputs, steps, types=spec.types), result=spec.result)
+    variables = spec.vars if spec.vars.fields else None
+    scope = _Scope(
+        Symbols(spec.inputs, steps, types=spec.types, vars=variables),
+        result=spec.result,
+    )
     condition = TemplateChecker(found).condition(node, scope, frozenset())
     # A case takes one known path, so what is missing on it just fails the assertion.
     problems += (problem for problem in found if problem.code != "maybe-undefined")

@@ -8,7 +8,7 @@ from typing import NamedTuple, assert_never
 from flowc.ir.graph import Graph
 from flowc.ir.spec import Spec
 from flowc.ir.teams import DeepResearch, Handoff, Magentic
-from flowc.project.mermaid import arrows, delegations
+from flowc.project.mermaid import ON_ERROR, arrows, delegations
 from flowc.project.visits import Trace, ended_silently
 from flowc.testing.participants import declared_label
 
@@ -74,7 +74,12 @@ def _choices(spec: Spec) -> dict[tuple[str, str], str]:
                 e for e in flow.edges if e.when and (e.source, e.target) not in idle
             ]
             edges += (edge for choice in flow.choices for edge in choice.edges)
-            return {
+            on_error = {
+                (step.name, exits.on_error.name): ON_ERROR
+                for step, exits in flow.exits.items()
+                if exits.on_error
+            }
+            return on_error | {
                 (e.source.name, e.target.name): f"when {e.when.text}" if e.when else ""
                 for e in edges
             }

@@ -94,12 +94,13 @@ def _leave_out_unreached(
         return False
     has_failed = run.info.status == "failed"
     visits = list(run.trace.walk())
-    cut_short = has_failed or any(v.status == "failed" for v in visits)
+    has_returned = any(visit.kind == "return" for visit in visits)
+    cut_short = has_failed or has_returned or any(v.status == "failed" for v in visits)
     if not cut_short:
         return False
     kept = zip(data.get("answers", ()), case.answers)
     data["answers"] = [entry for entry, one in kept if one not in result.unused]
-    if has_failed:
+    if has_failed or has_returned:
         data["expect"]["steps"] = Inline(result.steps)
     return True
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowc.diagnostics import Problems
-from flowc.ir.expressions import Visits
+from flowc.ir.expressions import StepError, Visits
 from flowc.ir.printing import spell, spell_step
 from flowc.project.evaluation import Undefined, with_python_scalars
 from flowc.project.loading import Loaded
@@ -42,6 +42,7 @@ class _Ending:
     status: str
     output: Any = None
     error: str = ""
+    vars: Any = None
 
 
 def run_case(case: Case, loaded: Loaded) -> CaseResult:
@@ -81,8 +82,10 @@ async def _run(case: Case, loaded: Loaded, inputs: Any) -> tuple[Script, _Ending
             result = await execute(loaded.workflow, inputs, case.task, shared)
         except FlowError as error:
             status = script.trace.events[-1].data["status"]
-            return script, _Ending(status, error=str(error))
-        return script, _Ending(result.status, plain(result.output))
+            return script, _Ending(status, error=str(error), vars=plain(shared.vars))
+        return script, _Ending(
+            result.status, plain(result.output), vars=plain(shared.vars)
+        )
 
 
 def _ending_failures(case: Case, ending: _Ending) -> Iterator[Failure]:
@@ -133,7 +136,7 @@ def _known(
     if not case.assertions:
         return {}
     task = loaded.workflow.task if case.task is None else case.task
-    known = {"output": ending.output, "inputs": plain(inputs)}
+    known = {"output": ending.output, "inputs": plain(inputs), "vars": ending.vars}
     # With no step started, it may be the task's own template that failed.
     if script.trace.top:
         known["task"] = task(inputs) if callable(task) else task
@@ -146,7 +149,12 @@ def _known(
     known |= {
         spell(Visits(s.ref)): counts[name] for name, s in loaded.spec.steps.items()
     }
-    return known | {spell_step(declared_label(v)): v.value for v in visits}
+    for visit in visits:
+        label, failed = declared_label(visit), visit.status == "failed"
+        known[spell_step(label)] = None if failed else visit.value
+        if step := loaded.spec.steps.get(label):
+            known[spell(StepError(step.ref))] = visit.error if failed else None
+    return known
 
 
 def _false_assertions(case: Case, known: dict[str, Any]) -> Iterator[Failure]:

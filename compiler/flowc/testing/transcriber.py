@@ -66,6 +66,8 @@ class Transcriber:
 
     def _answers(self, visit: Visit) -> Iterator[dict[str, Any]]:
         participant, label = self._part(visit), declared_label(visit)
+        if participant.step.ref.ends:
+            return
         is_entered = participant.is_workflow and label not in self._run.info.bound
         if (participant.has_items and not visit.is_item) or (
             is_entered and not self._whole

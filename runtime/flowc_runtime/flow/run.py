@@ -272,6 +272,10 @@ class Run:
         """Gives the value back, unless another step ends the flow first."""
         return await endings.returning(self.runner, step, value)
 
+    async def early_return(self, step: Return, value: object) -> endings.EarlyReturn:
+        """As `result`, for a parallel branch, which raises it."""
+        return endings.EarlyReturn(await self.result(step, value))
+
     async def failure(
         self, step: Fail, reason: str, details: Mapping[str, object] | None = None
     ) -> StepFailed:
