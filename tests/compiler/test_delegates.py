@@ -226,6 +226,22 @@ def test_a_delegates_variables_race_as_its_callers_would():
         (), sets, beside, **TRIED, workflowType="Concurrent", orchestration=both
     )
     assert codes(spec) == ["race"]
-    each = {"forEach": "[1, 2]"}
-    assert codes(team(each, sets, **TRIED)) == ["race"]
-    assert codes(team(each | {"maxParallel": 1}, sets, **TRIED)) == []
+    assert codes(team({"forEach": "[1, 2]"}, sets, **TRIED)) == ["race"]
+
+
+def test_a_team_member_has_delegates_that_are_no_members():
+    steps = [{"name": "Inner", "workflow": "inner.yaml"}]
+    spec = team(
+        {"delegates": ["Helper", "Inner"]}, workflowType="Magentic", steps=steps
+    )
+    workflow, events = workflow_of(spec, inner=team()), []
+    workflow.run_sync(workflow.inputs(), demo=True, on_event=events.append)
+    started = {event.step for event in events if event.type == "step_started"}
+    inner = {"Boss/Inner", "Boss/Inner/Boss", "Boss/Inner/Boss/Helper"}
+    assert started == {"Manager", "Boss", "Boss/Helper", *inner}
+
+
+def test_a_delegate_is_bound_by_its_own_name(world):
+    world.script = script("a")
+    result = world.run(workflow_of(team()), bind={"Helper": str.upper})
+    assert result.output == "worked on a"

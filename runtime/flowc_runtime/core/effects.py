@@ -18,7 +18,6 @@ from flowc_runtime.definitions.usage import Usage
 
 R_co = TypeVar("R_co", covariant=True)
 R = TypeVar("R")
-LONGEST_TOOL_NAME = 64
 
 
 @dataclass(frozen=True, slots=True)

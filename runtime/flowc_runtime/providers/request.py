@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from flowc_runtime.core.attachments import label
 from flowc_runtime.core.effects import (
-    LONGEST_TOOL_NAME,
     Message,
     ModelCall,
     Reply,
@@ -20,6 +19,7 @@ from flowc_runtime.core.effects import (
 )
 from flowc_runtime.definitions.files import File
 from flowc_runtime.definitions.settings import ApiName
+from flowc_runtime.definitions.tool_names import LONGEST_TOOL_NAME
 from flowc_runtime.events import Listener
 from flowc_runtime.providers.endpoints import Endpoint
 from flowc_runtime.providers.files import refusal

@@ -84,9 +84,9 @@ def check_variable_races(
         for setter in (one for one in (step, *step.all_delegates) if one.ref.sets):
             for name, node in setter.settings["set"].fields.items():
                 check(step.ref, name, node.head, "sets")
-                if setter is not step and _has_parallel_items(step):
+                if setter is not step and step.ref.has_items:
                     message = f"several items of `{step.ref.name}` may ask `{setter.ref.name}` to set `{name}` at the same time"
-                    hint = f"Give `{step.ref.name}` `maxParallel: 1`, or use its answers instead."
+                    hint = f"Let `{step.ref.name}` set it, from the answers of all its items."
                     problems.error(node.head, "race", message, hint)
         for name in step.ref.changes:
             setters.setdefault(name, []).append(step.ref)
@@ -94,8 +94,3 @@ def check_variable_races(
         for name, span in reads[step.ref]:
             if name not in step.ref.changes:
                 check(step.ref, name, span, "reads")
-
-
-def _has_parallel_items(step: StepDecl) -> bool:
-    most = step.settings.get("maxParallel")
-    return step.ref.has_items and not (most and most.value == 1)
