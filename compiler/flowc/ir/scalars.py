@@ -49,6 +49,11 @@ class Scalar:
     facets: Facets = field(default=Facets(), compare=False)
 
 
+def _decimal_source(value: Decimal) -> str:
+    digits = f"{value:f}"
+    return f'Decimal("{digits}")' if "." in digits else f"Decimal({int(value)})"
+
+
 STRING = Scalar(
     ScalarKind(
         name="string",
@@ -99,7 +104,7 @@ DECIMAL = Scalar(
         python=Import("decimal", "Decimal"),
         parse=parse_decimal,
         hint="Write up to 50 digits, with no unit or separator: `1234.50`.",
-        source=lambda value: f'Decimal("{value:f}")',
+        source=_decimal_source,
         keywords=("minimum", "maximum"),
     )
 )

@@ -1,4 +1,6 @@
 import os
+from datetime import date
+from decimal import Decimal
 from typing import Literal
 
 import pytest
@@ -29,6 +31,25 @@ def test_text_is_taken_as_it_is_and_the_rest_as_json():
         "size": "true",
         "count": 3,
         "tags": ["a"],
+    }
+
+
+def test_decimals_keep_their_digits_and_null_is_a_word_except_for_text():
+    class Typed(Record):
+        sums: list[Decimal]
+        fee: Decimal
+        day: date | None
+        nick: str | None
+
+    given = {
+        "sums": "[0.10]",
+        "fee": "12345678901234567.89",
+        "day": "null",
+        "nick": "null",
+    }
+    assert read_inputs(Typed, Flags(inputs=tuple(given.items()))) == given | {
+        "sums": ["0.10"],
+        "day": None,
     }
 
 
