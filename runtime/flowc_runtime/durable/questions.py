@@ -29,11 +29,13 @@ def number_questions(records: Records, numbered: Counter[str]) -> tuple[Pending,
 def preset_answers(
     workflow: WorkflowDefinition[Any, Any], answers: Answers, records: Records
 ) -> PresetAnswers:
+    """A question that a failure ended still counts, or its answer would go to the next."""
     asked = [
-        Asked(record.question, record.answer, record.state == "left")
+        Asked(record.question, record.answer, record.state != "current")
         for record in sorted(records, key=lambda record: record.id)
-        if record.question and record.state != "dropped"
-        if record.outcome is None or record.answer is not None
+        if record.question
+        if record.outcome is None
+        or (record.answer is not None and record.state != "dropped")
     ]
     return PresetAnswers(workflow, answers, asked)
 

@@ -157,8 +157,8 @@ class PresetAnswers:
             self._check_repeated(name, current, answers)
         elif meant:
             raise SetupError(
-                f"{name} was left behind by --allow-changes or --rerun, and has not "
-                "been asked anew yet; resume without this answer first"
+                f"{name} was left behind by a change or a failure, and has not been "
+                "asked anew yet; resume without this answer first"
             )
         else:
             self._keep(name, answers)

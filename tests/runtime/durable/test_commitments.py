@@ -199,3 +199,27 @@ def test_a_refusal_quotes_no_secret(world, monkeypatch):
         world.run(workflow)
     with pytest.raises(RunChanged, match=r'would now ask "Use \*\*\*"'):
         world.resume(workflow, task="t0ken-0123456789")
+
+
+def test_the_answer_to_a_question_that_a_retry_ended_goes_to_no_other(world):
+    steps = [
+        {"name": "Gate", "ask": "Pay {{ Who }}?"},
+        {"name": "Pay", "function": TRANSFER, "with": {"who": "{{ Who }}"}},
+        {"name": "Other", "ask": "Check?"},
+        {"name": "Check", "function": TRANSFER, "with": {"who": "check"}},
+    ]
+    edges = "Who>Gate Who>Other Gate>Pay Other>Check"
+    inner = graph(["Who"], edges, steps=steps, output="{{ Pay }}")
+    step = {"name": "Inner", "workflow": "inner.json", "retries": 1}
+    workflow = workflow_of(graph([], steps=[step]), inner=inner)
+    replies = iter(["bob", EffectFailed("down"), "eve"])
+    world.script, world.failure = lambda call: next(replies), refusing("check")
+    with pytest.raises(Waiting):
+        world.run(workflow)
+    with pytest.raises(StepFailed):
+        world.resume(workflow, answers={"Other": "yes"})
+    with pytest.raises(SetupError, match="Gate was left behind"):
+        world.resume(workflow, answers={"Gate": "yes"})
+    with pytest.raises(Waiting):
+        world.resume(workflow)
+    assert "eve" not in dict(paid(world))
