@@ -43,7 +43,7 @@ from flowc.ir.operations import can_raise, may_be_null
 from flowc.ir.printing import spell
 from flowc.ir.scalars import FILE
 from flowc.ir.types import ByName, Record, Type, Union
-from flowc.ir.variants import narrowed, unnarrowed
+from flowc.ir.variants import narrowed, unnarrowed, variants_of
 
 _LONGEST_QUOTE = 200
 
@@ -127,6 +127,8 @@ class AccessWriter(ABC):
             # mypy may or may not see the union, so a cast to that may be redundant.
             held = types.held_type(expr.type) or expr.type
             return self._cast(types.ListOf(held), code)
+        if is_mixed and variants_of(expr.type):
+            return self._as_variant(expr.type, code)
         return self._cast(expr.type, code) if is_mixed else code
 
     def _cast(self, type_: Type, code: Code) -> Code:
@@ -137,8 +139,12 @@ class AccessWriter(ABC):
         seen = narrowed(expr.value, self._frame.narrowing.shown).type
         if set(types.members(seen)) <= set(types.members(expr.type)):
             return code
-        variant = Code(self._classes.annotation(expr.type))
-        return self._library.call("as_variant", code, variant)
+        return self._as_variant(expr.type, code)
+
+    def _as_variant(self, type_: Type, code: Code) -> Code:
+        return self._library.call(
+            "as_variant", code, Code(self._classes.annotation(type_))
+        )
 
     def _is_variant(self, test: IsVariant) -> Code:
         value = test.value.value if isinstance(test.value, Narrowed) else test.value

@@ -13,7 +13,6 @@ from flowc.ir.expressions import (
     Expr,
     IsVariant,
     Name,
-    Narrowed,
     StepError,
 )
 from flowc.ir.imports import Import
@@ -47,8 +46,8 @@ class _JsonWriter(ExpressionWriter):
     def _cast(self, type_: Type, code: Code) -> Code:
         return code
 
-    def _narrowed(self, expr: Narrowed) -> Code:
-        return self.value(expr.value)
+    def _as_variant(self, type_: Type, code: Code) -> Code:
+        return code
 
     def _is_variant(self, test: IsVariant) -> Code:
         keys = call("sorted", self.value(test.value))

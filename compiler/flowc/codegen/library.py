@@ -17,12 +17,12 @@ _NAMES = {
     "pydantic": "Field JsonValue",
     RUNTIME: """
         Agent Budget Function Graph Hook Limits McpServer Plugin Price Provider Question
-        Record Run Step Subworkflow TypedDict Validator Workflow at built_for defined field_of
+        Record Run Step Subworkflow TypedDict Validator Workflow among as_variant compare_times
+        at built_for defined field_of
         first_index has_field in_order inputs_as_json last_index merge plain same text
         without_none non_null_items by_time round_down round_up unique
         Variables convert EarlyReturn Fail Return StepFailed item_at non_empty non_zero
     """,
-    f"{RUNTIME}.definitions.values": "among as_variant compare_times",
     f"{RUNTIME}.teams": "deep_research handoff magentic",
 }
 _OF_THE_LANGUAGE = [

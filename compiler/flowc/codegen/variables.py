@@ -136,4 +136,4 @@ def _is_assignable(found: Type, wanted: Type) -> bool:
     if wanted == DECIMAL:
         return found == DECIMAL
     is_simple = isinstance(found, Scalar | Enum) and types.fits(found, wanted)
-    return is_simple or found == wanted
+    return is_simple or set(types.members(found)) <= set(types.members(wanted))

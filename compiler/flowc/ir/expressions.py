@@ -252,6 +252,10 @@ class Narrowed(_Node):
     value: Expr
     type: Type
 
+    @property
+    def _key(self) -> tuple[object, ...]:
+        return self.value, self.type
+
 
 # Operators
 

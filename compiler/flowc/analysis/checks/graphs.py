@@ -54,6 +54,7 @@ def check_graph(checked: Checked, checker: TemplateChecker) -> None:
         scope = scope_before(step, spec, paths)
         checked.templates[step] = check_step(declared, scope, checker, in_team=False)
         after = scope_after(step, spec)
+        after.defined |= edge_scopes[step].defined
         checked.templates[step].assignments = type_assignments(
             declared, spec, after, checker
         )

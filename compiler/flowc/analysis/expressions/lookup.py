@@ -202,6 +202,8 @@ class Lookup:
             return found
         if types.UNKNOWN not in (whole, found):
             message = f"this is {types.describe(whole)}, so it is never `{name}`"
+            if found in types.members(whole):
+                message = f"`is` tells only objects apart, and this is {types.describe(whole)}"
             hint = suggest(name, known, "`is` tells apart the variants of a `oneOf`.")
             self._problems.error(span, "type-mismatch", message, hint)
         return None

@@ -26,6 +26,7 @@ from flowc.ir.expressions import (
     ListLiteral,
     Logical,
     Minus,
+    Narrowed,
     ObjectLiteral,
     Operator,
     StepError,
@@ -264,6 +265,12 @@ def conditional(then: Expr, condition: Expr, otherwise: Expr) -> Expr:
         return then if truth else otherwise
     if then == otherwise and then.type == otherwise.type:
         return then
+    if (
+        isinstance(then, Narrowed)
+        and isinstance(otherwise, Narrowed)
+        and then.value == otherwise.value
+    ):
+        return then.value
     if {then, otherwise} == {const(True), const(False)}:
         opposite = negation(condition)
         return negation(opposite) if then == const(True) else opposite

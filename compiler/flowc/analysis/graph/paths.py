@@ -137,6 +137,9 @@ class Paths:
 
     def shown_on(self, source: StepRef, target: StepRef) -> frozenset[Expr]:
         exits = self.exits[source]
+        if exits.is_guessed:
+            ways = [facts for to, facts in exits.shown_by_edges() if to is target]
+            return ways[0].intersection(*ways) if ways else frozenset()
 
         def shown(test: Expr) -> bool:
             return self.bdd.implies(exits.leads[target], exits.guards.holds(test))
