@@ -84,11 +84,12 @@ def check_root_output(spec: SpecDecl, problems: Problems) -> None:
     if output and (second := spec.root.get("outputFrom")):
         message = "`output` and `outputFrom` both say what the result is"
         problems.error(second.head, "two-results", message, "Keep one of them.")
-    if (
-        output
-        and output.fields
-        and all(node.text in SCALARS for node in output.fields.values())
-    ):
+    named = spec.types.by_name
+    words = [
+        n.text.removesuffix("?") for n in (output.fields.values() if output else ())
+    ]
+    are_types = words and all(word in SCALARS or word in named for word in words)
+    if output and (are_types or output.text in named):
         message = (
             "the root's `output` holds templates, so these words would be the result"
         )
