@@ -24,7 +24,7 @@ from flowc.ir.expressions import (
     Text,
 )
 from flowc.ir.operations import may_be_null, proved
-from flowc.ir.scalars import STRING
+from flowc.ir.scalars import FILE, STRING
 from flowc.ir.types import ByName, Record
 
 
@@ -72,7 +72,10 @@ def may_be_missing(access: Access) -> bool:
     if isinstance(held := access.owner.type, ByName):
         return access.name in held.optional
     options = types.members(held)
-    return not all(isinstance(o, Record) and access.name in o.fields for o in options)
+    return not all(
+        o == FILE or (isinstance(o, Record) and access.name in o.fields)
+        for o in options
+    )
 
 
 def needs_guard(expr: Expr, defined: Defined) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
 
 from flowc_runtime.core.attachments import as_text, label
 from flowc_runtime.core.effects import Message
@@ -27,6 +29,17 @@ def refusal(file: File, endpoint: Endpoint | None) -> str | None:
 
 def no_pdf(file: File, server: str) -> str:
     return f"{file.name} is a PDF, which {server} cannot read; give its pages as images"
+
+
+def with_files_after_results(messages: list[Message]) -> Iterator[Message]:
+    """Moves the files of a round's tool results into a message of the user's."""
+    for is_result, group in groupby(messages, lambda message: message.role == "tool"):
+        neighbours = list(group)
+        if is_result and (files := tuple(f for m in neighbours for f in m.files)):
+            yield from (replace(message, files=()) for message in neighbours)
+            yield Message("user", "(From the tool results above.)", files=files)
+        else:
+            yield from neighbours
 
 
 def parts(message: Message) -> Iterator[str | File]:

@@ -22,7 +22,7 @@ from flowc_runtime.definitions.settings import ApiName
 from flowc_runtime.definitions.tool_names import LONGEST_TOOL_NAME
 from flowc_runtime.events import Listener
 from flowc_runtime.providers.endpoints import Endpoint
-from flowc_runtime.providers.files import refusal
+from flowc_runtime.providers.files import refusal, with_files_after_results
 from flowc_runtime.providers.schema_subset import enforceable
 
 Json = dict[str, Any]
@@ -183,6 +183,10 @@ class Request:
             for message in self.call.messages
         ]
         messages = [self._without_withheld(m) if m.files else m for m in messages]
+        # Chat Completions has only text in a result. On the other two APIs, llama.cpp
+        # refuses an image there or leaves it out.
+        if self.api == "chat" or not self.endpoint.is_first_party:
+            messages = list(with_files_after_results(messages))
         # Only an API's own maker is known to heed a response format.
         enforced = sends_format and self.endpoint.is_first_party
         if self.call.schema is None or enforced:

@@ -78,6 +78,17 @@ def test_a_tools_image_reaches_the_model(server, api):
     result = run(plugins=[look], provider=Provider("p", base_url=server.url, api=api))
     sent = json.dumps(last_turn(server.requests[1]))
     assert json.dumps(PARTS[api][0]) in sent and not result.warnings
+    assert server.requests[1].results == ["[file: scan.png]"]
+
+
+@pytest.mark.parametrize("api", ["responses", "anthropic"])
+def test_an_apis_maker_gets_it_within_the_result(server, first_party, api):
+    server.script = in_turn(LOOKS, "seen")
+    run(
+        plugins=[look],
+        provider=Provider("p", base_url=server.url, api=api, api_key="k"),
+    )
+    assert server.requests[1].results[0][1] == PARTS[api][0]
 
 
 def test_a_tools_text_file_is_part_of_its_result(server):

@@ -28,7 +28,16 @@ from flowc.ir.expressions import (
 )
 from flowc.ir.filters import BY_TIME, FILTERS, SUM, WITHOUT_NULLS, Filter
 from flowc.ir.operations import const, may_be_null, negation, prefixes, proved
-from flowc.ir.scalars import BOOLEAN, DATETIME, DECIMAL, INTEGER, NUMBER, STRING, Scalar
+from flowc.ir.scalars import (
+    BOOLEAN,
+    DATETIME,
+    DECIMAL,
+    FILE,
+    INTEGER,
+    NUMBER,
+    STRING,
+    Scalar,
+)
 from flowc.ir.types import ByName, ListOf, describe
 
 Arguments = Mapping[str, Expr]
@@ -209,7 +218,7 @@ def _keys(name: str, value: Expr, given: Arguments) -> tuple[Expr, ...]:
             field, value, 'Leave those out first, with `selectattr("…", "defined")`.'
         )
         kind = types.base(field.type)
-        if not isinstance(kind, Scalar):
+        if not isinstance(kind, Scalar) or kind == FILE:
             message = f"`{name}` cannot compare {describe(field.type)} with its like"
             hint = (
                 'Name a field that is text, a number or a date, with `attribute="…"`.'

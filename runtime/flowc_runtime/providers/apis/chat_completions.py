@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from flowc_runtime.core.effects import Call, Message, Tool
@@ -49,7 +48,7 @@ class ChatCompletions:
         messages = request.outgoing(schema)
         body: CompletionCreateParamsBase = {
             "model": request.model,
-            "messages": [*map(_message, _with_files_after_results(messages))],
+            "messages": [_message(message) for message in messages],
         }
         more: Json = {}
         if request.temperature is not None:
@@ -94,15 +93,6 @@ def _tool(tool: Tool) -> chat.ChatCompletionFunctionToolParam:
             "parameters": tool.parameters,
         },
     }
-
-
-def _with_files_after_results(messages: list[Message]) -> Iterator[Message]:
-    """A tool's message holds only text, so its files follow in one of the user's."""
-    for is_result, group in groupby(messages, lambda message: message.role == "tool"):
-        yield from (neighbours := list(group))
-        files = tuple(file for message in neighbours for file in message.files)
-        if is_result and files:
-            yield Message("user", "(From the tool results above.)", files=files)
 
 
 def _part(part: str | File) -> chat.ChatCompletionContentPartParam:
