@@ -21,6 +21,7 @@ from flowc_runtime.definitions.values import Record, plain
 from flowc_runtime.flow.selection import count_votes, match_keywords
 
 _QUOTED_CHARACTERS = 200
+_NO_MATCH = "$none"
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,17 @@ class KeywordChoice:
             )
             journal.remember(decision, choice or "")
         if choice:
+            if self._is_guess(choice):
+                runner.state.warn(
+                    f"{key.describe(runner.state.positions)}: its answer matches no "
+                    f"keyword or option, so it went to the first, {choice}. "
+                    "Set `parameters.default` to say where such answers go"
+                )
             return str(choice)
+        cut = "…" if self.answer[_QUOTED_CHARACTERS:] else ""
         unclear = (
             f"the answer of {key.label} does not choose one of "
-            f"{', '.join(self.options)}: {self.answer[:_QUOTED_CHARACTERS]!r}"
+            f"{', '.join(self.options)}: {self.answer[:_QUOTED_CHARACTERS] + cut!r}"
         )
         if turn is None or runner.is_bound(source):
             raise DeadEnd(f"{unclear}. Add `parameters.default`, or use `routes`")
@@ -56,6 +64,13 @@ class KeywordChoice:
         except StepFailed as error:
             message = f"{unclear}. Asked to choose, it failed: {error.reason}"
             raise DeadEnd(message, blamed=error.blamed) from None
+
+    def _is_guess(self, choice: str) -> bool:
+        """A first option with no keyword of its own is plainly meant for all the rest."""
+        if self.default or choice not in self.keywords.values():
+            return False
+        found = match_keywords(self.answer, self.options, self.keywords, _NO_MATCH)
+        return found == _NO_MATCH and choice == self.options[0]
 
     async def _ask(
         self, runner: Runner, key: StepKey, given: str, agent: Agent[Any], task: str

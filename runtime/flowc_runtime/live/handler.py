@@ -10,7 +10,12 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from flowc_runtime.core import effects
 from flowc_runtime.core.digests import digest_of_tools
-from flowc_runtime.core.errors import CallInterrupted, CallTimedOut, EffectFailed
+from flowc_runtime.core.errors import (
+    CallInterrupted,
+    CallTimedOut,
+    EffectFailed,
+    ResultUnusable,
+)
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.tool_output import with_text
 from flowc_runtime.definitions.steps import Agent, Function, Hook
@@ -135,7 +140,10 @@ class LiveEffects:
             try:
                 result = await toolset.call(call.name, call.arguments, context)
             except CallInterrupted as error:
-                if isinstance(error, CallTimedOut) or not call.read_only:
+                if (
+                    isinstance(error, CallTimedOut | ResultUnusable)
+                    or not call.read_only
+                ):
                     raise
                 result = await toolset.call(call.name, call.arguments, context)
         except EffectFailed as error:

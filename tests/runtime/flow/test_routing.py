@@ -50,3 +50,20 @@ def test_a_tie_leaves_the_run_incomplete(world):
     result = world.run(workflow_of(spec))
     assert (result.status, result.output) == ("incomplete", "A says hi")
     assert "tie" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("said", "keywords", "warnings"),
+    [
+        ("Denied.", {"yes": "Approve", "no": "Reject"}, 1),
+        ("Yes.", {"yes": "Approve", "no": "Reject"}, 0),
+        ("Fine.", {"no": "Reject"}, 0),
+    ],
+)
+def test_falling_to_an_option_that_has_keywords_is_told(
+    world, said, keywords, warnings
+):
+    world.script = lambda call: said if call.step == "Pick" else call.step
+    result = world.run(choosing(agent("Pick"), keywords=keywords))
+    assert result.output == "Approve" and len(result.warnings) == warnings
+    assert all("matches no keyword" in warning for warning in result.warnings)
