@@ -64,14 +64,20 @@ from flowc_runtime.user_code.context import Context
 from flowc_runtime.workflow import Workflow
 
 if TYPE_CHECKING:
-    from flowc_runtime.durable.store import Store, StoreError
+    from flowc_runtime.chat.conversation import Chat
+    from flowc_runtime.chat.turns import ChatReply
+    from flowc_runtime.durable.store import RunBusy, RunNotFound, Store, StoreError
     from flowc_runtime.live import Connections
 else:
 
     def __getattr__(name):
         """Importing a workflow must not pay for what only some runs use."""
         homes = {
+            "Chat": "chat.conversation",
+            "ChatReply": "chat.turns",
             "Connections": "live",
+            "RunBusy": "durable.store",
+            "RunNotFound": "durable.store",
             "Store": "durable.store",
             "StoreError": "durable.store",
         }
@@ -88,6 +94,8 @@ __all__ = [
     "AlreadyAnswered",
     "Ask",
     "Budget",
+    "Chat",
+    "ChatReply",
     "Connections",
     "Context",
     "EarlyReturn",
@@ -108,8 +116,10 @@ __all__ = [
     "Result",
     "Return",
     "Run",
+    "RunBusy",
     "RunChanged",
     "RunFailed",
+    "RunNotFound",
     "SetupError",
     "Step",
     "StepFailed",

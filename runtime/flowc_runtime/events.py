@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Generic, Literal
+
+from typing_extensions import TypeVar
 
 from flowc_runtime.definitions.usage import Usage
+from flowc_runtime.definitions.values import plain
+
+Out = TypeVar("Out", default=Any)
 
 Status = Literal["completed", "incomplete", "failed", "waiting", "cancelled"]
 
@@ -31,16 +36,20 @@ class RunStarted(Event):
 
 
 @dataclass(frozen=True)
-class RunCompleted(Event):
+class RunCompleted(Event, Generic[Out]):
     """The last event of every run, however it ends."""
 
     type = "run_completed"
     run_id: str
     status: Status
-    output: Any
+    output: Out
+    """None if there is no result. `stream` gives it typed, and `on_event` as JSON data."""
     usage: Usage
     error: str | None = None
     warnings: tuple[str, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | {"output": plain(self.output)}
 
 
 @dataclass(frozen=True)
@@ -285,3 +294,7 @@ class Warned(Event):
 
     type = "warning"
     message: str
+
+
+Progress = RunStarted | StepEvent | Notice | Warned
+"""Every event but the last."""

@@ -6,15 +6,11 @@ import sys
 from collections.abc import Iterable
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from flowc.project.loading import BadUse, find_specs, load
-
-if TYPE_CHECKING:
-    from flowc_runtime import Workflow
+from flowc.project.loading import BadUse, Loaded, find_specs, load
 
 
-def load_together(paths: Iterable[Path]) -> dict[Path, Workflow[Any, Any]]:
+def load_together(paths: Iterable[Path]) -> dict[Path, Loaded]:
     """Python has one module of each name, so a spec must not be given another's."""
     workflows, before = {}, set(sys.modules)
     for path in find_specs(paths):
@@ -27,5 +23,5 @@ def load_together(paths: Iterable[Path]) -> dict[Path, Workflow[Any, Any]]:
                     f"{own.origin} and {theirs} are both the module {name}. "
                     f"Rename one, or give {path} a process of its own."
                 )
-        workflows[path] = load(path).workflow
+        workflows[path] = load(path)
     return workflows

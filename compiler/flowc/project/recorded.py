@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,9 +13,12 @@ from typing import Any
 from flowc.codegen.module import spec_named_in
 from flowc.project.loading import SUFFIXES, BadUse, from_here, module_path
 from flowc.project.visits import Trace, Visit
+from flowc_runtime.cli.stores import naming, open_store
+from flowc_runtime.cli.streams import load_env
+from flowc_runtime.core.errors import FlowError
 from flowc_runtime.definitions.values import each_text
 from flowc_runtime.durable.records import Outcome, Record
-from flowc_runtime.durable.store import RunInfo, Store, StoreError
+from flowc_runtime.durable.store import RunInfo
 from flowc_runtime.environment.secrets import without_placeholders
 
 _masked = partial(each_text, without_placeholders)
@@ -57,12 +62,25 @@ class Recorded:
         return answer
 
 
-def read_run(run_id: str) -> Recorded:
-    store = Store()
+def read_run(
+    run_id: str, folder: str | None = None, temporal: str | None = None
+) -> Recorded:
+    """From the store in that folder, or from the Temporal at that address."""
     try:
-        info, events = store.info(run_id), store.events(run_id)
-        records, files = store.records(run_id), store.files(run_id)
-    except StoreError as error:
+        if temporal is None:
+            store = open_store(folder)
+            info, events = store.info(run_id), store.events(run_id)
+            records, files = store.records(run_id), store.files(run_id)
+            origin, where = store.origin(info), naming(store)
+        else:
+            load_env()
+            from flowc_runtime.temporal.reading import read
+
+            run = asyncio.run(read(temporal, run_id))
+            info, events, records = run.info, run.events, run.records
+            origin, files = run.found.origin, dict(run.found.run.files())
+            where = ["--temporal", *filter(None, [temporal])]
+    except FlowError as error:
         raise BadUse(f"{error}.") from None
     held = ("inputs", "defaults", "task", "model", "output", "error")
     info = replace(
@@ -70,8 +88,8 @@ def read_run(run_id: str) -> Recorded:
         questions=tuple(q._replace(text=_masked(q.text)) for q in info.questions),
         **{name: _masked(getattr(info, name)) for name in held},
     )
-    spec = _spec_of(from_here(store.origin(info)))
-    return Recorded(info, Trace(events), records, spec, files=files)
+    spec = _spec_of(from_here(origin.absolute()))
+    return Recorded(info, Trace(events), records, spec, shlex.join(where), files)
 
 
 def _spec_of(origin: Path) -> Path | None:

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from flowc_runtime.agent.budget.pages import Pages
+from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import Entry, History
+from flowc_runtime.core.past import Json, entry_json, messages_of
+from flowc_runtime.definitions.settings import Budget
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,22 @@ class KeptHistory:
         missed = self._missed(upstream, has_gap=len(unseen) == len(upstream.entries))
         entries = (*self.history.entries, *missed, *new.values())
         return History(entries, tuple(newest), self.history.summary)
+
+    def as_json(self) -> Json:
+        """For the next turn of a conversation, in which nothing is upstream yet."""
+        summary = self.history.summary
+        return {
+            "entries": [entry_json(entry.messages) for entry in self.history.entries],
+            "summary": entry_json(summary.messages if summary else ()),
+            "digest": self.digest,
+        }
+
+    @classmethod
+    def from_json(cls, data: Json, budget: Budget) -> KeptHistory:
+        entries = tuple(Entry(*messages_of(entry)) for entry in data["entries"])
+        history = History(entries, (), Entry(*messages_of(data["summary"])))
+        pages, nothing = Pages(Counter(budget)), Message("user", "")
+        return cls(history, pages, data["digest"], nothing, frozenset())
 
     def _missed(self, upstream: History, has_gap: bool) -> Iterator[Entry]:
         """A summary that another step has made of answers which this one never saw."""

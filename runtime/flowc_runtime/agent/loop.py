@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypeVar, cast
 from flowc_runtime import events
 from flowc_runtime.agent.budget.pages import Pages, read_more_tool
 from flowc_runtime.agent.budget.summaries import NoRoom
-from flowc_runtime.agent.budget.window import Window
+from flowc_runtime.agent.budget.chat_window import ChatWindow
 from flowc_runtime.agent.kept_history import KeptHistory, names_in
 from flowc_runtime.agent.model_calls import Caller, Layout, SummaryNotRecorded
 from flowc_runtime.agent.tool_calls import (
@@ -177,6 +177,10 @@ class Turn(Generic[T]):
                 repairs_left -= 1
                 self._may_call &= verdict.is_call
 
+    @property
+    def window(self) -> ChatWindow:
+        return self._window
+
     def _offer(self, own: tuple[Tool, ...]) -> None:
         reserved = {tool.name for tool in self.exits}
         self._listed = own
@@ -337,7 +341,7 @@ class Turn(Generic[T]):
                 task, closing = "", task
             if not closing and history.entries[-1].messages[-1].role == "assistant":
                 closing = "Go on."
-        self._window = Window(
+        self._window = ChatWindow(
             self.context.budget,
             instructions=instructions,
             task=task,
@@ -349,6 +353,7 @@ class Turn(Generic[T]):
             trimmed=self._trimmed,
             files=files,
         )
+        self._window.hide_from(self.agent.name)
 
     async def _lay_out(self, replaying: bool) -> Layout:
         """A recorded reply needs no request, so nothing is paid or failed to make one."""
@@ -357,7 +362,7 @@ class Turn(Generic[T]):
             key = self.context.key.at(f"tools{self._calls}")
             if own := await changed_tools(self.context, key, self._listed, replaying):
                 self._offer(own)
-        untrimmed = self._window.copy() if replaying else None
+        untrimmed = cast(ChatWindow, self._window.copy()) if replaying else None
         self._caller.replaying = replaying
         try:
             tools, messages = self._tools, await self._fit()

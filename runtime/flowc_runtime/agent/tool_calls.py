@@ -225,6 +225,7 @@ class Toolbox:
             arguments,
             tool.source,
             tool.read_only or self._read_only.get(tool.source, False),
+            self._context.task,
             identity=Identity(tool.name, digest_of_arguments(arguments)),
         )
         request = self._as_first_written(request)

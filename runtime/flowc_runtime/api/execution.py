@@ -10,22 +10,27 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from flowc_runtime import demo, events, tracing
+from flowc_runtime.api import failures
 from flowc_runtime.api.host import Host
+from flowc_runtime.api.limits import limits_set
 from flowc_runtime.api.options import Options
+from flowc_runtime.api.own_variables import checks_of
+from flowc_runtime.api.past import added_by, as_turn, with_secrets
 from flowc_runtime.core.early_ends import EarlyEnds
 from flowc_runtime.core.effects import Effects
 from flowc_runtime.core.errors import (
     FlowError,
     OutcomeUnknown,
-    StepFailed,
     Waiting,
     no_task,
 )
+from flowc_runtime.core.keys import StepKey
+from flowc_runtime.core.past import Json, Past
 from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.files import FileContents
 from flowc_runtime.definitions.steps import Function
-from flowc_runtime.definitions.values import Record, each_text
+from flowc_runtime.definitions.values import Record
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.live_replay import LiveReplayer
@@ -35,11 +40,13 @@ from flowc_runtime.durable.recorder import Recorder
 from flowc_runtime.durable.replay import Replayer
 from flowc_runtime.durable.storage import RunStorage
 from flowc_runtime.durable.stored_replay import StoredReplayer
+from flowc_runtime.environment.snapshot import Snapshot
 from flowc_runtime.flow.execute import Result, execute
 from flowc_runtime.human.answers import Pending, PresetAnswers
 from flowc_runtime.human.handler import HumanInput
 from flowc_runtime.live import Connections, LiveEffects, Setup
 from flowc_runtime.live.attached_inputs import check_attached_inputs
+from flowc_runtime.live.handler import Fault
 from flowc_runtime.live.plugin_state import PluginState
 
 In = TypeVar("In", bound=Record)
@@ -61,11 +68,18 @@ class StartingPoint:
 
 def check_setup(workflow: WorkflowDefinition[In, Out], options: Options) -> Setup:
     """Raises a `SetupError` for all that can be known before anything runs."""
+    variables = Snapshot.of(options.get("env"))
     if options.get("demo"):
-        return Setup.offline(workflow)
+        return Setup.offline(workflow, None, variables)
     if options.get("task") is None and workflow.task is None:
         raise no_task(workflow.name)
-    return Setup.check(workflow, model=options.get("model"), bind=options.get("bind"))
+    return Setup.check(
+        workflow,
+        model=options.get("model"),
+        bind=options.get("bind"),
+        variables=variables,
+        deps=options.get("deps"),
+    )
 
 
 class Execution(Generic[In, Out]):
@@ -77,6 +91,7 @@ class Execution(Generic[In, Out]):
         options: Options,
         setup: Setup,
         start: StartingPoint | None = None,
+        past: Past | None = None,
     ) -> None:
         self._workflow, self._inputs, self._run_id = workflow, inputs, run_id
         self._options, self._setup = options, setup
@@ -89,10 +104,19 @@ class Execution(Generic[In, Out]):
         self._records, self._scheduler = self._start.records, Scheduler()
         self._recorder: Recorder | None = None
         self._last: events.RunCompleted | None = None
+        self._past = past
+        self._plugins = PluginState(setup.plugin_instances)
+        self._faults: dict[StepKey, Fault] = {}
+        self._added: Json | None = None
         listener = options.get("on_event")
-        self._listeners = [listener] if listener else []
+        self._caller = failures.GuardedListener(listener) if listener else None
+        self._listeners: list[events.Listener] = [self._caller] if self._caller else []
         self._host: Host | None = None
         self._masked = setup.secrets.masking(self._tell)
+
+    @property
+    def run_id(self) -> str:
+        return self._run_id
 
     @property
     def setup(self) -> Setup:
@@ -108,6 +132,8 @@ class Execution(Generic[In, Out]):
         """As `run`, saving all that happens."""
         self._host = host
         files = self._start.files
+        if self._past and not (info.chat or info.past):
+            info = as_turn(info, self._past, self._setup.secrets)
         self._recorder = recorder = Recorder(storage, info, self._setup.secrets, files)
         with files.in_use():
             inputs = self._inputs.model_dump(mode="json", exclude_unset=True)
@@ -122,6 +148,8 @@ class Execution(Generic[In, Out]):
                 task=self._options.get("task"),
                 model=self._options.get("model"),
                 bound=tuple(self._setup.bind),
+                limits=limits_set(self._options.get("limits")),
+                env=checks_of(self._run_id, Snapshot.of(self._options.get("env"))),
                 digest=self._workflow.digest,
                 numbered=dict(self._start.numbered),
                 output=None,
@@ -131,6 +159,10 @@ class Execution(Generic[In, Out]):
             return await self.run()
 
     async def run(self) -> Result[Out]:
+        with failures.raising_for(self._caller):
+            return await self._run()
+
+    async def _run(self) -> Result[Out]:
         if tracing.is_on() and not self._host:
             from flowc_runtime.tracing.spans import Spans
 
@@ -138,6 +170,7 @@ class Execution(Generic[In, Out]):
         async with AsyncExitStack() as stack:
             connections = self._options.get("connections")
             connections = connections or await stack.enter_async_context(Connections())
+            stack.callback(connections.release, self._setup)
             state, task = self._state(connections), self._options.get("task")
             if self._options.get("demo"):
                 state = demo.prepared(state, self._workflow)
@@ -147,9 +180,15 @@ class Execution(Generic[In, Out]):
             try:
                 with self._start.files.in_use():
                     result = await execute(self._workflow, self._inputs, task, state)
+                    if self._recorder and self._past and self._past.chat:
+                        self._added = added_by(
+                            state, result.output, self._plugins, self._setup.secrets
+                        )
             except (Exception, asyncio.CancelledError) as error:
                 await self._end(state, error)
-                self._mask(error)
+                is_sure = not any(record.is_unknown for record in self._records)
+                failures.add_cause(error, self._faults, is_sure)
+                failures.mask(error, self._setup.secrets)
                 raise
             await self._end(state, None)
         warnings = [*map(self._setup.secrets.mask, state.warnings)]
@@ -158,7 +197,10 @@ class Execution(Generic[In, Out]):
     def _state(self, connections: Connections) -> RunState:
         """Stacks the handlers: replay, then questions, then the world."""
         options, setup, start = self._options, self._setup, self._start
-        plugins = PluginState(setup.plugin_instances)
+        plugins, past = self._plugins, self._past and with_secrets(
+            self._past, setup.secrets
+        )
+        plugins.restore(past and past.values.get("plugins") or {}, ())
         self._restore(plugins)
         effects: Effects = LiveEffects(
             setup,
@@ -167,6 +209,7 @@ class Execution(Generic[In, Out]):
             emit=self._emit,
             deltas=options.get("deltas", False),
             plugins=plugins,
+            faults=self._faults,
         )
         asker = demo.answer if options.get("demo") else options.get("ask")
         late = self._host.late_answer if self._host else None
@@ -201,6 +244,7 @@ class Execution(Generic[In, Out]):
             price=None if options.get("demo") else setup.price_of,
             journal=replayer,
             scheduler=self._scheduler,
+            past=past,
         )
 
     def _restore(self, plugins: PluginState) -> None:
@@ -214,6 +258,8 @@ class Execution(Generic[In, Out]):
         plugins.restore(saved, called and called & self._setup.stateful_sources())
 
     async def _end(self, state: RunState, error: BaseException | None) -> None:
+        if self._caller:
+            self._caller.stops_run = False
         try:
             if isinstance(state.journal, LiveReplayer):
                 await state.journal.finish_late_calls()
@@ -246,6 +292,7 @@ class Execution(Generic[In, Out]):
                     status=last.status,
                     usage=last.usage,
                     output=last.output,
+                    added=self._added,
                     error=last.error,
                     warnings=last.warnings,
                     questions=questions,
@@ -301,22 +348,6 @@ class Execution(Generic[In, Out]):
                     # The spec says what follows a function that fails. A model goes on.
                     incomplete=record.acts == "tool",
                 )
-
-    def _mask(self, error: BaseException) -> None:
-        """Also down the chain of causes, which a traceback would print."""
-        mask = self._setup.secrets.mask
-        if isinstance(error, FlowError):
-            error.args = tuple(mask(str(part)) for part in error.args)
-            error.details = each_text(mask, error.details)
-        if isinstance(error, StepFailed):
-            error.reason = mask(error.reason)
-        cause, seen = error.__cause__ or error.__context__, set[int]()
-        while cause and id(cause) not in seen:
-            if mask(said := f"{cause} {cause!r}") != said:
-                error.__cause__ = error.__context__ = None
-                return
-            seen.add(id(cause))
-            cause = cause.__cause__ or cause.__context__
 
     def _emit_but_the_last(self, event: events.Event) -> None:
         if isinstance(event, events.RunCompleted):

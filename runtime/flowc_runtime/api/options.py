@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
 
 from flowc_runtime.core.errors import SetupError
+from flowc_runtime.environment.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    from flowc_runtime.definitions.settings import Limits
     from flowc_runtime.definitions.values import Record
     from flowc_runtime.durable.store import Store
     from flowc_runtime.events import Listener
@@ -16,9 +18,7 @@ if TYPE_CHECKING:
     from flowc_runtime.live import Connections
 
 
-class CommonOptions(TypedDict, total=False):
-    task: str | None
-    """Replaces the spec's task."""
+class _Shared(TypedDict, total=False):
     model: str | None
     """Replaces every agent's model."""
     bind: Mapping[str, Callable[..., Any]]
@@ -29,12 +29,25 @@ class CommonOptions(TypedDict, total=False):
     """Whether events include the pieces of streaming text. `stream` turns it on."""
     connections: Connections | None
     """Shares HTTP connections and MCP servers between runs."""
-    store: Store | None
-    """Records the run, so that it can be resumed. Without one nothing is written."""
     answers: Answers
     """Answers to questions, by name or id. Each is used once; a list gives several."""
     ask: Asker | None
     """Called, or awaited, with each question that `answers` leaves open."""
+    env: Mapping[str, str] | None
+    """Variables for this run, laid over the process's."""
+    deps: object
+    """Reaches tools and functions as `context.deps`. It is never recorded."""
+    limits: Limits | None
+    """Tightens the spec's limits."""
+    temporal: str | None
+    """Submits the run to the workers of the Temporal at this `HOST:PORT`."""
+
+
+class CommonOptions(_Shared, total=False):
+    task: str | None
+    """Replaces the spec's task."""
+    store: Store | None
+    """Records the run, so that it can be resumed. Without one nothing is written."""
 
 
 class ResumeOptions(CommonOptions, total=False):
@@ -53,6 +66,30 @@ class Options(CommonOptions, total=False):
     """Runs the control flow on sample answers. It calls and records nothing."""
     run_id: str | None
     """Names the run. The default is random."""
+
+
+class _WithInputs(_Shared, total=False):
+    inputs: Record | Mapping[str, object] | None
+    """The workflow's inputs. A mapping may leave one text to the message."""
+
+
+class ChatOptions(_WithInputs, total=False):
+    store: Store | None
+    """Keeps the conversation, and records its turns."""
+    demo: bool
+
+
+class TurnOptions(_WithInputs, total=False):
+    run_id: str | None
+
+
+Given = TypeVar("Given", bound=CommonOptions)
+
+
+def with_snapshot(options: Given) -> Given:
+    """With every variable read now, so that no later change reaches the run."""
+    common: CommonOptions = options
+    return cast(Given, {**options, "env": Snapshot.of(common.get("env"))})
 
 
 def check_names(options: Mapping[str, object], known: Collection[str]) -> None:

@@ -9,9 +9,14 @@ from typing import Any, Generic, TypeVar, cast
 
 from flowc_runtime import events
 from flowc_runtime.api.execution import Execution, StartingPoint, check_setup
+from flowc_runtime.api.limits import tightened
 from flowc_runtime.api.options import Options, ResumeOptions
+from flowc_runtime.api.own_variables import require_again
+from flowc_runtime.api.past import copy_in, with_secrets
 from flowc_runtime.core.errors import RunChanged, SetupError
+from flowc_runtime.core.past import Past
 from flowc_runtime.definitions.files import FileContents, with_references
+from flowc_runtime.definitions.settings import Limits
 from flowc_runtime.definitions.validation import InvalidAnswer, validate
 from flowc_runtime.definitions.values import Record, each_text, json_fields, plain
 from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -27,6 +32,7 @@ from flowc_runtime.environment.secrets import (
     variables_in,
     without_placeholders,
 )
+from flowc_runtime.environment.snapshot import Snapshot
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.live import Setup
 
@@ -44,13 +50,21 @@ class Resumption(Generic[In, Out]):
         info: RunInfo,
         options: ResumeOptions,
         setup: Setup | None = None,
+        past: Past | None = None,
     ) -> None:
         """`setup` is one that has been checked for these options."""
         self._setup = setup
-        self._workflow, self._storage, self._info = workflow, storage, info
-        self._options = cast(Options, dict(options))
+        self._storage, self._info, self._past = storage, info, past or copy_in(info)
+        self._variables = Snapshot.of(options.get("env"))
+        limits = options.get("limits") or Limits(**info.limits)
+        self._workflow = tightened(workflow, limits)
+        self._options = cast(
+            Options, {**options, "env": self._variables, "limits": limits}
+        )
         self._given = options
-        self._secrets = (setup or Setup.offline(workflow)).secrets
+        self._secrets = (
+            setup or Setup.offline(workflow, None, self._variables)
+        ).secrets
         self._files = FileContents(storage.files())
 
     async def run(self) -> Result[Out]:
@@ -63,6 +77,8 @@ class Resumption(Generic[In, Out]):
         """Raises a `SetupError`, such as `RunChanged`, if the run may not go on."""
         with self._files.in_use():
             request = self._request()
+        if not self._given.get("allow_changes"):
+            require_again(self._info, self._variables)
         setup = self._setup or check_setup(self._workflow, self._options)
         plan = await self._plan(request, setup)
         answers = self._given.get("answers") or {}
@@ -74,7 +90,13 @@ class Resumption(Generic[In, Out]):
         )
         inputs = cast(In, request.inputs)
         return Execution(
-            self._workflow, inputs, self._info.id, self._options, setup, start
+            self._workflow,
+            inputs,
+            self._info.id,
+            self._options,
+            setup,
+            start,
+            self._past,
         )
 
     async def describe(self) -> str:
@@ -83,7 +105,7 @@ class Resumption(Generic[In, Out]):
             return f"Run {self._info.id} is completed, so resuming it only prints its result."
         with self._files.in_use():
             request = self._request()
-        setup = Setup.offline(self._workflow, request.model)
+        setup = Setup.offline(self._workflow, request.model, self._variables)
         return setup.secrets.mask((await self._plan(request, setup)).describe())
 
     @property
@@ -156,8 +178,9 @@ class Resumption(Generic[In, Out]):
                 f"the run's inputs do not fit the workflow ({error}); "
                 "give them with `flowc resume --input`, or `inputs=`"
             ) from None
+        past = self._past and with_secrets(self._past, self._secrets)
         return RunRequest(
-            info.id, self._workflow, inputs, task, model, bound, (*changes,)
+            info.id, self._workflow, inputs, task, model, bound, (*changes,), past
         )
 
     def _given_inputs(self) -> dict[str, Any]:

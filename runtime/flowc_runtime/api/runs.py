@@ -1,23 +1,25 @@
-"""Starting, streaming and resuming a run in this process."""
+"""Starting and resuming a run in this process."""
 
 from __future__ import annotations
 
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from flowc_runtime import events
-from flowc_runtime.api.options import CommonOptions, Options, ResumeOptions, check_names
+from flowc_runtime.api.limits import tightened
+from flowc_runtime.api.options import Options, ResumeOptions, check_names, with_snapshot
 from flowc_runtime.core.errors import SetupError
+from flowc_runtime.core.past import Past
 from flowc_runtime.definitions.values import Record
 from flowc_runtime.flow.execute import Result
 
 if TYPE_CHECKING:
+    from flowc_runtime.api.execution import Execution
     from flowc_runtime.api.resumption import Resumption
     from flowc_runtime.definitions.workflow import WorkflowDefinition
     from flowc_runtime.durable.store import Store
@@ -26,44 +28,54 @@ In = TypeVar("In", bound=Record)
 Out = TypeVar("Out")
 
 
-async def run(
-    workflow: WorkflowDefinition[In, Out],
-    inputs: In,
-    options: Options,
-    origin: Path | None = None,
-) -> Result[Out]:
-    """`origin` is what `flowc resume` will load; the default is the module."""
-    from flowc_runtime.api.execution import Execution, check_setup
-
-    check_names(options, Options.__optional_keys__)
+def check_inputs(workflow: WorkflowDefinition[Any, Any], inputs: object) -> None:
     if not isinstance(inputs, workflow.inputs):
         fields = ", ".join(f"{name}=..." for name in workflow.inputs.model_fields)
         raise SetupError(
             f"{workflow.name} takes its own module's "
             f"{workflow.inputs.__name__}({fields}), not {type(inputs).__name__}"
         )
-    run_id = options.get("run_id")
+
+
+def prepare(
+    workflow: WorkflowDefinition[In, Out],
+    inputs: In,
+    options: Options,
+    past: Past | None = None,
+) -> Execution[In, Out]:
+    """A new run, for which all has been checked that can be."""
+    from flowc_runtime.api.execution import Execution, check_setup
+
+    check_names(options, Options.__optional_keys__)
+    check_inputs(workflow, inputs)
+    options, run_id = with_snapshot(options), options.get("run_id")
     run_id = os.urandom(4).hex() if run_id is None else run_id
-    execution = Execution(
-        workflow, inputs, run_id, options, check_setup(workflow, options)
-    )
-    if options.get("demo") or (store := _store(options)) is None:
+    workflow = tightened(workflow, options.get("limits"))
+    setup = check_setup(workflow, options)
+    return Execution(workflow, inputs, run_id, options, setup, past=past)
+
+
+async def run(
+    workflow: WorkflowDefinition[In, Out],
+    inputs: In,
+    options: Options,
+    origin: Path | None = None,
+    past: Past | None = None,
+) -> Result[Out]:
+    """`origin` is what `flowc resume` will load; the default is the module."""
+    execution = prepare(workflow, inputs, options, past)
+    if options.get("demo") or (store := checked_store(options.get("store"))) is None:
         return await execution.run()
-    if workflow.flow.__module__.startswith("flowc_runtime."):
-        raise SetupError(
-            "a run with a chat history, or of one member, could not be resumed; "
-            "leave out `store`"
-        )
 
     from flowc_runtime.durable.info import RunInfo
 
     info = RunInfo(
-        id=run_id,
+        id=execution.run_id,
         workflow=workflow.name,
-        origin=store.relative(origin or _module(workflow)),
+        origin=store.relative(origin or module_of(workflow)),
         started=time.time(),
     )
-    with store.create(run_id) as database:
+    with store.create(info.id) as database:
         return await execution.record(database, info)
 
 
@@ -72,8 +84,10 @@ async def resume(
     run_id: str,
     options: ResumeOptions,
     origin: Path | None = None,
+    past: Past | None = None,
 ) -> Result[Out]:
-    with reopened(workflow, run_id, options, origin) as resumption:
+    """A turn of a conversation needs its `past`, which `chat.resuming` finds."""
+    with reopened(workflow, run_id, options, origin, past) as resumption:
         return await resumption.run()
 
 
@@ -83,27 +97,26 @@ def reopened(
     run_id: str,
     options: ResumeOptions,
     origin: Path | None = None,
+    past: Past | None = None,
 ) -> Iterator[Resumption[In, Out]]:
     """Locks a run of the workflow in the options' store."""
     from flowc_runtime.api.resumption import Resumption
     from flowc_runtime.durable.info import RunInfo
 
     check_names(options, ResumeOptions.__optional_keys__)
-    if (store := _store(options)) is None:
+    if (store := checked_store(options.get("store"))) is None:
         raise SetupError("resuming needs the store that holds the run: store=Store()")
     with store.reopen(run_id) as database:
         info = replace(RunInfo.from_json(database.info()), id=run_id)
-        here = store.relative(origin or _module(workflow))
+        here = store.relative(origin or module_of(workflow))
         if info.workflow != workflow.name and info.origin != here:
             raise SetupError(
                 f"{run_id} is a run of {info.workflow}, not {workflow.name}"
             )
-        yield Resumption(workflow, database, info, options)
+        yield Resumption(workflow, database, info, options, past=past)
 
 
-def run_sync(
-    workflow: WorkflowDefinition[In, Out], inputs: In, options: Options
-) -> Result[Out]:
+def in_new_loop(start: Callable[[], Coroutine[Any, Any, Result[Out]]]) -> Result[Out]:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -113,35 +126,11 @@ def run_sync(
             "run_sync cannot be called while an event loop is running, as in a "
             "notebook or an async function; use `await workflow.run(...)`"
         )
-    return asyncio.run(run(workflow, inputs, options))
+    return asyncio.run(start())
 
 
-async def stream(
-    workflow: WorkflowDefinition[In, Out], inputs: In, options: Options
-) -> AsyncIterator[events.Event]:
-    queue: asyncio.Queue[events.Event | None] = asyncio.Queue()
-    listener = options.get("on_event")
-
-    def hear(event: events.Event) -> None:
-        queue.put_nowait(event)
-        if listener:
-            listener(event)
-
-    task = asyncio.create_task(
-        run(workflow, inputs, {"deltas": True, **options, "on_event": hear})
-    )
-    task.add_done_callback(lambda _: queue.put_nowait(None))
-    try:
-        while event := await queue.get():
-            yield event
-        task.result()
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
-
-
-def _store(options: CommonOptions) -> Store | None:
-    if (store := options.get("store")) is None:
+def checked_store(store: object) -> Store | None:
+    if store is None:
         return None
     from flowc_runtime.durable.store import Store
 
@@ -150,5 +139,5 @@ def _store(options: CommonOptions) -> Store | None:
     return store
 
 
-def _module(workflow: WorkflowDefinition[Any, Any]) -> Path:
+def module_of(workflow: WorkflowDefinition[Any, Any]) -> Path:
     return Path(workflow.flow.__code__.co_filename)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 from flowc_runtime.api import runs
 from flowc_runtime.api.options import CommonOptions, Options
 from flowc_runtime.api.resumption import finished
+from flowc_runtime.chat import resuming
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.follow import follow, is_terminal
 from flowc_runtime.cli.inputs import changes_of, read_inputs, samples
@@ -38,11 +39,15 @@ def start(
     stdout: TextIO,
     origin: Path | None = None,
 ) -> NoReturn:
+    if flags.chat is not None:
+        from flowc_runtime.cli.chatting import one_turn
+
+        one_turn(workflow, flags, stdout, origin)
     if flags.temporal is not None:
         from flowc_runtime.cli import on_temporal
 
         on_temporal.start(workflow, flags, stdout, origin)
-    demo = flags.demo or _falls_to_demo(workflow, flags, stdout)
+    demo = flags.demo or falls_to_demo(workflow, flags, stdout)
     made_up = samples(workflow.inputs, flags) if demo else {}
     data = made_up | read_inputs(workflow.inputs, flags, spare=made_up)
     inputs = workflow.inputs.model_validate_json(json.dumps(data))
@@ -86,17 +91,17 @@ def resume(
     own = changes_of(workflow, flags, info) | {"store": store}
     if flags.dry_run:
         own |= {"task": flags.task, "model": flags.model}
-        with runs.reopened(workflow, run_id, own, origin) as resumption:
-            print_result(stdout, asyncio.run(resumption.describe()))
+        described = asyncio.run(resuming.describe(workflow, run_id, own, origin))
+        print_result(stdout, described)
         sys.exit(0)
 
     async def driver(options: CommonOptions) -> Result[Any]:
-        return await runs.resume(workflow, run_id, {**own, **options}, origin)
+        return await resuming.resume(workflow, run_id, {**own, **options}, origin)
 
     follow(driver, flags, stdout, shlex.join(naming(store)))
 
 
-def _falls_to_demo(
+def falls_to_demo(
     workflow: WorkflowDefinition[Any, Any], flags: Flags, stdout: TextIO
 ) -> bool:
     if not is_terminal(stdout):

@@ -24,6 +24,7 @@ class Flags:
     quiet: bool = False
     demo: bool = False
     run_id: str | None = None
+    chat: str | None = None
     redo: tuple[str, ...] = ()
     rerun: tuple[str, ...] = ()
     allow_changes: bool = False
@@ -52,10 +53,21 @@ def temporal_option(about: str) -> Callable[[F], F]:
 
 def run_options(command: F) -> F:
     command = click.option("--run-id", metavar="ID", help="Name the run.")(command)
-    command = click.option(
-        "--demo", is_flag=True, help="Use sample answers; call and record nothing."
-    )(command)
-    return _shared_options(command)
+    about = "Take one turn of this conversation, with --task as its message."
+    command = click.option("--chat", metavar="ID", help=about)(command)
+    return _shared_options(_demo_option(command))
+
+
+def chat_options(command: F) -> F:
+    about = "Go on with this conversation, or begin it. The default is a new one."
+    command = temporal_option("Run each turn on Temporal's workers.")(command)
+    command = _inputs_and_model(_demo_option(store_option(command)))
+    return click.option("--chat", metavar="ID", help=about)(command)
+
+
+def _demo_option(command: F) -> F:
+    about = "Use sample answers; call and record nothing."
+    return click.option("--demo", is_flag=True, help=about)(command)
 
 
 def resume_options(command: F) -> F:
@@ -88,7 +100,7 @@ def resume_options(command: F) -> F:
     return _shared_options(command)
 
 
-def _shared_options(command: F) -> F:
+def _inputs_and_model(command: F) -> F:
     options = [
         _pairs(
             "--input", "inputs", "NAME=VALUE", "An input: text as it is, else JSON."
@@ -99,8 +111,17 @@ def _shared_options(command: F) -> F:
             "NAME=PATH",
             "An input from a file, or - for stdin.",
         ),
-        click.option("--task", callback=_text, help="Replace the task."),
         click.option("--model", callback=_text, help="Use this model for every agent."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _shared_options(command: F) -> F:
+    options = [
+        _inputs_and_model,
+        click.option("--task", callback=_text, help="Replace the task."),
         _pairs("--answer", "answers", "QUESTION=ANSWER", "Answer a question, once."),
         click.option(
             "--json",

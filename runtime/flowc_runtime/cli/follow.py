@@ -76,6 +76,7 @@ def follow(
             ending.usage,
             ending.output,
             warnings=ending.warnings,
+            **({"agent": ending.agent} if hasattr(ending, "agent") else {}),
         )
         sys.exit(EXIT_CODES[ending.status])
     if not (started := progress.started) or isinstance(ending, SetupError):

@@ -26,12 +26,23 @@ class TokenCounter(Protocol):
 class Entry:
     """Messages that stay or go together: an answer, or tool calls with their results."""
 
-    __slots__ = ("_bound", "_count", "covers", "messages", "order", "serial", "short")
+    __slots__ = (
+        "_bound",
+        "_count",
+        "covers",
+        "messages",
+        "order",
+        "owner",
+        "serial",
+        "short",
+    )
 
     def __init__(
         self, *messages: Message, order: tuple[int, ...] = (), serial: int | None = None
     ) -> None:
         self.messages, self.order, self.serial = messages, order, serial
+        self.owner = ""
+        """In a conversation, the one agent that may see it, if no other may."""
         self.covers = 0
         """For a summary, a bit for the `serial` of each entry that it stands for."""
         self.short: Entry | None = None

@@ -104,6 +104,7 @@ class Runner:
             key.path,
             self.identity(step, given),
             branch.current.get().history,
+            task=self.task,
         )
 
     async def step(

@@ -16,6 +16,7 @@ from flowc_runtime.core.history import History
 from flowc_runtime.core.journal import Journal
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.limits import Meter
+from flowc_runtime.core.past import Json, Past
 from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.definitions.settings import Budget
 from flowc_runtime.definitions.variables import Variables
@@ -65,6 +66,10 @@ class RunState:
     """The arguments of each acting tool call of unknown outcome, by what it means."""
     early_ends: EarlyEnds | None = None
     """Set as the run starts, if it has a `return` or `fail` step."""
+    past: Past | None = None
+    """The conversation before the task, if the run is a turn of one."""
+    turn_changes: Callable[[object], Json] | None = None
+    """For such a turn: what it adds to the conversation, given its result."""
     starting_vars: Mapping[str, object] = field(default_factory=dict)
     """JSON data that the outermost workflow's variables have in place of defaults."""
     vars: Variables | None = None
@@ -105,6 +110,8 @@ class StepContext:
     """Stands for the step's value in what later steps are given, if flowc worded it."""
     items: Sequence[object] | None = None
     """What a visit to a `forEach` step runs for."""
+    task: str = ""
+    """That of its workflow."""
 
     @property
     def label(self) -> str:

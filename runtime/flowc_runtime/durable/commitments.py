@@ -11,6 +11,7 @@ from flowc_runtime import events
 from flowc_runtime.core.effects import Ask, Effect, FunctionCall
 from flowc_runtime.core.errors import FlowError, OutcomeUnknown, Waiting
 from flowc_runtime.core.journal import Decision
+from flowc_runtime.core.past import Past
 from flowc_runtime.core.scheduler import Scheduler
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.steps import Agent, Function
@@ -35,6 +36,7 @@ class RunRequest:
     bound: Collection[str]
     changes: tuple[str, ...]
     """How those differ from what the run had, in words."""
+    past: Past | None = None
 
 
 class DryRun(Replayer):
@@ -53,6 +55,7 @@ class DryRun(Replayer):
             request.bound,
             journal=self,
             scheduler=self._scheduler,
+            past=request.past,
         )
         self.reached: dict[int, None] = {}
         self.blocked: list[Effect[Any]] = []

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.events import Status
 from flowc_runtime.human.answers import Pending
 
 RunStatus = Status | Literal["running", "interrupted", "unreadable"]
+STATUSES = tuple(name for names in get_args(RunStatus) for name in get_args(names))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,17 @@ class RunInfo:
     """What replaced the spec's task, if anything did. Likewise `model`."""
     model: str | None = None
     bound: tuple[str, ...] = ()
+    limits: dict[str, Any] = field(default_factory=dict)
+    """Those that the caller set, which hold for a resume too."""
+    env: dict[str, str] = field(default_factory=dict)
+    """The names of the variables that the caller set, each with a short checksum."""
+    chat: str = ""
+    turn: int = 0
+    """The conversation that it is a turn of, if any, and its number there."""
+    past: dict[str, Any] | None = field(default=None, repr=False)
+    """What came before it, where no conversation in the same store has that."""
+    added: dict[str, Any] | None = field(default=None, repr=False)
+    """What it adds to its conversation, once it has a result."""
     started: float = 0.0
     """Seconds since the epoch. Likewise `updated`."""
     updated: float = 0.0
@@ -51,6 +63,9 @@ class RunInfo:
     """That of the spec, when it was last run."""
     checks: dict[str, str] = field(default_factory=dict)
     """A digest of each value here that held a secret, to tell if that has changed."""
+
+    def matches(self, status: str | None, workflow: str | None) -> bool:
+        return status in (None, self.status) and workflow in (None, self.workflow)
 
     def as_json(self) -> dict[str, Any]:
         data = {each.name: getattr(self, each.name) for each in fields(self)}

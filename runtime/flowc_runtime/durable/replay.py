@@ -135,6 +135,6 @@ class Replayer(Journal):
         assert record.outcome is not None
         for data in record.outcome.get("events", ()):
             fields = {name: value for name, value in data.items() if name != "type"}
-            fields["place"] = record.key.at("").text
+            fields["place"] = record.key.event_place
             self._emit(OWN_EVENTS[data["type"]](**fields))
         return result_of(record.outcome)

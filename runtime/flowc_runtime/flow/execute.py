@@ -34,6 +34,7 @@ from flowc_runtime.definitions.steps import Fail, Return
 from flowc_runtime.definitions.usage import Usage
 from flowc_runtime.definitions.validation import InvalidAnswer
 from flowc_runtime.definitions.values import Record, plain
+from flowc_runtime.flow.chat_turn import ChatTurn
 from flowc_runtime.flow.endings import EarlyReturn
 from flowc_runtime.flow.run import Run
 
@@ -146,7 +147,11 @@ async def _flow(
             )
             runner = Runner(workflow, words, state, key, meter, source)
             runner.path = path
-            output = await workflow.flow(Run(runner), inputs)
+            run = Run(runner)
+            if state.past and not key.visits:
+                run.chat = ChatTurn(state.past, runner, run.memories)
+                state.turn_changes = run.chat.changes
+            output = await workflow.flow(run, inputs)
             runner.report_routes("$end")
             return output
         except EarlyReturn as early:

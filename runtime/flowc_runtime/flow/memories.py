@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from flowc_runtime.agent.kept_history import KeptHistory
 from flowc_runtime.core import branch
 from flowc_runtime.core.digests import digest_of
+from flowc_runtime.core.past import Json
+from flowc_runtime.definitions.settings import Budget
 from flowc_runtime.definitions.steps import Agent
 
 
@@ -35,6 +38,23 @@ class Memories:
     def keep(self, agent: Agent[Any], memory: Memory) -> None:
         if _keeps(agent):
             self._kept[_key(agent)] = memory
+
+    def as_json(self, except_own_of: Collection[str] = ()) -> Json:
+        """For the next turn of a conversation. `forEach` items start anew there."""
+        data = {}
+        for (name, *item), memory in self._kept.items():
+            own = memory.own if name not in except_own_of else None
+            delegates = memory.delegates.as_json()
+            if not item and (own or delegates):
+                data[str(name)] = {"own": own and own.as_json(), "delegates": delegates}
+        return dict(sorted(data.items()))
+
+    def restore(self, data: Json, budget: Budget) -> Memories:
+        for name, kept in data.items():
+            own = KeptHistory.from_json(kept["own"], budget) if kept["own"] else None
+            delegates = Memories().restore(kept["delegates"], budget)
+            self._kept[name,] = Memory(own, delegates)
+        return self
 
     def with_given(self, agent: Agent[Any], given: object) -> object:
         """What a visit counts as given, with what its agent has kept."""

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, cast, overload
 
 from pydantic import JsonValue
 
-from flowc_runtime.agent.loop import Turn
+from flowc_runtime.agent.loop import Transferred, Turn
 from flowc_runtime.core import branch
 from flowc_runtime.core.digests import Identity, digest_of
 from flowc_runtime.core.effects import Ask
@@ -34,6 +34,7 @@ from flowc_runtime.definitions.values import ByName, Record, non_null_items, pla
 from flowc_runtime.definitions.variables import Variables
 from flowc_runtime.definitions.workflow import Subworkflow
 from flowc_runtime.flow import endings, failures, routing
+from flowc_runtime.flow.chat_turn import ChatTurn
 from flowc_runtime.flow.delegation import Delegation, Handlers, Request
 from flowc_runtime.flow.memories import Memories, Memory
 from flowc_runtime.flow.variables import V, take_up
@@ -58,6 +59,8 @@ class Run:
         self._latest_turns: dict[str, tuple[Agent[Any], str]] = {}
         self._handlers = Handlers()
         self.memories = Memories()
+        self.chat: ChatTurn | None = None
+        """Set in the outermost workflow of a run that is a turn of a conversation."""
 
     async def agent(
         self, agent: Agent[T], prompt: str | None = None, *, item: object = None
@@ -107,7 +110,14 @@ class Run:
             turn.delegates = Delegation(
                 self.runner, turn.context, agent, self._handlers, visit
             )
-        value = await (turn.take_in_branch() if in_branch else turn.take())
+        try:
+            value = await (turn.take_in_branch() if in_branch else turn.take())
+        except Transferred:
+            if self.chat:
+                self.chat.note(turn, None)
+            raise
+        if self.chat:
+            self.chat.note(turn, value)
         self.memories.keep(agent, Memory(turn.kept, delegates))
         return value
 
@@ -439,7 +449,11 @@ def with_closing(task: str, closing: str) -> str:
 
 def as_text(task: str, history: History, closing: str = "") -> str:
     """All that an agent would see, for a function or workflow that stands in for one."""
-    entries = [entry for entry in (history.summary, *history.entries) if entry]
+    entries = [
+        entry
+        for entry in (history.summary, *history.entries)
+        if entry and not entry.owner
+    ]
     earlier = [entry.transcript() for entry in entries if entry.precedes_task]
     later = [entry.transcript() for entry in entries if not entry.precedes_task]
     parts = [*earlier, task, *later, closing]

@@ -39,6 +39,10 @@ class PluginState:
         held = {*shapes, *getattr(plugin, "__dict__", ()), *private}
         return saved if held <= set(saved) else saved | {_LOST: True}
 
+    def save_all(self) -> dict[str, Fields]:
+        saved = ((source, self.save(source)) for source in self._instances)
+        return {source: fields for source, fields in saved if fields is not None}
+
     def restore(self, saved: Mapping[str, Fields], called: Collection[str]) -> None:
         """`called` are the sources that may remember something, `saved` or not."""
         whole = {

@@ -13,13 +13,17 @@ from dataclasses import dataclass, field
 import uvicorn
 from mcp.server.transport_security import (
     DEFAULT_MAX_REQUEST_BODY_SIZE,
+    RequestBodyLimitMiddleware,
+    TransportSecurityMiddleware,
     TransportSecuritySettings,
 )
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flowc_runtime.core.errors import SetupError
+from flowc_runtime.serve.chat_endpoint import ChatEndpoint
 from flowc_runtime.serve.listener import accept
 from flowc_runtime.serve.open_files import OpenFiles
 from flowc_runtime.serve.server import Service
@@ -80,8 +84,13 @@ class HttpServer(uvicorn.Server):
         self._files = service.runs.files
         takes_files = any(tool.takes_files for tool in service.tools.values())
         most = _BODY_WITH_FILES if takes_files else DEFAULT_MAX_REQUEST_BODY_SIZE
+        checks = TransportSecurityMiddleware(security)
+        chat: ASGIApp = ChatEndpoint(service.models, service.runs, checks)
+        chat = RequestBodyLimitMiddleware(chat, DEFAULT_MAX_REQUEST_BODY_SIZE)
         app: ASGIApp = service.server.streamable_http_app(
-            transport_security=security, max_request_body_size=most
+            transport_security=security,
+            max_request_body_size=most,
+            custom_starlette_routes=[Route("/v1/{rest:path}", chat)],
         )
         app = _without_idle_streams(app, self._files)
         if endpoint.token:
@@ -116,10 +125,8 @@ def _without_idle_streams(app: ASGIApp, files: OpenFiles) -> ASGIApp:
     """A session's GET stream holds a connection for good. MCP lets a server refuse it."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if files.is_crowded and (scope.get("method"), scope.get("path")) == (
-            "GET",
-            "/mcp",
-        ):
+        is_stream = scope.get("method") == "GET" and scope["path"] == "/mcp"
+        if is_stream and files.is_crowded:
             refusal = PlainTextResponse("", 405, {"Allow": "POST, DELETE"})
             return await refusal(scope, receive, send)
         await app(scope, receive, send)

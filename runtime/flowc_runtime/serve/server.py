@@ -15,12 +15,14 @@ from mcp.server.lowlevel import Server
 from flowc_runtime import events
 from flowc_runtime.api import runs
 from flowc_runtime.api.options import Options
+from flowc_runtime.chat.messages import takes_a_text
 from flowc_runtime.core.errors import FlowError, SetupError, Waiting
 from flowc_runtime.definitions.interface import VERSION
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.store import Store
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.live import Setup
+from flowc_runtime.serve.chat_endpoint import ChatModel
 from flowc_runtime.serve.runs import ServedRuns, result_of
 from flowc_runtime.serve.tools import WorkflowTool, failure
 
@@ -29,11 +31,15 @@ Context = ServerRequestContext[Any, Any]
 
 class Service:
     def __init__(
-        self, workflows: Mapping[Path, WorkflowDefinition[Any, Any]], store: Store
+        self,
+        workflows: Mapping[Path, WorkflowDefinition[Any, Any]],
+        answering: Mapping[Path, dict[str, bool]],
+        store: Store,
     ) -> None:
         """`workflows` are by their specs. Raises a `SetupError` if any could not run."""
         self.tools: dict[str, WorkflowTool] = {}
         self.runs = ServedRuns(store)
+        self.models: dict[str, ChatModel] = {}
         self._origins: dict[str, Path] = {}
         for origin, workflow in workflows.items():
             tool = WorkflowTool(workflow)
@@ -44,6 +50,8 @@ class Service:
                 )
             Setup.check_spec(origin, workflow)
             self.tools[tool.name], self._origins[tool.name] = tool, origin
+            if takes_a_text(workflow):
+                self.models[tool.name] = ChatModel(workflow, origin, answering[origin])
         self.server: Server[Any] = Server(
             "flowc",
             version=VERSION,

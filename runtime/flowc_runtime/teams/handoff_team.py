@@ -32,9 +32,15 @@ async def handoff(
     """The value of the first agent to answer without a transfer."""
     targets = {source.name: to for source, to in edges.items()}
     conversation = Conversation(run, branch.current.get().history)
-    speaker = start
+    members = (start, *(member for to in edges.values() for member in to))
+    chat, last = run.chat, run.chat and run.chat.speaker
+    speaker = next((member for member in members if member.name == last), start)
     senders: list[Agent[Any]] = []
     while True:
+        if chat:
+            chat.handed_to = speaker.name
+            # A workflow has no transfers, so the next turn goes to whoever sent it there.
+            chat.speaker = speaker.name if isinstance(speaker, Agent) else chat.speaker
         try:
             if not isinstance(speaker, Agent):
                 sender = senders[-1] if senders else None

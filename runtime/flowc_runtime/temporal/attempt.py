@@ -16,6 +16,7 @@ from flowc_runtime.api.execution import Execution
 from flowc_runtime.api.options import ResumeOptions
 from flowc_runtime.api.resumption import Resumption
 from flowc_runtime.core.errors import FlowError, RunFailed, SetupError, Waiting
+from flowc_runtime.definitions.settings import Limits
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.live_replay import GRACE_SECONDS
 from flowc_runtime.durable.storage import Json
@@ -49,7 +50,10 @@ class Shared:
 def options_of(request: Request, info: RunInfo, secrets: Secrets) -> Json:
     if request.attempts != info.attempts:
         raise overtaken(info.id)
-    return dict(messages.shown(request.options, request.check, secrets))
+    options = dict(messages.shown(request.options, request.check, secrets))
+    if "limits" in options:
+        options["limits"] = Limits(**options["limits"])
+    return options
 
 
 class Attempt:

@@ -6,6 +6,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -47,11 +48,9 @@ async def connect(address: str, *, quiet: bool = True) -> Client:
         raise SetupError(f"the Temporal settings cannot be read: {error}") from None
     address = address or config.get("target_host") or "localhost:7233"
     config["target_host"] = address
-    logging = None if quiet else LoggingConfig("error,temporalio_client=warn")
-    runtime = Runtime(telemetry=TelemetryConfig(logging=logging))
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
-            client = await Client.connect(**config, runtime=runtime)
+            client = await Client.connect(**config, runtime=_runtime(quiet))
             await _check_namespace(client)
     except (RuntimeError, ValueError, TimeoutError, RPCError) as error:
         raise SetupError(
@@ -59,6 +58,13 @@ async def connect(address: str, *, quiet: bool = True) -> Client:
             f"TEMPORAL_TLS and TEMPORAL_API_KEY settings ({str(error) or 'no answer'})"
         ) from None
     return client
+
+
+@cache
+def _runtime(quiet: bool) -> Runtime:
+    """Each has threads of its own, and a service connects for every run."""
+    logging = None if quiet else LoggingConfig("error,temporalio_client=warn")
+    return Runtime(telemetry=TelemetryConfig(logging=logging))
 
 
 @contextmanager

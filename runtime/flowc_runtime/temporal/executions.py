@@ -13,6 +13,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.durable.info import RunInfo
+from flowc_runtime.durable.store import RunNotFound
 from flowc_runtime.temporal import history1, messages
 from flowc_runtime.temporal.history import Handle, History
 from flowc_runtime.temporal.stored_run import StoredRun
@@ -51,7 +52,7 @@ async def find(client: Client, run_id: str, execution: str | None = None) -> Fou
         found = None
     kinds = (messages.RUN_WORKFLOW, history1.WORKFLOW_TYPE)
     if found is None or found.workflow_type not in kinds:
-        raise SetupError(
+        raise RunNotFound(
             f"there is no run {run_id} in the Temporal namespace {client.namespace}; "
             "`temporal workflow list` shows those that it still keeps"
         )

@@ -102,6 +102,7 @@ class Failure:
     kind: str
     arguments: list[str]
     details: dict[str, Any] | None = None
+    retryable: bool = False
 
     @classmethod
     def of(cls, error: errors.FlowError, secrets: Secrets) -> Failure:
@@ -112,11 +113,14 @@ class Failure:
         elif isinstance(error, errors.OutcomeUnknown):
             arguments = [*error.steps]
         masked = [secrets.mask(text)[:_ERROR_CHARACTERS] for text in arguments]
-        return cls(kind.__name__, masked, each_text(secrets.mask, error.details))
+        details = each_text(secrets.mask, error.details)
+        return cls(kind.__name__, masked, details, getattr(error, "retryable", False))
 
     def error(self) -> errors.FlowError:
         error = _ERRORS.get(self.kind, errors.RunFailed)(*self.arguments)
         error.details = self.details
+        if isinstance(error, errors.StepFailed):
+            error.retryable = self.retryable
         return error
 
 

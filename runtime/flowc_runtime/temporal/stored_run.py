@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -12,6 +12,7 @@ from typing import Any
 from flowc_runtime import events
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.definitions.validation import adapter
+from flowc_runtime.durable.in_memory import MemoryStorage
 from flowc_runtime.durable.recorder import restored, stored
 from flowc_runtime.durable.storage import EventRow, Json
 from flowc_runtime.environment.secrets import Secrets
@@ -37,33 +38,13 @@ def _is_waiting(record: Json) -> bool:
     return "question" in record and not (record.get("outcome") or "state" in record)
 
 
-class StoredRun:
-    """A `RunStorage` in memory."""
-
+class StoredRun(MemoryStorage):
     def __init__(self) -> None:
-        self._info: Json = {}
-        self._files: dict[str, bytes] = {}
-        self.by_id: dict[int, Json] = {}
-        self.events: dict[str, EventRow] = {}
+        super().__init__()
         self.waiting: dict[str, Json] = {}
         """The records of the questions that wait, by key."""
         self.signalled: dict[int, list[Answer]] = {}
         """By record, what was sent while it waited. A later question gets none of it."""
-
-    def info(self) -> Json:
-        return self._info
-
-    def records(self) -> list[Json]:
-        return [self.by_id[number] for number in sorted(self.by_id)]
-
-    def files(self) -> Mapping[str, bytes]:
-        return self._files
-
-    def add_files(self, files: Mapping[str, bytes]) -> None:
-        self._files |= files
-
-    def event_times(self) -> dict[str, tuple[float, float]]:
-        return {name: (row.time, row.elapsed) for name, row in self.events.items()}
 
     def write(
         self,
@@ -73,17 +54,13 @@ class StoredRun:
         *,
         durable: bool = False,
     ) -> None:
-        self._info = info or self._info
-        self.events |= {row.identity: row for row in events}
+        super().write(info, records, events)
         for record in records:
-            key, self.by_id[record["id"]] = record["key"], record
+            key = record["key"]
             if _is_waiting(record):
                 self.waiting[key] = record
             elif self.waiting.get(key, {}).get("id") == record["id"]:
                 del self.waiting[key]
-
-    async def flush(self) -> None:
-        pass
 
     def hear(self, answer: Answer) -> None:
         if record := self.waiting.get(answer.key):

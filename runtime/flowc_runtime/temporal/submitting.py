@@ -15,9 +15,12 @@ from temporalio.common import RawValue, WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
+from flowc_runtime.api.limits import limits_set
 from flowc_runtime.api.options import ResumeOptions
+from flowc_runtime.api.past import as_turn
 from flowc_runtime.api.resumption import Resumption
 from flowc_runtime.core.errors import SetupError, no_task
+from flowc_runtime.core.past import Past
 from flowc_runtime.definitions.files import FileContents, with_references
 from flowc_runtime.definitions.values import plain
 from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -58,8 +61,12 @@ class Submitter:
                 for name in _SENT_OPTIONS
                 if given.get(name) or given.get(name) == ""
             }
+        if limits := limits_set(options.get("limits")):
+            self._sent["limits"] = limits
 
-    async def start(self, run_id: str, inputs: Json) -> Result[Any]:
+    async def start(
+        self, run_id: str, inputs: Json, past: Past | None = None
+    ) -> Result[Any]:
         if self._options.get("task") is None and self._workflow.task is None:
             raise no_task(self._workflow.name)
         PresetAnswers(self._workflow, self._options.get("answers") or {})
@@ -72,8 +79,11 @@ class Submitter:
             inputs=inputs,
             task=self._sent.pop("task", None),
             model=self._sent.pop("model", None),
+            limits=self._sent.pop("limits", {}),
             started=time.time(),
         )
+        if past:
+            info = as_turn(info, past, self._secrets, copy=True)
         request = await self._request(info)
         start = Start(request, hidden_info(info, self._secrets).as_json())
         try:

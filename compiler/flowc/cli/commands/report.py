@@ -11,6 +11,7 @@ from flowc.project.building import write_atomically
 from flowc.project.loading import BadUse
 from flowc.project.recorded import read_run
 from flowc.report.page import MARK, page
+from flowc_runtime.cli.flags import store_option, temporal_option
 
 
 @click.command("report")
@@ -22,10 +23,12 @@ from flowc.report.page import MARK, page
     default=".",
     help="The file, or a folder for run-<ID>.html; - is stdout.",
 )
-def command(run_id: str, output: str) -> None:
+@store_option
+@temporal_option("Read the run from Temporal.")
+def command(run_id: str, output: str, store: str | None, temporal: str | None) -> None:
     """Write a recorded run as one HTML page that needs no network."""
     # A model's reply may hold half of a surrogate pair, which UTF-8 cannot.
-    html = page(read_run(run_id)).encode(errors="replace")
+    html = page(read_run(run_id, store, temporal)).encode(errors="replace")
     if output == "-":
         click.echo(html, nl=False)
         return

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from flowc.project.answering import answering_steps
 from flowc.project.loading_together import load_together
 from flowc_runtime.cli.flags import store_option
 from flowc_runtime.cli.signals import log_runs
@@ -23,7 +24,7 @@ from flowc_runtime.cli.streams import console_session, say
     "port",
     type=click.IntRange(0, 65535),
     metavar="PORT",
-    help="Serve on streamable HTTP, at /mcp, in place of stdio.",
+    help="Serve on streamable HTTP, at /mcp and /v1, in place of stdio.",
 )
 @click.option(
     "--host",
@@ -33,7 +34,7 @@ from flowc_runtime.cli.streams import console_session, say
 def command(
     specs: tuple[Path, ...], port: int | None, host: str | None, store: str | None
 ) -> None:
-    """Serve workflows as the tools of an MCP server."""
+    """Serve workflows as the tools of an MCP server, and as chat models."""
     from flowc_runtime.serve.http import Endpoint
     from flowc_runtime.serve.server import Service
     from flowc_runtime.serve.transports import on_http, on_stdio
@@ -43,7 +44,10 @@ def command(
     with console_session() as stdout:
         token = os.environ.get("FLOWC_TOKEN", "").strip()
         endpoint = Endpoint(host or "127.0.0.1", port or 0, token)
-        service = Service(load_together(specs), open_store(store))
+        loaded = load_together(specs).items()
+        workflows = {path: each.workflow for path, each in loaded}
+        answering = {path: answering_steps(each.spec) for path, each in loaded}
+        service = Service(workflows, answering, open_store(store))
         log_runs()
         serving = f"Serving {', '.join(service.tools)}"
         if port is None:
@@ -52,4 +56,6 @@ def command(
         with endpoint.listen() as listener:
             url = f"http://{endpoint.url_host}:{listener.getsockname()[1]}/mcp"
             say(f"{serving} at {url}" + " (FLOWC_TOKEN is required)" * bool(token))
+            if models := ", ".join(service.models):
+                say(f"Chat models at {url.removesuffix('mcp')}v1: {models}")
             sys.exit(asyncio.run(on_http(service, endpoint, listener)))

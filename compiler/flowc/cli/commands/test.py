@@ -19,6 +19,7 @@ from flowc.testing.coverage import Route, routes
 from flowc.testing.from_run import append_run
 from flowc.testing.runner import CaseResult, run_case
 from flowc_runtime import SetupError
+from flowc_runtime.cli.flags import store_option
 from flowc_runtime.cli.streams import load_env
 
 
@@ -30,7 +31,8 @@ from flowc_runtime.cli.streams import load_env
     metavar="ID",
     help="Add this recorded run to its spec's test file. Name the spec if it has moved.",
 )
-def command(paths: tuple[Path, ...], run_id: str | None) -> None:
+@store_option
+def command(paths: tuple[Path, ...], run_id: str | None, store: str | None) -> None:
     """Run each <stem>.test.yaml against the spec beside it, without a model.
 
     PATHS are test files, specs or folders. The default is the working folder.
@@ -40,7 +42,7 @@ def command(paths: tuple[Path, ...], run_id: str | None) -> None:
     except SetupError as error:
         raise BadUse(f"{error}.") from None
     if run_id is not None:
-        _record(run_id, paths)
+        _record(run_id, paths, store)
         return
     tally: Counter[str] = Counter()
     for path in files.find_tests(paths or [Path()]):
@@ -98,8 +100,8 @@ def _say(line: str, lead: str = "") -> None:
     click.echo(lead + harmless(line))
 
 
-def _record(run_id: str, paths: tuple[Path, ...]) -> None:
-    run = read_run(run_id)
+def _record(run_id: str, paths: tuple[Path, ...], store: str | None) -> None:
+    run = read_run(run_id, store)
     named = [path for path in paths if not path.is_dir()]
     if paths[1:]:
         raise BadUse("--from-run takes one path at most: the run's spec.")

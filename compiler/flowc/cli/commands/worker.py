@@ -62,6 +62,9 @@ def command(
         from flowc_runtime.temporal.connecting import connect, task_queue
         from flowc_runtime.temporal.worker import work
 
-        setups = [Setup.check_spec(*pair) for pair in load_together(specs).items()]
+        setups = [
+            Setup.check_spec(path, loaded.workflow)
+            for path, loaded in load_together(specs).items()
+        ]
         log_runs()
         sys.exit(asyncio.run(serve()))

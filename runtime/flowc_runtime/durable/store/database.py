@@ -53,7 +53,7 @@ class RunBusy(StoreError):
 
 
 @contextmanager
-def explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path, remove_with: str = "") -> Iterator[None]:
     """Turns what the disk and SQLite raise into a `StoreError`."""
     try:
         yield
@@ -67,9 +67,10 @@ def explained(folder: Path) -> Iterator[None]:
                 "free space and the folder's permissions; what is recorded is kept"
             )
         else:
+            command = remove_with or f"flowc runs --delete {folder.name}"
             message = (
                 f"the record at {folder} is damaged ({cause}). Restore it from a "
-                f"copy, or remove it with `flowc runs --delete {folder.name}`"
+                f"copy, or remove it with `{command}`"
             )
         raise StoreError(message) from None
 

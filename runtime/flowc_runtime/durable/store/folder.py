@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from flowc_runtime.core.digests import digest_of
-from flowc_runtime.durable.info import RunInfo, TimedEvent
+from flowc_runtime.durable.info import STATUSES, RunInfo, RunStatus, TimedEvent
 from flowc_runtime.durable.recorder import restored
 from flowc_runtime.durable.records import Record, usage_of
 from flowc_runtime.durable.store.batch import ROW_ID, BatchFile, BatchRun, is_batch
@@ -22,8 +22,10 @@ from flowc_runtime.durable.store.batch_rows import (
     locked_batch,
     row_to_resume,
 )
+from flowc_runtime.durable.store.chat_folders import ChatFolders, ChatInfo
 from flowc_runtime.durable.store.database import (
     Database,
+    RunNotFound,
     StoreError,
     explained,
     is_locked,
@@ -37,14 +39,30 @@ _SAFE_ID = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?")
 class Store:
     """Many processes may share one. Nothing is written until a run starts."""
 
-    def __init__(self, folder: str | os.PathLike[str] = ".flowc") -> None:
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        """The default is that of the commands: `FLOWC_STORE`, or else `.flowc`."""
+        if folder is None:
+            folder = os.path.expanduser(os.environ.get("FLOWC_STORE") or ".flowc")
         self.folder = Path(folder).absolute()
 
-    def runs(self) -> list[RunInfo]:
-        """Every run, newest first."""
+    def runs(
+        self, *, status: RunStatus | None = None, workflow: str | None = None
+    ) -> list[RunInfo]:
+        """Newest first: every run, or those with this status or of this workflow."""
+        if status not in (None, *STATUSES):
+            raise StoreError(f"{status!r} is no status; they are {', '.join(STATUSES)}")
         with explained(self.folder):
             found = [self._listed(folder) for folder in self.folder.glob("runs/*/")]
-        return sorted(found, key=lambda run: run.started, reverse=True)
+        wanted = (run for run in found if run.matches(status, workflow))
+        return sorted(wanted, key=lambda run: run.started, reverse=True)
+
+    def chats(self) -> list[ChatInfo]:
+        """Every conversation, the latest to change first."""
+        return ChatFolders(self).all()
+
+    def delete_chat(self, chat_id: str) -> None:
+        """With the runs of its turns."""
+        ChatFolders(self).delete(chat_id)
 
     def info(self, run_id: str) -> RunInfo:
         running = is_locked(self._holding(run_id))
@@ -92,6 +110,7 @@ class Store:
         if row := ROW_ID.fullmatch(run_id):
             raise StoreError(f"{run_id} is one row; delete all of {row['batch']}")
         folder = self._existing(run_id)
+        ChatFolders(self).catch_up(self._listed(folder))
         with closing(lock(folder)), explained(folder):
             shutil.rmtree(folder)
 
@@ -100,7 +119,7 @@ class Store:
         """Locks a new run, for this process to drive."""
         folder = self._folder_of(run_id)
         with explained(self.folder):
-            self._make_room(folder)
+            self.make_room(folder)
             try:
                 folder.mkdir(0o700)
             except FileExistsError:
@@ -122,7 +141,7 @@ class Store:
         """Locks the batch of this name, and makes it if it is new."""
         folder = self._folder_of(f"{kind}-{digest_of(*name)[:8]}")
         with explained(self.folder):
-            self._make_room(folder)
+            self.make_room(folder)
             folder.mkdir(0o700, exist_ok=True)
         with locked_batch(folder, create=True) as file:
             yield file
@@ -138,11 +157,11 @@ class Store:
             database.verify()
             yield database
 
-    def _make_room(self, folder: Path) -> None:
+    def make_room(self, folder: Path) -> None:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         # A folder that holds other things too must not be hidden from git.
         folder.parent.mkdir(0o700, exist_ok=True)
-        alone = set(os.listdir(self.folder)) <= {"runs", ".gitignore"}
+        alone = set(os.listdir(self.folder)) <= {"runs", "chats", ".gitignore"}
         ignore = (self.folder if alone else folder.parent) / ".gitignore"
         if not ignore.exists() or not ignore.stat().st_size:
             ignore.touch(0o600)
@@ -186,7 +205,7 @@ class Store:
         with explained(self.folder):
             if folder.is_dir():
                 return folder
-        raise StoreError(
+        raise RunNotFound(
             f"there is no run {run_id} in {self.folder}. `flowc runs` lists the runs "
             "started in this folder; demos are not recorded, and a run on Temporal "
             "is resumed with --temporal"

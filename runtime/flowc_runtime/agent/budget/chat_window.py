@@ -1,0 +1,49 @@
+"""A window whose history may begin with the earlier turns of a conversation."""
+
+from __future__ import annotations
+
+from flowc_runtime.agent.budget.window import Window
+from flowc_runtime.core.effects import Message
+from flowc_runtime.core.history import BEFORE_TASK, Entry
+
+_LEFT_OUT = Entry(Message("user", "[Earlier messages omitted]"), order=(BEFORE_TASK,))
+
+
+class ChatWindow(Window):
+    """It summarises those turns apart, so that the next turn can go on from there."""
+
+    earlier_summary: Entry | None = None
+    """The latest that it made of them, and of nothing else."""
+
+    def hide_from(self, agent: str) -> None:
+        """Hides what only another agent may see."""
+        for entry in self.history.entries:
+            if entry.owner not in ("", agent):
+                self._shortened[entry] = Entry()
+
+    @property
+    def rounds(self) -> list[Entry]:
+        """Those of the agent's own that are still shown."""
+        return [self._shortened.get(entry, entry) for entry in self._rounds]
+
+    def _laid_out(self) -> list[Entry]:
+        entries, summary = super()._laid_out(), self._summary
+        if summary.precedes_task:
+            entries = [summary, *(entry for entry in entries if entry is not summary)]
+        first = next(entry.messages[0] for entry in entries if entry.messages)
+        return entries if first.role == "user" else [_LEFT_OUT, *entries]
+
+    async def _extend_summary(self, gone: list[Entry], reserve: int) -> None:
+        before = self._summary
+        # Every agent reads the summary, so what is for one alone stays out of it.
+        earlier = [entry for entry in gone if entry.precedes_task and not entry.owner]
+        await super()._extend_summary(earlier, reserve)
+        if self._summary is not before and (before.precedes_task or not before.messages):
+            self._summary.order = (BEFORE_TASK,)
+            self.earlier_summary = self._summary
+        await super()._extend_summary([e for e in gone if not e.precedes_task], reserve)
+
+    def _pass_on(self, gone: list[Entry]) -> None:
+        super()._pass_on(gone)
+        if self._budget.strategy == "truncate":
+            self.earlier_summary = self._summary

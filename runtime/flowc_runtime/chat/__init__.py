@@ -1,0 +1,1 @@
+"""Conversations, in which each turn is a run."""
