@@ -8,9 +8,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Generic, Literal, TypeVar, cast
 
 from flowc_runtime import events
+from flowc_runtime.agent.budget.chat_window import ChatWindow
 from flowc_runtime.agent.budget.pages import Pages, read_more_tool
 from flowc_runtime.agent.budget.summaries import NoRoom
-from flowc_runtime.agent.budget.chat_window import ChatWindow
 from flowc_runtime.agent.kept_history import KeptHistory, names_in
 from flowc_runtime.agent.model_calls import Caller, Layout, SummaryNotRecorded
 from flowc_runtime.agent.tool_calls import (

@@ -118,7 +118,7 @@ def test_a_functions_own_events_are_replayed(project):
     assert calls == ["x"]
 
 
-def test_a_chat_whose_history_would_be_lost_is_not_recorded(project):
-    history = [{"role": "user", "content": "earlier"}]
+def test_a_run_of_one_member_is_not_recorded(project):
+    member = HELLO.as_agent().member(HELLO.steps[0].name)
     with pytest.raises(SetupError, match="leave out `store`"):
-        asyncio.run(HELLO.as_agent().run("now", history, store=Store()))
+        asyncio.run(member.run("now", store=Store()))

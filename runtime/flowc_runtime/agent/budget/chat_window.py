@@ -38,7 +38,9 @@ class ChatWindow(Window):
         # Every agent reads the summary, so what is for one alone stays out of it.
         earlier = [entry for entry in gone if entry.precedes_task and not entry.owner]
         await super()._extend_summary(earlier, reserve)
-        if self._summary is not before and (before.precedes_task or not before.messages):
+        if self._summary is not before and (
+            before.precedes_task or not before.messages
+        ):
             self._summary.order = (BEFORE_TASK,)
             self.earlier_summary = self._summary
         await super()._extend_summary([e for e in gone if not e.precedes_task], reserve)

@@ -170,7 +170,8 @@ class ChatFile:
             "WHERE number > ? AND number <= ? ORDER BY number"
         )
         with self._explained():
-            return [unpack(*row) for row in self._sql.execute(query, (after, last))]
+            rows = self._sql.execute(query, (after, last)).fetchall()
+            return [unpack(*row) for row in rows]
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

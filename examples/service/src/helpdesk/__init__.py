@@ -1,0 +1,1 @@
+"""A shop's help desk, as a web service for several tenants."""
