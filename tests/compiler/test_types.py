@@ -241,3 +241,22 @@ def test_a_vote_counts_equal_amounts_as_one():
         workflow_of(spec)
     )
     assert (result.status, plain(result.output)) == ("completed", {"sum": "10.50"})
+
+
+@pytest.mark.parametrize("written", [None, "2027-01-31"])
+@pytest.mark.parametrize("name", ["A", "previous", "steps['A']"])
+def test_a_step_that_may_be_null_is_passed_on_whole(name, written):
+    assert answer("date?", {"value": written}, f"{{{{ {name} }}}}") == written
+    in_text = one_agent("date?", f"on {{{{ {name} }}}}")
+    assert [problem.code for problem in checked(in_text)[1]] == ["maybe-undefined"]
+
+
+def test_a_type_or_field_keeps_a_name_that_the_module_imports():
+    named = {
+        "Question": {"properties": {"date": "date?", "kind": {"enum": ["a"]}}},
+        "Literal": "Question",
+    }
+    spec = {"workflowType": "Sequential", "types": named, "task": "t"}
+    module = imported(code_of(spec | {"steps": [{"name": "A", "ask": "?"}]}))
+    asked = module.Literal(date=date(2027, 1, 31), kind="a")
+    assert type(asked) is module.Question and asked.date.year == 2027

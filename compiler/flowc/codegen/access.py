@@ -146,11 +146,14 @@ class AccessWriter(ABC):
             "as_variant", code, Code(self._classes.annotation(type_))
         )
 
-    def _is_variant(self, test: IsVariant) -> Code:
+    def _is_variant(self, test: IsVariant, *others: IsVariant) -> Code:
+        """`others` test the same value, and any one of them may hold."""
         value = test.value.value if isinstance(test.value, Narrowed) else test.value
         code = self._name(value) if isinstance(value, Name) else self.value(value)
-        variant = Code(self._classes.annotation(test.variant))
-        return self._library.call("isinstance", code, variant)
+        either = types.union(one.variant for one in (test, *others))
+        return self._library.call(
+            "isinstance", code, Code(self._classes.annotation(either))
+        )
 
     def _key(self, access: Access) -> Code:
         match access:

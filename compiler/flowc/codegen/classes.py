@@ -91,6 +91,8 @@ class Classes:
         self._type_names: set[str] = set()
         self._aliases: dict[int, str] = {}
         """The named types that are no class, by identity: `string` may have two names."""
+        self._other_names: dict[tuple[Spec, str], str] = {}
+        """Those that a spec gives to a class that has a name already."""
         self.written: dict[Record | ByName | str, Class] = {}
         """In an order in which each comes after those that it uses."""
         self.prefix = ""
@@ -107,6 +109,8 @@ class Classes:
                 if isinstance(type_, Record):
                     if type_.name == name and type_ not in self._named:
                         self._named[type_] = self._claim(name, spec)
+                    elif type_.name != name and name in spec.own_types:
+                        self._other_names[spec, name] = self._claim(name, spec)
                 elif id(type_) not in self._aliases:
                     self._aliases[id(type_)] = self._claim(name, spec)
 
@@ -122,10 +126,8 @@ class Classes:
 
     def write_named(self, spec: Spec, name: str) -> None:
         """Callers may import it, even if no step uses it."""
-        type_ = spec.types[name]
-        written = self.annotation(type_)
-        if isinstance(type_, Record) and type_.name != name:
-            alias = self._claim(name, spec)
+        written = self.annotation(spec.types[name])
+        if alias := self._other_names.get((spec, name)):
             self.written[alias] = Class(alias, written, is_alias=True)
 
     def name(self, type_: Record | ByName) -> str:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import assert_never
+from typing import assert_never, cast
 
 from flowc.codegen.access import AccessWriter, Choosing
 from flowc.codegen.code import (
@@ -60,6 +60,7 @@ from flowc.ir.imports import Import
 from flowc.ir.operations import OPPOSITE, const, constants_tested
 from flowc.ir.scalars import DATE, DATETIME, DECIMAL, INTEGER, STRING, Scalar
 from flowc.ir.types import Enum, ListOf, Nothing, Record, Type, Union
+from flowc.ir.variants import unnarrowed
 
 _MOST_TERMS = 12
 """Python nests a long sum too deeply to compile it."""
@@ -83,6 +84,8 @@ class ExpressionWriter(AccessWriter):
             case Attribute() | Index() | EndItem():
                 return self._reach(expr)
             case OrNull(value):
+                if isinstance(value, Name):
+                    return self._name(value)
                 assert isinstance(value, Access)
                 return self._or_null(value)
             case Compare():
@@ -235,11 +238,15 @@ class ExpressionWriter(AccessWriter):
         precedence = Precedence.AND if expr.op == "and" else Precedence.OR
         terms = []
         with self._frame.scope():
-            for term in expr.terms:
-                code = self.value(term)
+            for term, *more in _grouped(expr):
+                if isinstance(term, IsVariant):
+                    code = self._is_variant(term, *cast(list[IsVariant], more))
+                else:
+                    code = self.value(term)
                 is_alike = code.precedence == precedence
                 terms.append(code.source if is_alike else code.at(Precedence.NOT))
-                self._frame.assume(term, expr.op == "and")
+                for one in (term, *more):
+                    self._frame.assume(one, expr.op == "and")
         return Code(f" {expr.op} ".join(terms), precedence)
 
     def _conditional(self, expr: Conditional) -> Code:
@@ -332,6 +339,16 @@ class ExpressionWriter(AccessWriter):
         if isinstance(python := expr.filter.python, Import):
             return self._library.call(python.name, value, *arguments)
         return call(f"{value.at()}.{python}", *arguments)
+
+
+def _grouped(expr: Logical) -> Iterator[list[Expr]]:
+    """Its terms, with `x is A or x is B` together, as that is one `isinstance`."""
+
+    def subject(term: Expr) -> object:
+        is_test = expr.op == "or" and isinstance(term, IsVariant)
+        return unnarrowed(term.operands[0]) if is_test else object()
+
+    return (list(terms) for _, terms in groupby(expr.terms, subject))
 
 
 def _is_plain(expr: Expr) -> bool:

@@ -49,9 +49,9 @@ class _JsonWriter(ExpressionWriter):
     def _as_variant(self, type_: Type, code: Code) -> Code:
         return code
 
-    def _is_variant(self, test: IsVariant) -> Code:
-        keys = call("sorted", self.value(test.value))
-        return comparison(keys, "==", literal(sorted(test.variant.fields)))
+    def _is_variant(self, test: IsVariant, *others: IsVariant) -> Code:
+        keys = [sorted(one.variant.fields) for one in (test, *others)]
+        return comparison(call("sorted", self.value(test.value)), "in", literal(keys))
 
     def _attribute(self, access: Attribute) -> None:
         return None

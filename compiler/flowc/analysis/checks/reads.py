@@ -68,7 +68,8 @@ def _doubt(read: Read, at: StepRef, paths: Paths, after: bool, here: str) -> str
     if not known.has_run():
         return f"{name} may not have run when {here}"
     if known.has_ended(failing=read.of_error):
-        return f"{name} may be null" * (step.may_be_null and not read.of_error)
+        is_safe = read.of_error or read.takes_null or not step.may_be_null
+        return "" if is_safe else f"{name} may be null"
     if read.of_error:
         return f"{name} may not have failed when {here}"
     if step.has_error_route:

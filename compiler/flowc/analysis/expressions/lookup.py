@@ -188,6 +188,16 @@ class Lookup:
     def is_defined(self, value: Expr) -> bool:
         return bool(self.defined) and unnarrowed(value) in self.defined
 
+    def passes_null(self, found: Expr) -> bool:
+        """For what has just been read, to be passed on whole: whether it may be null."""
+        if self.is_defined(found) or isinstance(self.narrowed(found), Narrowed):
+            return False
+        if isinstance(found, StepValue) and found.step.may_be_null:
+            reads = self._scope.reads
+            reads[-1] = replace(reads[-1], takes_null=True)
+            return True
+        return may_be_null(found)
+
     def narrowed(self, value: Expr) -> Expr:
         return narrowed(value, self.defined)
 

@@ -27,6 +27,8 @@ class Read:
     """The conditions that hold wherever it is worked out."""
     of_error: bool = False
     """For `errors.Step`."""
+    takes_null: bool = False
+    """The value is passed on whole, so it may be null, but must be there."""
 
 
 @dataclass

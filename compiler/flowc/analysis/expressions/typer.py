@@ -37,7 +37,7 @@ from flowc.ir.expressions import (
     OrNull,
 )
 from flowc.ir.filters import FILTERS
-from flowc.ir.operations import const, list_literal, may_be_null, negation, text
+from flowc.ir.operations import const, list_literal, negation, text
 from flowc.ir.scalars import BOOLEAN, NUMBER
 from flowc.syntax.jinja_parser import Parsed
 
@@ -101,10 +101,10 @@ class Typer:
         return self._lookup.narrowed(found)
 
     def _or_null(self, node: nodes.Node) -> Expr:
-        if not isinstance(node, nodes.Getattr | nodes.Getitem):
+        if not isinstance(node, nodes.Name | nodes.Getattr | nodes.Getitem):
             return self.expression(node)
         found = self._bounded(node, self._expression(node, guarded=False))
-        if may_be_null(found) and not self._lookup.is_defined(found):
+        if self._lookup.passes_null(found):
             return OrNull(found, types.nullable(found.type))
         return self._lookup.narrowed(found)
 
@@ -185,6 +185,8 @@ class Typer:
             case nodes.Test(name=name, args=[], kwargs=[]) if not name[0].islower():
                 value = typed(node.node)
                 variant = self._lookup.variant(value, name, self._parsed.span(node))
+                if variant and variant not in types.members(value.type):
+                    return const(False)
                 return IsVariant(value, variant) if variant else INVALID
             case nodes.Filter(node=nodes.Expr()):
                 return self._filter(node, guarded)
