@@ -12,9 +12,10 @@ from flowc.analysis.checks import connections
 from flowc.analysis.resolve.imports import BUILT_IN_PLUGINS
 from flowc.codegen import module
 from flowc.codegen.library import LIBRARY
+from flowc.ir import scalar_text
 from flowc.project.loading import require
 from flowc_runtime import plugins
-from flowc_runtime.definitions import interface
+from flowc_runtime.definitions import exact, interface
 from flowc_runtime.demo import sample
 from flowc_runtime.environment import variables
 from support.compiling import code_of, imported, workflow_of
@@ -85,6 +86,11 @@ def test_the_runtime_has_the_interface_that_modules_are_written_for():
 def test_the_checks_know_the_runtimes_plugins_and_variables():
     assert set(BUILT_IN_PLUGINS) <= set(plugins.__all__)
     assert connections.VARIABLE == variables.VARIABLE
+
+
+@pytest.mark.parametrize("name", ["MAX_DIGITS", "DATETIME_FORM", "DECIMAL_FORM"])
+def test_both_sides_read_dates_and_decimals_alike(name):
+    assert getattr(scalar_text, name) == getattr(exact, name)
 
 
 def test_a_module_for_another_interface_says_what_to_do():

@@ -78,10 +78,10 @@ def test_replies_that_were_no_answer_or_were_superseded_count(project):
     assert project.flowc("resume", "r", "--json").json["usage"]["costUsd"] == 0.2
 
 
-def broken_off():
+def broken_off(**error):
     counts = {"prompt_tokens": 20, "completion_tokens": 10}
     piece = {"choices": [{"delta": {"content": "so far"}}], "usage": counts}
-    return stream_of(piece, {"error": {"message": "the GPU fell over"}})
+    return stream_of(piece, {"error": {"message": "the GPU fell over", **error}})
 
 
 def test_a_stream_that_broke_off_counts_in_every_later_attempt(project, monkeypatch):
@@ -108,6 +108,39 @@ def test_only_a_try_that_the_model_began_on_counts(project, monkeypatch, first, 
     monkeypatch.setattr("flowc_runtime.providers.retries.FIRST_WAIT", 0)
     project.model.script = in_turn(first, "ok")
     assert usage(project, priced())["modelCalls"] == calls
+
+
+@pytest.mark.parametrize(
+    "limits", [{"maxModelCalls": 3}, {"maxTotalTokens": 95}, {"maxCostUsd": 0.125}]
+)
+def test_limits_hold_between_the_tries_of_a_call(project, monkeypatch, limits):
+    monkeypatch.setattr("flowc_runtime.providers.retries.FIRST_WAIT", 0)
+    project.model.script = in_turn(*[broken_off(code="overloaded")] * 5, "ok")
+    spec = priced([agent("A", retries=1)], limits=limits)
+    stopped = project.run(spec, "--json", "--run-id", "r", code=1).json
+    assert stopped["error"].startswith(f"limits.{next(iter(limits))}")
+    assert stopped["usage"]["costUsd"] == 0.12 and len(project.model.requests) == 3
+    project.write("job.yaml", spec | {"limits": {"maxModelCalls": 6}})
+    assert project.flowc("resume", "r", "--json").json["usage"]["costUsd"] == 0.24
+
+
+def test_a_sub_workflows_limit_holds_between_tries_too(project, monkeypatch):
+    monkeypatch.setattr("flowc_runtime.providers.retries.FIRST_WAIT", 0)
+    project.model.script = in_turn(*[broken_off(code="overloaded")] * 2, Fail(400), "b")
+    project.write("inner.yaml", priced(limits={"maxModelCalls": 2}))
+    steps = [{"name": "Inner", "workflow": "inner.yaml", "continueOnError": True}]
+    spec = priced("B", "Inner>B", steps=steps, start="Inner")
+    project.run(spec, "--run-id", "r", code=1)
+    done = project.flowc("resume", "r", "--json").json
+    assert "maxModelCalls (2)" in done["warnings"][0]
+    assert project.speakers == ["A", "A", "B", "B"]
+
+
+def test_a_call_that_cost_nothing_uses_up_no_limit(project):
+    project.model.script = lambda r: "ok" if r.body["model"] == "m" else Fail(404)
+    agents = [agent(name, modelId="gone", fallbackModels=["m"]) for name in "AB"]
+    spec = priced(agents, "A>B", limits={"maxModelCalls": 2})
+    assert usage(project, spec)["modelCalls"] == 2
 
 
 def test_a_lost_reply_counts_once_with_a_fallback(project):

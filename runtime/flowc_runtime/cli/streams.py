@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import signal
@@ -16,6 +17,7 @@ from flowc_runtime.core.errors import FlowError, SetupError
 
 CANCELLED = 130
 
+_NO_LOG = logging.NullHandler()
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -59,6 +61,9 @@ def print_result(stdout: TextIO, text: str) -> None:
 def console_session(*, env: bool = True) -> Iterator[TextIO]:
     """Gives the stream for the result; all else that is printed goes to stderr."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Without a handler, the MCP SDK's tracebacks would be printed amid a run's progress.
+    for name in ("mcp", "client"):
+        logging.getLogger(name).addHandler(_NO_LOG)
     try:
         if env:
             load_env()

@@ -7,7 +7,7 @@ and replay each implement or wrap `Effects`.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypedDict, TypeVar
 
@@ -135,6 +135,10 @@ class ModelCall(Effect[Reply]):
     """Another model is tried if it fails, so it waits out no rate limit or outage."""
     lost_replies: list[Usage] = field(default_factory=list, compare=False)
     """Handlers add each that was paid for but broke off, or came as the call was cancelled."""
+    retry_checks: list[Callable[[], str | None]] = field(
+        default_factory=list, compare=False, repr=False
+    )
+    """Asked before a lost reply is paid for again. Each gives the limit that forbids it."""
     sent: list[SentRequest] = field(default_factory=list, compare=False, repr=False)
     """The provider leaves its last request here, for the run's record to take."""
 

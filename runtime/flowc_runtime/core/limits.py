@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from flowc_runtime.core.digests import Identity, digest, digest_of
 from flowc_runtime.core.effects import Effects, ModelCall, Reply
-from flowc_runtime.core.errors import LimitReached
+from flowc_runtime.core.errors import EffectFailed, LimitReached
 from flowc_runtime.core.estimates import Amount, InputEstimate
 from flowc_runtime.core.journal import Decision, Journal
 from flowc_runtime.core.keys import StepKey
@@ -33,7 +33,7 @@ class Meter(ABC):
         self._limits, self._journal = limits, journal
         self.usage, self._spent = Usage(), Amount()
         self._calls = 0
-        """Begun, whether or not they have ended."""
+        """Begun, less those that failed without a reply to pay for."""
         self._bounds_input = bool(limits.max_total_tokens or limits.max_cost_usd)
         self._in_flight: dict[InputEstimate, Amount] = {}
         self._reserved = Amount()
@@ -66,20 +66,48 @@ class Meter(ABC):
     ) -> Reply:
         """Has the call made, or replayed."""
 
+    @abstractmethod
+    def _refused_retry(self, call: ModelCall, reason: str) -> None:
+        """The call has failed, since this meter allowed it no further try."""
+
     async def _charge(
         self, call: ModelCall, recorded: bool, estimate: InputEstimate
     ) -> Reply:
         """For a call that has been admitted."""
-        has_reply = False
+        tries, charged, has_reply, refusal = 1, 0, False, None
+
+        def charge_lost_replies() -> None:
+            nonlocal charged
+            for usage in call.lost_replies[charged:]:
+                self._add(usage)
+            charged = len(call.lost_replies)
+
+        def check_retry() -> str | None:
+            nonlocal tries, refusal
+            charge_lost_replies()
+            refusal = self._used_up(call)
+            if self._bounds_input and not refusal:
+                refusal = self._passed(self._spent, estimate.counted, call)
+            if not refusal:
+                tries, self._calls = tries + 1, self._calls + 1
+            return refusal
+
+        call.retry_checks.append(check_retry)
         try:
             reply = await self._pass_on(call, recorded, estimate)
             has_reply = True
             self._add(reply.usage)
             return reply
+        except EffectFailed:
+            if tries > len(call.lost_replies):  # The last try cost nothing.
+                tries, self._calls = tries - 1, self._calls - 1
+            if refusal:
+                self._refused_retry(call, refusal)
+            raise
         finally:
-            for usage in call.lost_replies:
-                self._add(usage)
-            self._calls += max(0, len(call.lost_replies) + has_reply - 1)
+            call.retry_checks.remove(check_retry)
+            charge_lost_replies()
+            self._calls += max(0, charged + has_reply - tries)
             if (reserved := self._in_flight.pop(estimate, None)) is not None:
                 self._reserved = self._reserved.plus(reserved, -1)
                 self._call_ended.set()
@@ -176,6 +204,9 @@ class RunMeter(Meter):
     ) -> Reply:
         return await self._effects.perform(call)
 
+    def _refused_retry(self, call: ModelCall, reason: str) -> None:
+        raise OverLimit(self, reason, (call.key,))
+
 
 class SubworkflowMeter(Meter):
     """Counts one visit's calls, replayed or new, and charges the outer meter too.
@@ -237,6 +268,9 @@ class SubworkflowMeter(Meter):
         self, call: ModelCall, recorded: bool, estimate: InputEstimate
     ) -> Reply:
         return await self._outer.call(call, recorded, estimate)
+
+    def _refused_retry(self, call: ModelCall, reason: str) -> None:
+        """The call's own failure stands, since that is what a replay will find."""
 
     def _decision(self, when: str, call: ModelCall) -> Decision:
         """It holds for the same call under the same limits."""

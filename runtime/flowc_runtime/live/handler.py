@@ -109,7 +109,6 @@ class LiveEffects:
             emit=self._emit,
             mask=setup.secrets.mask,
         )
-        policy = RetryPolicy(located.workflow.retry_attempts, self._ceiling(call.path))
         client = self._connections.client(endpoint, setup)
         limiter = self._connections.limiter(endpoint, model, setup)
 
@@ -122,6 +121,12 @@ class LiveEffects:
                 reply, cost_usd=price.cost(*tokens, reply.cache_write_tokens)
             )
 
+        def on_lost_reply(reply: effects.Reply) -> str | None:
+            call.lost_replies.append(priced(reply).usage)
+            return next(filter(None, (check() for check in call.retry_checks)), None)
+
+        retries = located.workflow.retry_attempts
+        policy = RetryPolicy(retries, self._ceiling(call.path), on_lost_reply)
         try:
             return priced(await complete(client, limiter, request, policy))
         finally:

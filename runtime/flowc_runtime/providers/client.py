@@ -49,7 +49,7 @@ class ModelClient:
         self._http = httpx2.AsyncClient(transport=Transport(endpoint), trust_env=False)
         self._sdk = APIS[endpoint.api].connect(endpoint, self._http)
         self._truncation = TruncationCheck(self._fetch_json)
-        hosted = endpoint.address.url.startswith("https:")
+        self._is_hosted = hosted = endpoint.address.url.startswith("https:")
         self._silence = HOSTED_SILENCE_SECONDS if hosted else LOCAL_SILENCE_SECONDS
 
     async def close(self) -> None:
@@ -82,6 +82,8 @@ class ModelClient:
                     async with aclosing(await self._sdk.send(url, content)) as response:
                         headers = dict(response.headers.multi_items())
                         accepted = response.is_success
+                        # Over HTTPS, not even an error can come from the wrong server.
+                        self.has_answered |= self._is_hosted
                         await self._read(response, parser, deadline)
             except CONNECTION_ERRORS as error:
                 if deadline.expired() and not parser.ended:
@@ -90,6 +92,7 @@ class ModelClient:
                     raise from_connection(error, request) from None
             if not parser.ended:
                 parser.was_cut = accepted
+                self.has_answered |= accepted
                 cut = f"the answer from {endpoint.address.url} was cut off on the way"
                 raise ProviderError(cut, "broken reply")
             reply = parser.reply(_size(request, content))

@@ -34,7 +34,7 @@ _FEATURES: tuple[tuple[Feature, tuple[str, ...], str], ...] = (
     ("stream options", ("stream_options",), "stream_options"),
     ("stream", ("stream",), r"\bstream(ing)?\b"),
     ("tool choice", ("tool_choice",), r"tool.?choice"),
-    ("cache marks", ("system", "tools"), "cache_control"),
+    ("cache marks", ("messages",), "cache_control"),
     (
         "response format",
         ("response_format", "text", "output_config"),
@@ -66,14 +66,15 @@ def lasting(adjustments: Adjustments) -> Adjustments:
     return replace(adjustments, refused=adjustments.refused - passing)
 
 
-def warnings(request: Request) -> tuple[str, ...]:
+def warnings(request: Request, body: Body) -> tuple[str, ...]:
     """Each of the agent's settings that the request went without."""
     if request.call.purpose != "answer":
         return ()
-    return tuple(f"{request.step}: {request.model} {loss}" for loss in _losses(request))
+    losses = _losses(request, body)
+    return tuple(f"{request.step}: {request.model} {loss}" for loss in losses)
 
 
-def _losses(request: Request) -> Iterator[str]:
+def _losses(request: Request, body: Body) -> Iterator[str]:
     for file in request.withheld_files:
         yield f"cannot take {file.name} ({file.media_type}) from a tool, so it ran without"
     if request.temperature != request.call.temperature:
@@ -89,6 +90,13 @@ def _losses(request: Request) -> Iterator[str]:
             )
         else:
             yield f"does not take the thinking level {wanted}, so it ran at {effort}"
+    budget = request.call.thinking_tokens or 0
+    match body.get("thinking"):
+        case {"budget_tokens": int(sent)} if sent < budget:
+            yield (
+                f"must think within its limit on output ({body['max_tokens']}), so it "
+                f"ran with a thinking budget of {sent} and not {budget}"
+            )
     if not request.allows("code container"):
         yield "lost the files and variables of its code, as their container had expired"
 

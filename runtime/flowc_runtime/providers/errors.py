@@ -17,7 +17,8 @@ Kind = Literal["rate limit", "busy", "outage", "broken reply", "no such API", "f
 
 _LONGEST_QUOTE = 400
 _OVERFLOW = re.compile(
-    r"context.(length|size|window)|prompt is too long|too many (input )?tokens"
+    r"context.(length|size|window)|prompt is too long"
+    r"|too many (input )?tokens(?!, please wait| per )"  # Those two are rate limits.
 )
 _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|(unknown|invalid|no such) model"
@@ -27,13 +28,14 @@ _NO_CREDIT = re.compile(
     r"insufficient.(quota|balance|credit)|credit balance|exceeded_current_quota"
 )
 NO_FILES = re.compile(
-    r"image|vision|multi.?modal|mmproj|\bpdf|document|content.{0,12}type|input_file"
+    r"image|(?<![a-z])vision|multi.?modal|mmproj|\bpdf|document(?!ation)"
+    r"|content.{0,12}type|input_file"
 )
 """In a refusal of a request that holds an image or a PDF."""
 _FILTERED = re.compile(r"content_filter|_policy")
 # The status that an error's code or type stands for, where it comes without one.
 _STATUS_OF_CODE = (
-    (r"rate_limit|too_many_requests|no_capacity|resource_exhausted", 429),
+    (r"rate_limit|too_many_requests|no_capacity|resource_exhausted|throttl", 429),
     (r"overloaded|unavailable", 503),
     (r"authentication|permission", 401),
     (r"billing", 402),
@@ -178,7 +180,7 @@ def _classify(
     if status >= 500 or status == 408:
         kind: Kind = "busy" if status in (503, 529) else "outage"
         return ProviderError(f"{url} failed ({said})", kind, wait=wait)
-    if not status:
+    if status in (0, 409):  # Both makers' SDKs try again after a conflict.
         return ProviderError(f"{url} failed ({said})", "broken reply")
     if _NO_MODEL.search(cause):
         return ProviderError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -26,6 +27,8 @@ FIRST_WAIT = 0.5
 LONGEST_BACKOFF = 30.0
 LONGEST_OUTAGE_BACKOFF = 8.0
 LONGEST_WAIT_BEFORE_FALLBACK = 3.0
+# While other calls succeed, one that is too large for the limit would wait for ever.
+MOST_REFUSALS, LONGEST_REFUSED_SECONDS = 20, 1800.0
 
 _GAVE_UP = f"No call has succeeded in {PATIENCE_SECONDS / 60:g} minutes"
 
@@ -35,6 +38,8 @@ class RetryPolicy:
     retries: int | None = None
     """The spec's own `retryAttempts`."""
     requests_per_minute: float | None = None
+    on_lost_reply: Callable[[Reply], str | None] = lambda reply: None
+    """Takes a try that was paid for in vain. Gives the limit that forbids another."""
 
 
 async def complete(
@@ -64,14 +69,12 @@ class _Attempts:
         self._request, self._policy = request, policy
         self._failures = self._retries_used = 0
         self._outage_began: float | None = None
+        self._first_refused: float | None = None
         self._waits_for: str | None = None
 
     async def run(self) -> Reply:
-        request, call, known = (
-            self._request,
-            self._request.call,
-            self._client.adjustments,
-        )
+        request, known = self._request, self._client.adjustments
+        call = request.call
         # A model that cannot stop thinking may still take a level, so each is its own.
         kind = request.model, call.thinking, call.thinking_tokens, bool(call.tools)
         request.adjustments = known.get(kind, request.adjustments)
@@ -88,6 +91,7 @@ class _Attempts:
                 if error.may_pass:
                     wait = self._wait_after(error, permit)
                 elif adjusted := compatibility.adjust(request, body, error):
+                    self._check_limits(error)
                     request.adjustments = adjusted
                     continue
                 else:
@@ -95,10 +99,10 @@ class _Attempts:
             finally:
                 self._limiter.release(permit)
             await asyncio.sleep(wait)
-        if not (request.adjustments or request.withheld_files):
+        if not (request.adjustments or request.withheld_files or call.thinking_tokens):
             return reply
         known[kind] = compatibility.lasting(request.adjustments)
-        return replace(reply, warnings=compatibility.warnings(request))
+        return replace(reply, warnings=compatibility.warnings(request, body))
 
     async def _turn(self) -> Permit:
         request = self._request
@@ -139,6 +143,7 @@ class _Attempts:
         waits_out = not has_fallback and self._waits_out(error)
         if not waits_out:
             self._use_retry(error)
+        self._check_limits(error)
         if error.kind == "rate limit":
             # The limiter holds the pause, for this call and for all others.
             shown, wait = error.wait or round(limiter.pause, 2), 0.0
@@ -154,15 +159,23 @@ class _Attempts:
             self._report_wait("outage")
         return wait
 
+    def _check_limits(self, error: ProviderError) -> None:
+        lost = self._request.lost
+        if lost and (limit := self._policy.on_lost_reply(lost.pop())):
+            raise ProviderError(f"{error}. It is not tried again, since {limit}")
+
     def _waits_out(self, error: ProviderError) -> bool:
         if error.kind == "broken reply" or self._limiter.has_given_up:
             return False
+        now = asyncio.get_running_loop().time()
         if error.kind == "rate limit":
-            return True
+            if self._first_refused is None:
+                self._first_refused = now
+            is_recent = now - self._first_refused < LONGEST_REFUSED_SECONDS
+            return is_recent or self._failures < MOST_REFUSALS
         if self._policy.retries is not None or not self._client.has_answered:
             return False
         # The fault may be this request's own, while others succeed.
-        now = asyncio.get_running_loop().time()
         if self._outage_began is None:
             self._outage_began = now
         return now - self._outage_began < PATIENCE_SECONDS

@@ -145,6 +145,12 @@ def test_thinking_settings(server, claude, settings, thinking):
     [
         ({"thinking_budget_tokens": 20000}, "adaptive", "high", None),
         ({"enable_thinking": True}, "enabled", None, None),
+        (
+            {"thinking_budget_tokens": 9000, "max_output_tokens": 6000},
+            "enabled",
+            None,
+            "budget of 3000 and not 9000",
+        ),
         ({"enable_thinking": False}, "adaptive", "low", "ran at low"),
         ({"enable_thinking": True}, None, None, "takes no thinking"),
         ({"thinking_budget_tokens": 2000}, None, None, "takes no thinking"),

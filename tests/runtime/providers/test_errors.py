@@ -7,8 +7,9 @@ import pytest
 
 from flowc_runtime import Provider, StepFailed
 from flowc_runtime.providers.rate_limit_headers import quota_left, requested_wait
+from flowc_runtime.providers.transport import Transport
 from support.live_runs import of_type, replying
-from support.model_server import Fail, Raw, stream_of
+from support.model_server import Fail, Raw, Say, stream_of
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,7 @@ def with_wait(stream):
 
 SLOW_DOWN = {"code": "rate_limit_exceeded", "message": "Please try again in 10ms."}
 AZURE = {"type": "error", "error": {"type": "too_many_requests", "message": "Busy."}}
+BEDROCK = {"type": "throttlingException", "message": "Too many tokens, please wait."}
 GEMINI = [{"error": {"message": "Too fast.", "details": [{"retryDelay": "0.01s"}]}}]
 
 
@@ -63,6 +65,7 @@ GEMINI = [{"error": {"message": "Too fast.", "details": [{"retryDelay": "0.01s"}
     [
         ("chat", stream_of({"error": SLOW_DOWN}), "try again in 10ms"),
         ("chat", Raw(json.dumps(GEMINI), status=429), "Too fast."),
+        ("chat", with_wait(stream_of({"error": BEDROCK})), "Too many tokens"),
         ("responses", stream_of(failed(SLOW_DOWN)), "try again in 10ms"),
         ("responses", with_wait(stream_of(failed(None), AZURE)), "Busy."),
         ("responses", with_wait(stream_of(failed(None))), ""),
@@ -101,3 +104,23 @@ def test_a_request_that_could_never_fit_the_limit_is_not_waited_for(server):
     huge = Fail(429, "Request too large for m on tokens per min (TPM): Limit 10")
     with pytest.raises(StepFailed, match="maxInputTokens"):
         replying(server, huge, "ok")
+
+
+def test_a_conflict_is_tried_again(server):
+    assert replying(server, Fail(409), "ok") == "ok"
+
+
+def test_a_server_that_goes_down_amid_its_first_answer_is_waited_for(server):
+    assert replying(server, Say("whole", cut=True), *[Fail(502)] * 4, "ok") == "ok"
+
+
+def test_an_outage_at_the_first_call_is_waited_out_over_https(server, monkeypatch):
+    send = Transport.handle_async_request
+
+    def without_tls(transport, request):
+        request.url = request.url.copy_with(scheme="http")
+        return send(transport, request)
+
+    monkeypatch.setattr(Transport, "handle_async_request", without_tls)
+    provider = Provider("p", base_url=server.url.replace("http:", "https:"))
+    assert replying(server, *[Fail(502)] * 4, "ok", provider=provider) == "ok"

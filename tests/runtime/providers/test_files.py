@@ -108,6 +108,19 @@ def test_a_model_without_eyes_goes_on_without_a_tools_image_and_warns(server):
     assert "cannot be shown to you" in server.requests[2].results[0]
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fail(500, "The provisioned revision is starting."),
+        Fail(400, "Unsupported parameter: temperature. See the documentation."),
+    ],
+)
+def test_a_tools_image_is_left_out_only_if_the_refusal_names_it(server, fault):
+    server.script = in_turn(LOOKS, fault, "seen")
+    run(plugins=[look], temperature=0.5)
+    assert server.requests[2].messages == server.requests[1].messages
+
+
 def test_an_attached_file_is_never_left_out(server):
     server.script = in_turn(Fail(500, "image input is not supported"))
     with pytest.raises(StepFailed, match="does not take scan.png"):

@@ -127,14 +127,16 @@ async def test_trouble_is_waited_out_for_five_minutes_in_all(kind):
     assert await provider.call() == "ok"
 
 
+@pytest.mark.parametrize("kind", ["outage", "rate limit"])
 @on_virtual_time
-async def test_a_request_that_always_fails_ends_though_others_succeed():
+async def test_a_request_that_always_fails_ends_though_others_succeed(kind):
     provider = await answered()
+    provider.latency = lambda: 30
     provider.fault = lambda: (
-        ProviderError("down", "outage") if asyncio.current_task() is bad else None
+        ProviderError("down", kind) if asyncio.current_task() is bad else None
     )
     bad = asyncio.create_task(provider.call())
-    await provider.fan_out(1000, parallel=1)
+    await provider.fan_out(70, parallel=1)
     assert bad.result().startswith("down. Tried")
 
 

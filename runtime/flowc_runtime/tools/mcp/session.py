@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -21,10 +20,6 @@ from flowc_runtime.tools.mcp.process import Child
 RESUBSCRIBE_SECONDS = 5
 FAREWELL_SECONDS = 3
 _LOG_LINES = 12
-
-# Without a handler, the SDK's tracebacks would be printed amid a run's progress.
-for _name in ("mcp", "client"):
-    logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
 class Session:
