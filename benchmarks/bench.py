@@ -87,8 +87,11 @@ class Bench:
             _, status, usage = os.wait4(process.pid, 0)
             wall = time.perf_counter() - began
         expect(status == 0, f"{command} failed\n{self._errors()}")
-        memory = usage.ru_maxrss * 1024
-        return {"result": output, "wall": wall, "memory": memory, "calls": self.calls()}
+        cost = {
+            "cpu": usage.ru_utime + usage.ru_stime,
+            "memory": usage.ru_maxrss * 1024,
+        }
+        return cost | {"result": output, "wall": wall, "calls": self.calls()}
 
     @contextmanager
     def _started(self, command):

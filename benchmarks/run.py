@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import against_peers
+import batches
 import environments
 import growth
 import long_loop
@@ -34,6 +35,7 @@ MEASURES = {
         growth.compiler,
         growth.runtime,
         growth.leaks,
+        batches.batches,
     )
 }
 
