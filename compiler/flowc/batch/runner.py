@@ -10,7 +10,7 @@ from flowc.rows.running import Ending, Job, ending, record
 from flowc.rows.spending import Account, CostReached, Spending
 from flowc.rows.spool import CheckedRow
 from flowc_runtime.api.execution import Execution
-from flowc_runtime.api.options import Options, ResumeOptions
+from flowc_runtime.api.options import ResumeOptions
 from flowc_runtime.api.resumption import Resumption
 from flowc_runtime.core.errors import FlowError, RunChanged
 from flowc_runtime.definitions.values import Record
@@ -89,7 +89,7 @@ class RowRunner:
 
 
 async def run_demo(job: Job, row: CheckedRow, connections: Connections) -> Ending:
-    options = job.options(row.given.task, connections) | Options(demo=True)
+    options = job.options(row.given.task, connections)
     inputs = job.inputs(row.given)
     return await ending(
         Execution(job.workflow, inputs, "demo", options, job.setup).run()

@@ -35,6 +35,9 @@ def row_options(command: F) -> F:
             metavar="USD",
             help="Stop before this command spends more.",
         ),
+        click.option(
+            "--demo", is_flag=True, help="Use sample answers; call and record nothing."
+        ),
         store_option,
         click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
     ]

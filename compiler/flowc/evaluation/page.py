@@ -6,7 +6,7 @@ import base64
 import hashlib
 import heapq
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -26,6 +26,7 @@ from flowc.project.loading import BadUse
 from flowc.project.visits import Trace, Visit
 from flowc.rows.data_files import Row
 from flowc.rows.progress import duration
+from flowc.rows.running import Job
 from flowc_runtime.durable.store.batch import BatchFile
 
 MARK = "<!doctype html>\n<!-- Written by flowc eval. -->"
@@ -39,7 +40,7 @@ class Source(NamedTuple):
     repeat: int
     total: int
     """How many rows the data has."""
-    store_option: str
+    job: Job
 
 
 class Shown(NamedTuple):
@@ -86,10 +87,9 @@ def write(
     source: Source,
     rows: Iterable[tuple[Row, RowSamples]],
     file: BatchFile,
-    mask: Callable[[str], str],
 ) -> None:
     # A model's reply may hold half of a surrogate pair, which UTF-8 cannot.
-    html = _page(source, rows, file, mask).encode(errors="replace").decode()
+    html = _page(source, rows, file).encode(errors="replace").decode()
     try:
         write_atomically(target.resolve(), html, private=True)
     except OSError as error:
@@ -100,7 +100,6 @@ def _page(
     source: Source,
     rows: Iterable[tuple[Row, RowSamples]],
     file: BatchFile,
-    mask: Callable[[str], str],
 ) -> str:
     summary, plan = source.summary, source.plan
     variants = list(summary.variants.values())
@@ -114,7 +113,7 @@ def _page(
         whole = (
             value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         )
-        return clipped(mask(whole), most)
+        return clipped(source.job.setup.secrets.mask(whole), most)
 
     def bars(score: str) -> charts.Axis:
         estimates = (variant.scores[score].estimate for variant in variants)
@@ -134,6 +133,7 @@ def _page(
         "duration": duration,
         "figure": printing.figure,
         "interval": printing.interval,
+        "of_rows": printing.of_rows,
         "verdict": printing.verdict,
         "cost": printing.cost,
         "grouped": "{:,.0f}".format,

@@ -28,6 +28,12 @@ def interval(found: Estimate, signed: bool = False) -> str:
     return f"{figure(found.low, signed)} to {figure(found.high, signed)}"
 
 
+def of_rows(score: ScoreSummary, rows: int) -> str:
+    """Beside a mean that leaves some rows out."""
+    scored = len(score.by_line)
+    return f" ({scored:,} of {rows:,} rows)" if 0 < scored < rows else ""
+
+
 def verdict(score: ScoreSummary) -> str:
     """Only an interval that leaves out 0 shows a difference."""
     _, low, high = score.difference
@@ -54,7 +60,7 @@ def as_text(summary: Summary) -> str:
             row = [
                 name,
                 variant.name,
-                figure(own.estimate.mean),
+                figure(own.estimate.mean) + of_rows(own, variant.rows),
                 interval(own.estimate),
             ]
             if variant.name != BASE:

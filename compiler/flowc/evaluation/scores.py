@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from jinja2 import nodes
 
 from flowc.analysis.checked import Checked
 from flowc.analysis.checks.reads import check_reads, check_take_part
-from flowc.analysis.expressions.scope import Scope
+from flowc.analysis.expressions.lookup import GUARD
+from flowc.analysis.expressions.scope import Read, Scope
 from flowc.analysis.expressions.typer import Typer
-from flowc.diagnostics import Problems
+from flowc.analysis.graph.paths import Paths
+from flowc.diagnostics import Diagnostic, Problems
 from flowc.evaluation.labels import ROW, Labels, infer_labels
 from flowc.ir import types
 from flowc.ir.expressions import INVALID, Attribute, Compare, Expr, Result
@@ -77,6 +79,15 @@ class _Scope(Scope):
         return {"inputs": super().names()["inputs"]} | own
 
 
+def _with_own_hint(problem: Diagnostic) -> Diagnostic:
+    word = problem.span.source.text[problem.span.start : problem.span.end]
+    if problem.code == "unknown-name" and word in ("vars", "task", "previous"):
+        return replace(
+            problem, hint="A score reads `output`, `inputs`, `row` and steps."
+        )
+    return problem
+
+
 class ScoreChecker:
     def __init__(
         self,
@@ -124,12 +135,30 @@ class ScoreChecker:
             message, _, hint = str(error).rpartition(". ")
             problems.error(node.span, "unknown-field", message, f"{hint}.")
         scope = self._scope(labels)
-        typer = Typer(parsed, scope, problems)
+        typer, count = Typer(parsed, scope, problems), len(problems)
         expr = typer.expression(tree) if bare else typer.template(tree)
+        problems[count:] = map(_with_own_hint, problems[count:])
         if paths := self._checked.paths:
-            check_reads(scope.reads, self._checked.spec.wiring.end, paths, problems)
+            for read in scope.reads:
+                self._check_read(read, paths)
             check_take_part(scope.reads, paths, problems)
         return expr, labels
+
+    def _check_read(self, read: Read, paths: Paths) -> None:
+        """A score is worked out wherever the run gets its result: at its end, or a `return`."""
+        spec, found = self._checked.spec, Problems()
+        returns = (step for step in spec.refs if step.ends == "return")
+        ends = [end for end in (spec.wiring.end, *returns) if end in paths.runs]
+        for end in ends:
+            check_reads([read], end, paths, found)
+        if len(found) == len(ends) and all(p.code == "never-defined" for p in found):
+            self._problems += found[:1]
+        elif found and read.of_value and not read.guarded:
+            doubts = (p.message for p in found if p.code == "maybe-undefined")
+            unsure = f"`{read.step.name}` may not have run when the run ends"
+            self._problems.error(
+                read.span, "maybe-undefined", next(doubts, unsure), GUARD
+            )
 
     def _scope(self, labels: Labels) -> _Scope:
         checked = self._checked

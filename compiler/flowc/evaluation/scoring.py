@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from functools import reduce
 from importlib import import_module
 from typing import Any, assert_never, cast
@@ -15,9 +15,7 @@ from flowc.evaluation.plan import Variant
 from flowc.evaluation.results import Sample, Scored
 from flowc.evaluation.runner import Ran, Runner
 from flowc.evaluation.scores import ExpressionScore, FunctionScore, JudgeScore, Score
-from flowc.ir.expressions import Visits
-from flowc.ir.printing import spell, spell_step
-from flowc.project.evaluation import Undefined, evaluate, operands
+from flowc.project.evaluation import Undefined, evaluate, known_of_steps, operands
 from flowc.rows.data_files import Json, Row
 from flowc.rows.inputs import Given
 from flowc.rows.spending import Account
@@ -135,17 +133,13 @@ class Scorer:
         return str(label), str(answer) if is_given else None
 
     def _known(self, ran: Ran) -> dict[str, Any]:
-        steps = self._variant.spec.steps
-        visits = Counter(visit.step for visit in ran.trace.top)
-        known: dict[str, Any] = {
-            spell(Visits(s.ref)): visits[n] for n, s in steps.items()
-        }
-        known |= {spell_step(visit.step): visit.value for visit in ran.trace.top}
+        finished = (visit for visit in ran.trace.top if visit.status != "unfinished")
+        known = known_of_steps(self._variant.spec, ran.trace, finished)
         return known | {"inputs": ran.inputs, "output": ran.ending.output}
 
 
 def _number(value: object, note: str = "") -> Scored:
-    if isinstance(value, bool | int | float) and abs(value) < 1e100:
+    if isinstance(value, int | float | Decimal) and abs(value) < 1e100:
         return Scored(float(value), note)
     shown = clipped(to_json(value), 60)
     return Scored(None, f"it gave {shown}, which is no boolean or finite number")
@@ -161,5 +155,7 @@ def _without_value(error: Undefined) -> Scored:
 def _verdict(ran: Ran) -> Scored:
     ending = ran.ending
     if ending.status != "completed":
-        return Scored(None, f"the judge failed: {ending.remark}")
+        return Scored(
+            None, f"the judge failed: {ending.remark.removeprefix('Judge failed: ')}"
+        )
     return Scored(float(ending.output["verdict"]), ending.output["reason"])

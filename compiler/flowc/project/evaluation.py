@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from flowc.codegen.json_expressions import json_expression
 from flowc.ir import types
-from flowc.ir.expressions import Expr, Name
+from flowc.ir.expressions import Expr, Name, StepError, Visits
 from flowc.ir.operations import root_of
-from flowc.ir.printing import spell
+from flowc.ir.printing import spell, spell_step
 from flowc.ir.scalars import Scalar
 from flowc.ir.spec import Spec
 from flowc.ir.types import ListOf, Nullable, Record, Type
+from flowc.project.visits import Trace, Visit, declared_label
 from flowc_runtime.definitions.values import plain
 
 Known = Mapping[str, Any]
@@ -49,6 +51,22 @@ def operands(expr: Expr, spec: Spec, known: Known) -> Iterator[tuple[str, Any]]:
             yield spell(path), plain(evaluate(path, spec, known))
         except Undefined:
             yield spell(path), None
+
+
+def known_of_steps(spec: Spec, trace: Trace, visits: Iterable[Visit]) -> dict[str, Any]:
+    """Each step's last value or error, and its count, by these visits and those to delegates."""
+    finished = (visit for visit in trace.walk() if visit.status != "unfinished")
+    visits = [*visits, *(v for v in finished if v.step != declared_label(v) == v.name)]
+    counts = Counter(map(declared_label, visits))
+    known: dict[str, Any] = {
+        spell(Visits(s.ref)): counts[name] for name, s in spec.steps.items()
+    }
+    for visit in visits:
+        label, failed = declared_label(visit), visit.status == "failed"
+        known[spell_step(label)] = None if failed else visit.value
+        if step := spec.steps.get(label):
+            known[spell(StepError(step.ref))] = visit.error if failed else None
+    return known
 
 
 def with_python_scalars(data: Any, type_: Type) -> Any:

@@ -153,3 +153,11 @@ def ended_silently(visit: Visit, spec: Spec) -> bool:
     return bool(went) and any(
         spec.end.name in options and not went & options for options in choices
     )
+
+
+def declared_label(visit: Visit) -> str:
+    """Its step's name in the spec. A delegate's leaves out its callers."""
+    around = visit.owner
+    while around and around.kind == "agent":
+        around = around.owner
+    return f"{declared_label(around)}/{visit.name}" if around else visit.name

@@ -110,16 +110,10 @@ class DelimitedFile(DataFile):
             lines = list(islice(file, _HEADER_WITHIN))
         if any("\0" in line for line in lines[:1]):
             raise self._not_utf8()
-        sought = set(map(folded, wanted))
-
-        def likeness(header: _Header) -> tuple[int, int]:
-            names = set(map(folded, header.names)) - {""}
-            return len(sought & names), len(names)
-
         headers = [h for n in range(len(lines)) if (h := _header_at(lines, n))]
         if not headers:
             raise BadData(f"{path} is empty. It needs a header, and a row below it.")
-        self._header = header = max(headers, key=likeness)
+        self._header = header = _likeliest(headers, lines, wanted)
         self.delimiter, self.header_line = header.delimiter, header.start + 1
         self.skipped = sum(other.start < header.start for other in headers)
         self._names = _distinct(header.names)
@@ -181,6 +175,23 @@ class _Header(NamedTuple):
             skipinitialspace=self.is_spaced,
             strict=strict,
         )
+
+
+def _likeliest(
+    headers: list[_Header], lines: list[str], wanted: Collection[str]
+) -> _Header:
+    """The first line that names the most of the wanted columns."""
+    sought = set(map(folded, wanted))
+    matches = [len(sought & set(map(folded, header.names))) for header in headers]
+    if not max(matches):  # For the message that lists the columns.
+        return max(headers, key=lambda header: len(header.names))
+    first, *later = (h for h, count in zip(headers, matches) if count == max(matches))
+    # A title may be just a column's name. Then a table with more columns follows it.
+    for header in later if len(first.names) == 1 else ():
+        widths = [len(cells) for cells in header.reader(lines[header.start :]) if cells]
+        if len(widths) > 1 and set(widths) == {len(header.names)} != {1}:
+            return header
+    return first
 
 
 def _header_at(lines: list[str], index: int) -> _Header | None:

@@ -96,7 +96,7 @@ class Job:
         self.workflow, self.origin, self.model = workflow, store.relative(spec), model
         self.store_option = shlex.join(naming(store))
         """What another command needs to find its runs."""
-        self._folder, self._is_demo = folder, demo
+        self._folder, self.is_demo = folder, demo
         self.setup = (
             Setup.offline(workflow, model)
             if demo
@@ -117,7 +117,7 @@ class Job:
                 )
             data = with_files(data, strict_schema(shape), self._folder)
             inputs: Record = validate(shape, data, "forbid")
-            if not self._is_demo:
+            if not self.is_demo:
                 check_attached_inputs(self.setup, inputs)
         except (ValueError, SetupError) as error:
             raise BadCell(str(error)) from None
@@ -130,6 +130,8 @@ class Job:
 
     def options(self, task: str | None, connections: Connections) -> Options:
         options = Options(task=task, model=self.model, connections=connections)
+        if self.is_demo:
+            options["demo"] = True
         if tracing.is_on():
             from flowc_runtime.tracing.spans import Spans
 
@@ -183,6 +185,12 @@ async def ending(
         return Ending("failed", error=f"{error}: {command}", run_id=run_id)
     except FlowError as error:
         return Ending("failed", error=str(error), run_id=run_id)
+    except Exception as error:
+        return Ending(
+            "failed",
+            error=f"flowc itself failed, with {type(error).__name__}",
+            run_id=run_id,
+        )
     output, warnings = plain(result.output), (*result.warnings,)
     return Ending(result.status, output, "", warnings, run_id)
 

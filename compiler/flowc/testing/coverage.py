@@ -9,8 +9,7 @@ from flowc.ir.graph import Graph
 from flowc.ir.spec import Spec
 from flowc.ir.teams import DeepResearch, Handoff, Magentic
 from flowc.project.mermaid import ON_ERROR, arrows, delegations
-from flowc.project.visits import Trace, ended_silently
-from flowc.testing.participants import declared_label
+from flowc.project.visits import Trace, declared_label, ended_silently
 
 
 class Route(NamedTuple):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from flowc.ir.spec import Spec
 from flowc.ir.steps import Agent, Function, Step, Subworkflow
 from flowc.ir.teams import PLAN_REVIEW, DeepResearch, Handoff, Magentic
-from flowc.project.visits import Visit
 from flowc_runtime.teams import magentic_prompts
 
 REPLY = ".reply"
@@ -40,14 +39,6 @@ class Participant(NamedTuple):
 
 def participants_of(spec: Spec) -> dict[str, Participant]:
     return dict(_participants(spec, ""))
-
-
-def declared_label(visit: Visit) -> str:
-    """The name that a case answers for. A delegate's leaves out its callers."""
-    around = visit.owner
-    while around and around.kind == "agent":
-        around = around.owner
-    return f"{declared_label(around)}/{visit.name}" if around else visit.name
 
 
 def is_step(label: str, spec: Spec) -> bool:

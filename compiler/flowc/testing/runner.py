@@ -9,15 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowc.diagnostics import Problems
-from flowc.ir.expressions import StepError, Visits
-from flowc.ir.printing import spell, spell_step
-from flowc.project.evaluation import Undefined, with_python_scalars
+from flowc.project.evaluation import Undefined, known_of_steps, with_python_scalars
 from flowc.project.loading import Loaded
 from flowc.project.visits import Trace
 from flowc.testing.cases import Answer, Case, Failure
 from flowc.testing.display import as_yaml, brief, side_by_side
 from flowc.testing.order import closest_order, listed_visits
-from flowc.testing.participants import declared_label
 from flowc.testing.script import RUN_ID, Script
 from flowc.testing.values import typed_value
 from flowc_runtime.core.errors import FlowError
@@ -141,20 +138,7 @@ def _known(
     if script.trace.top:
         known["task"] = task(inputs) if callable(task) else task
     visits = listed_visits(script.trace, (), script.filled_in)
-    finished = (v for v in script.trace.walk() if v.status != "unfinished")
-    visits += (
-        v for v in finished if v.step != declared_label(v) == v.name
-    )  # Delegates.
-    counts = Counter(map(declared_label, visits))
-    known |= {
-        spell(Visits(s.ref)): counts[name] for name, s in loaded.spec.steps.items()
-    }
-    for visit in visits:
-        label, failed = declared_label(visit), visit.status == "failed"
-        known[spell_step(label)] = None if failed else visit.value
-        if step := loaded.spec.steps.get(label):
-            known[spell(StepError(step.ref))] = visit.error if failed else None
-    return known
+    return known | known_of_steps(loaded.spec, script.trace, visits)
 
 
 def _false_assertions(case: Case, known: dict[str, Any]) -> Iterator[Failure]:

@@ -11,13 +11,12 @@ from flowc.ir.steps import Agent, Subworkflow
 from flowc.ir.teams import PLAN_REVIEW
 from flowc.project.loading import BadUse
 from flowc.project.recorded import Recorded
-from flowc.project.visits import Visit
+from flowc.project.visits import Visit, declared_label
 from flowc.testing.answers import ASK, FAIL, STALLED, TO
 from flowc.testing.display import Inline
 from flowc.testing.participants import (
     REPLY,
     Participant,
-    declared_label,
     is_final_request,
     participants_of,
 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import importlib
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -14,11 +13,10 @@ from temporalio.worker import (
     Worker,
 )
 
-from flowc_runtime.agent.budget.tokens import Counter
 from flowc_runtime.core.errors import RunFailed
-from flowc_runtime.definitions.settings import Budget
 from flowc_runtime.durable.live_replay import GRACE_SECONDS
 from flowc_runtime.live import Connections, Setup
+from flowc_runtime.live.warm_up import warm_up
 from flowc_runtime.temporal.activities import Activities
 from flowc_runtime.temporal.attempt import Shared
 from flowc_runtime.temporal.connecting import task_queue
@@ -39,7 +37,7 @@ async def work(
     heartbeat_seconds: float = 15,
 ) -> None:
     """Works until `stop` is set, and then lets the calls under way finish."""
-    _warm_up(setups)
+    warm_up(setups)
     RunWorkflow.heartbeat_timeout = silence = timedelta(seconds=heartbeat_seconds)
     async with Connections() as connections:
         drivers, supervisors = [], []
@@ -90,17 +88,3 @@ def _supervisor(client: Client, queue: str, silence: timedelta) -> Worker:
         # The only way to turn off the deadlock detector, which a busy process trips.
         debug_mode=True,
     )
-
-
-def _warm_up(setups: Sequence[Setup]) -> None:
-    """What loads at first use would hold up the heartbeats of a busy worker."""
-    if packages := {package for setup in setups for package in setup.sdk_packages()}:
-        Counter(Budget()).count("warm")
-        for module in (
-            *packages,
-            "flowc_runtime.providers.retries",
-            "genai_prices.data",
-        ):
-            importlib.import_module(module)
-    if any(setup.launches for setup in setups):
-        importlib.import_module("flowc_runtime.tools.mcp.pool")

@@ -98,6 +98,13 @@ def test_only_new_and_failed_rows_and_edited_steps_are_paid_for(project):
     assert not project.speakers
 
 
+def test_an_edit_of_a_prompt_file_is_an_edit(project):
+    spec = graph([agent("A", prompt={"file": "a.md"})], **TICKET)
+    for words in ("first", "second"):
+        project.write("a.md", words)
+        assert batch(project, "ticket\na\n", spec=spec)[0]["output"] == words
+
+
 def test_another_model_is_a_change_however_it_is_given(project):
     spec = graph([agent("A", modelId="${MODEL:-first}")], **TICKET)
 

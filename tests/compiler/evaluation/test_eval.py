@@ -224,6 +224,29 @@ def test_dates_decimals_and_labels_that_may_be_empty(project):
     assert means(found["base"]) == {"sum": 0.5, "due": 0.5}
 
 
+def test_a_step_that_a_return_may_skip_needs_a_guard(project):
+    routes = [{"when": 'Sorter.kind == "other"', "to": "Skip"}, {"to": "Writer"}]
+    steps, branches = [{"name": "Skip", "return": "no"}], [
+        {"from": "Sorter", "routes": routes}
+    ]
+    spec = graph([SORTER, WRITER], steps=steps, branches=branches, **TICKET)
+    evaluate(project, spec=spec, scores={"wrote": '"bill" in Writer'}, code=2)
+    assert "maybe-undefined" in project.said
+    found = evaluate(project, spec=spec, scores=RIGHT | {"wrote": "Writer is defined"})
+    assert means(found["base"]) == {"right": 0.75, "wrote": 0.5}
+    assert "warning" not in project.said
+
+
+def test_a_demo_calls_and_records_nothing(project):
+    scores = RIGHT | {"polite": {"judge": "Polite? {{ output }}"}}
+    found = evaluate(
+        project, "--demo", "--html", "a.html", scores=scores, require={"right": 1}
+    )
+    assert means(found["base"]) == {"right": 0.75, "polite": 1}
+    assert not project.speakers and not (project.folder / ".flowc").exists()
+    assert "This is a demo" in project.read("a.html")
+
+
 def test_an_edit_of_a_function_reaches_the_scores(project):
     steps = [{"name": "Tidy", "function": "tidy:tidy", "readOnly": True}]
     spec = graph([SORTER], "Sorter>Tidy", steps=steps, **TICKET)

@@ -38,6 +38,11 @@ def test_one_column_is_never_split(tmp_path):
     assert [row.cells["ticket"] for row in rows] == ["a, b; c", "d, e; f"]
 
 
+def test_a_row_that_mentions_the_column_is_no_header(tmp_path):
+    rows = read(tmp_path, "ticket\nfirst\nname, ticket, date are needed\nlast\n")
+    assert len(rows) == 3
+
+
 def test_a_comma_in_a_name_is_no_delimiter(tmp_path):
     rows = read(tmp_path, "Name, first;ticket\nAda;a, b, c\nBo;d\n")
     assert rows[1].cells == {"Name, first": "Bo", "ticket": "d"}

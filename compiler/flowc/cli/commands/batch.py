@@ -68,9 +68,6 @@ def _mapping(context: object, option: object, pairs: tuple[str, ...]) -> dict[st
     is_flag=True,
     help="Go on with rows even if that leaves a question or an acting call behind.",
 )
-@click.option(
-    "--demo", is_flag=True, help="Use sample answers; call and record nothing."
-)
 @row_options
 def command(
     decimal_mark: str | None, date_order: str | None, store: str | None, **given: Any

@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from flowc.cli.row_options import row_options
-from flowc.evaluation.command import Request, run_evaluation
+from flowc.evaluation.command import run_evaluation
+from flowc.evaluation.evaluator import Request
 from flowc_runtime.cli.stores import open_store
 from flowc_runtime.cli.streams import console_session
 
