@@ -85,11 +85,18 @@ class Table:
 
     def _as_csv(self, file: TextIO, rows: Iterable[tuple[Row, Ending]]) -> None:
         file.write("\ufeff")  # Excel reads UTF-8 only after this mark.
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, [*self._own, *self._added]))
+        bare, quoting = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_ALL)
+
+        def write(values: list[Any]) -> None:
+            cells = [*map(_cell, values)]
+            # LibreOffice also splits at these, and would find a formula in `a;=1+1`.
+            may_split = any(";" in cell or "\t" in cell for cell in cells)
+            (quoting if may_split else bare).writerow(cells)
+
+        write([*self._own, *self._added])
         for row, ending in rows:
             own = map(row.cells.get, self._own)
-            writer.writerow(map(_cell, [*own, *self._values(ending)]))
+            write([*own, *self._values(ending)])
 
     def _as_json_lines(self, file: TextIO, rows: Iterable[tuple[Row, Ending]]) -> None:
         for row, ending in rows:

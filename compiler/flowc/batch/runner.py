@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal, InvalidOperation
 from typing import Any, cast
 
 from flowc.rows.cells import BadCell
+from flowc.rows.inputs import Given
 from flowc.rows.running import Ending, Job, ending, record
 from flowc.rows.spending import Account, CostReached, Spending
 from flowc.rows.spool import CheckedRow
@@ -33,7 +36,7 @@ class RowRunner:
         try:
             if not (info := run.started()):
                 return None
-            inputs = job.inputs(row.given)
+            inputs = job.inputs(_spelt_as_before(row.given, info))
             if run.note.get("version") != job.version(inputs, row.given.task):
                 return None
         except (StoreError, BadCell):
@@ -57,9 +60,10 @@ class RowRunner:
         job, task = self._job, row.given.task
         execution: Execution[Any, Any]
         try:
-            inputs, setup = job.inputs(row.given), job.setup.for_another_run()
+            info, setup = run.started(), job.setup.for_another_run()
+            inputs = job.inputs(_spelt_as_before(row.given, info))
             common = job.options(task, connections)
-            if info := run.started():
+            if info:
                 options = cast(ResumeOptions, common)
                 options |= {"inputs": inputs, "allow_changes": self._allow_changes}
                 info = self._without_what_is_gone(info, inputs, task)
@@ -94,6 +98,17 @@ async def run_demo(job: Job, row: CheckedRow, connections: Connections) -> Endin
     return await ending(
         Execution(job.workflow, inputs, "demo", options, job.setup).run()
     )
+
+
+def _spelt_as_before(given: Given, info: RunInfo | None) -> Given:
+    """A row that has started keeps its 12.50 where the cell now says 12.5."""
+    inputs = dict(given.inputs)
+    for name, before in info.inputs.items() if info else ():
+        if isinstance(inputs.get(name), Decimal) and isinstance(before, str):
+            with suppress(InvalidOperation):
+                if Decimal(before) == inputs[name]:
+                    inputs[name] = Decimal(before)
+    return given._replace(inputs=inputs)
 
 
 def _as_recorded(inputs: Record) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from typing import Any, NamedTuple
 
 from flowc.ir.scalars import STRING
@@ -10,6 +12,7 @@ from flowc.ir.spec import Spec
 from flowc.ir.types import Nullable, Type
 from flowc.rows.cells import BadCell, Column, Notation, find_column, is_empty, no_column
 from flowc.rows.data_files import DataFile, Json, Row
+from flowc_runtime.core.digests import digest
 
 TASK = "task"
 
@@ -27,6 +30,8 @@ class Given(NamedTuple):
 
     inputs: dict[str, Any]
     task: str | None
+    digests: Mapping[str, str] = {}
+    """Of each value that has a column, whatever its spelling."""
 
 
 def fillable(spec: Spec) -> dict[str, Type]:
@@ -75,15 +80,17 @@ class InputColumns:
             cell = row.cells.get(column.name)
             try:
                 if cell is not None and not is_empty(cell):
-                    values[name] = column.value(cell)
+                    value = column.value(cell)
+                    values[name] = Decimal(value) if column.kind == "decimal" else value
                 elif name in self._required:
                     raise BadCell(self._why_not_empty(name))
                 elif isinstance(cell, Json) and self._is_nullable(name):
                     values[name] = None
             except BadCell as error:
                 raise BadCell(f"{column.name}: {error}") from None
+        digests = {name: _digest(values.get(name)) for name in self.columns}
         task = None if TASK in self._spec.inputs.fields else values.pop(TASK, None)
-        return Given(values, task)
+        return Given(values, task, digests)
 
     def _is_nullable(self, name: str) -> bool:
         return isinstance(self._spec.inputs.fields[name].type, Nullable)
@@ -96,3 +103,14 @@ class InputColumns:
     def _miss(self, data: DataFile, name: str, wanted: str) -> None:
         message = f"{data.path} has no column `{wanted}`"
         self.unfilled.append(Unfilled(name, message, no_column(data, wanted)))
+
+
+def _digest(value: Any) -> str:
+    """A spreadsheet saves 12.50 as 12.5, and that makes no other row."""
+    if isinstance(value, Json):
+        value = json.loads(value, parse_float=Decimal, parse_int=Decimal)
+    return digest(json.dumps(value, sort_keys=True, default=_normal))[:20]
+
+
+def _normal(number: Decimal) -> str:
+    return str(number.normalize(Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)))

@@ -8,6 +8,7 @@ import shlex
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -111,10 +112,11 @@ class Job:
         data = {}
         try:
             for name, value in given.inputs.items():
-                is_json = isinstance(value, Json)
-                data[name] = (
-                    json.loads(value, parse_float=written_number) if is_json else value
-                )
+                if isinstance(value, Json):
+                    value = json.loads(value, parse_float=written_number)
+                elif isinstance(value, Decimal):
+                    value = f"{value:f}"
+                data[name] = value
             data = with_files(data, strict_schema(shape), self._folder)
             inputs: Record = validate(shape, data, "forbid")
             if not self.is_demo:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from flowc.diagnostics import counted
 from flowc.project.loading import BadUse
 from flowc.rows.cells import BadCell, is_empty
+from flowc.rows.changed_inputs import EarlierRows
 from flowc.rows.data_files import BadData, DataFile, Fault, Row, folded
 from flowc.rows.inputs import Given
 from flowc_runtime.core.digests import digest
@@ -62,25 +63,30 @@ class Spool:
     def match(self, batch: BatchFile) -> None:
         """A row is the one that had the same cells, or else the same inputs.
 
-        So neither a new column nor a new input makes it another row, which would act
+        So no new column or input, nor both, makes it another row, which would act
         again. Equal rows are taken in order.
         """
         free = "SELECT line, cells, inputs FROM rows WHERE number IS NULL"
+        numbered = "UPDATE rows SET number = ? WHERE line = ?"
         with batch.matching():
             for by in ("cells", "inputs"):
                 for line, cells, inputs in self._paged(free):
-                    number = batch.claim(by, cells, inputs, line)
-                    if number is None and by == "inputs":
-                        number = batch.add(cells, inputs, line)
-                    if number is not None:
-                        query = "UPDATE rows SET number = ? WHERE line = ?"
-                        self._sql.execute(query, (number, line))
+                    if (number := batch.oldest_free(by, cells, inputs)) is not None:
+                        batch.claim(number, cells, inputs, line)
+                        self._sql.execute(numbered, (number, line))
+            earlier = None
+            for line, cells, inputs in self._paged(free):
+                digests = json.loads(inputs)
+                earlier = earlier or EarlierRows(batch.free_rows(), digests.keys())
+                number = batch.claim(earlier.take(digests), cells, inputs, line)
+                self._sql.execute(numbered, (number, line))
 
     def sample(self, size: int) -> None:
         """Keeps a sample that goes by the rows' inputs, and so is the same each time."""
+        self._sql.create_function("digest", 1, digest)
         self._sql.execute(
             "DELETE FROM rows WHERE line NOT IN (SELECT line FROM rows "
-            "ORDER BY inputs, line LIMIT ?)",
+            "ORDER BY digest(inputs), line LIMIT ?)",
             [min(size, self.size)],
         )
         self.size = min(size, self.size)
@@ -108,8 +114,8 @@ class Spool:
         filled = (
             (folded(n), cell) for n, cell in row.cells.items() if not is_empty(cell)
         )
-        cells, inputs = json.dumps(sorted(filled)), json.dumps(given, sort_keys=True)
-        keys = row.line, digest(cells), digest(inputs)
+        cells = digest(json.dumps(sorted(filled)))
+        keys = row.line, cells, json.dumps(given.digests, sort_keys=True)
         self._sql.execute("INSERT INTO rows VALUES (?, ?, ?, NULL)", keys)
         content = row.line, pickle.dumps((row, given))
         self._sql.execute("INSERT INTO contents VALUES (?, ?)", content)

@@ -131,6 +131,39 @@ def test_a_row_acts_once_whatever_happens_to_columns_and_inputs(project):
     assert project.read("sent").split() == ["a", "a", "b"]
 
 
+def test_a_row_acts_once_when_an_input_and_its_column_change_together(project):
+    def run(data, task="ticket"):
+        inputs = dict.fromkeys(data.split()[0].split(","), "string")
+        spec = sending(project, inputs=inputs, task=f"{{{{ inputs.{task} }}}}")
+        batch(project, data, spec=spec)
+        return sorted(project.read("sent").split()), len(project.speakers)
+
+    assert run("ticket\na\na\nb\n") == (["a", "a", "b"], 3)
+    assert run("ticket,lang\nb,en\nc,en\na,fr\na,de\n") == (["a", "a", "b", "c"], 1)
+    assert run("ticket,tone\nc,dry\na,dry\n") == (["a", "a", "b", "c"], 0)
+    assert run("ticket\nb\nc\n") == (["a", "a", "b", "c"], 0)
+    assert run("text\nb\nd\n", "text") == (["a", "a", "b", "c", "d"], 1)
+
+
+def test_another_spelling_of_a_value_makes_no_other_row(project):
+    inputs = {"sum": "decimal", "due": "date", "tags": {"items": "string"}}
+    task = "{{ inputs.sum }}/{{ inputs.due }}/{{ inputs.tags | join }}"
+    spec = sending(project, inputs=inputs, task=task)
+    batch(project, 'sum,due,tags\n1200.50,2026-03-31,"[""a"",""b""]"\n', spec=spec)
+    rows = batch(project, 'sum;due;tags\n1.200,5;31.3.2026;["a", "b"]\n')
+    assert (rows[0]["sum"], rows[0]["status"]) == ("1.200,5", "completed")
+    assert project.read("sent").split() == ["1200.50/2026-03-31/ab"]
+    assert not project.speakers
+
+
+def test_text_is_quoted_where_a_spreadsheet_might_split_it(project):
+    batch(project, 'ticket\n"a;=1+1"\n"b\t=2"\n', spec=ECHO, out="out.csv")
+    assert project.read("out.csv").splitlines()[1:] == [
+        '"a;=1+1","completed","","a;=1+1"',
+        '"b\t=2","completed","","b\t=2"',
+    ]
+
+
 def test_an_edit_that_would_drop_a_commitment_refuses_that_row_alone(project):
     batch(project, "ticket\na\n", spec=sending(project))
     edited = sending(project, agent("A", prompt="new {{ inputs.ticket }}"))

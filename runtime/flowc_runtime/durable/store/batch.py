@@ -103,28 +103,30 @@ class BatchFile:
 
     @contextmanager
     def matching(self) -> Iterator[None]:
-        """Around `claim` and `add`. Each row that is kept can be claimed once."""
+        """Around `claim`. Each row that is kept can be claimed once."""
         with self.transaction() as sql:
             sql.execute("UPDATE rows SET line = NULL WHERE line IS NOT NULL")
             yield
 
-    def claim(
-        self, by: Literal["cells", "inputs"], cells: str, inputs: str, line: int
+    def oldest_free(
+        self, by: Literal["cells", "inputs"], cells: str, inputs: str
     ) -> int | None:
-        """The number of the oldest free row that has the same digest."""
+        """The number of the oldest unclaimed row that has the same digests."""
         query = (
             f"SELECT id FROM rows WHERE {by} = ? AND line IS NULL ORDER BY id LIMIT 1"
         )
         found = self.sql.execute(query, [cells if by == "cells" else inputs]).fetchone()
-        if not found:
-            return None
-        query = "UPDATE rows SET cells = ?, inputs = ?, line = ? WHERE id = ?"
-        self.sql.execute(query, (cells, inputs, line, found[0]))
-        return int(found[0])
+        return found[0] if found else None
 
-    def add(self, cells: str, inputs: str, line: int) -> int:
-        number = next(self._numbers)
-        query = "INSERT INTO rows VALUES (?, ?, ?, ?)"
+    def free_rows(self) -> Iterator[tuple[int, str]]:
+        """The number and the inputs of each unclaimed row, newest first."""
+        query = "SELECT id, inputs FROM rows WHERE line IS NULL ORDER BY id DESC"
+        return self.sql.execute(query)
+
+    def claim(self, number: int | None, cells: str, inputs: str, line: int) -> int:
+        """Without a number, it is a new row."""
+        number = number or next(self._numbers)
+        query = "REPLACE INTO rows VALUES (?, ?, ?, ?)"
         self.sql.execute(query, (number, cells, inputs, line))
         return number
 
