@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from flowc.project.loading import find_specs
 from support.model_server import Say, in_turn
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 STAND_IN = {"workflowType": "Sequential", "agents": [{"name": "Only"}]}
 
 
@@ -63,6 +64,19 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
             ]
+
+
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    index = docs / "README.md"
+    links = re.findall(r"\]\(([^)#]+)", index.read_text("utf-8"))
+    assert set(docs.rglob("*.md")) <= {index, *(docs / link for link in links)}
+
+
+def test_the_reference_of_keys_is_current():
+    script = runpy.run_path(str(ROOT / "docs/generate_keys.py"))
+    written = script["PAGE"].read_text("utf-8")
+    assert written == script["page"](), "Run `python docs/generate_keys.py`."
 
 
 def test_release_notes_reads_a_real_repository(project):

@@ -14,7 +14,7 @@ from flowc.source import Span
 class Diagnostic:
     span: Span
     code: str
-    """Stable, and listed in docs/diagnostics.md."""
+    """Stable, and listed in docs/reference/diagnostics.md."""
     message: str
     hint: str
     severity: Literal["error", "warning"] = "error"

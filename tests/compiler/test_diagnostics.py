@@ -59,5 +59,5 @@ def test_a_sub_workflows_mistake_is_shown_once_in_its_own_file():
 def test_the_documented_codes_are_those_with_a_snapshot():
     snapshots = "".join(path.read_text("utf-8") for path in HERE.rglob("*.ambr"))
     shown = set(re.findall(r"(?:error|warning)\[([a-z-]+)\]", snapshots))
-    page = (ROOT / "docs/diagnostics.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/diagnostics.md").read_text("utf-8")
     assert set(re.findall(r"^\| `([a-z-]+)`", page, re.MULTILINE)) == shown
