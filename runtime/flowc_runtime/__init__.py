@@ -17,7 +17,13 @@ from flowc_runtime.core.errors import (
     Waiting,
 )
 from flowc_runtime.definitions.files import File
-from flowc_runtime.definitions.filters import by_time, round_down, round_up, unique
+from flowc_runtime.definitions.filters import (
+    by_time,
+    round_down,
+    round_half_up,
+    round_up,
+    unique,
+)
 from flowc_runtime.definitions.interface import IMPORTED_ONLY_BY, built_for
 from flowc_runtime.definitions.settings import Budget, Limits, McpServer, Provider
 from flowc_runtime.definitions.steps import (
@@ -153,6 +159,7 @@ __all__ = [
     "non_zero",
     "plain",
     "round_down",
+    "round_half_up",
     "round_up",
     "same",
     "text",

@@ -20,7 +20,7 @@ _NAMES = {
         Record Run Step Subworkflow TypedDict Validator Workflow among as_variant compare_times
         at built_for defined field_of
         first_index has_field in_order inputs_as_json last_index merge plain same text
-        without_none non_null_items by_time round_down round_up unique
+        without_none non_null_items by_time round_down round_half_up round_up unique
         Variables convert EarlyReturn Fail Return StepFailed item_at non_empty non_zero
     """,
     f"{RUNTIME}.teams": "deep_research handoff magentic",

@@ -202,3 +202,6 @@ ROUNDINGS = {
     "ceil": _part("round", Import(RUNTIME, "round_up")),
     "floor": _part("round", Import(RUNTIME, "round_down")),
 }
+DECIMAL_ROUNDINGS = ROUNDINGS | {
+    "common": _part("round", Import(RUNTIME, "round_half_up"))
+}

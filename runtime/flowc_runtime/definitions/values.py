@@ -44,7 +44,8 @@ def plain(value: object) -> Any:
     """The value as JSON data."""
     if type(value) is str:
         return value
-    value = each_decimal("{:f}".format, value)  # pydantic writes 0.00000001 as 1E-8.
+    # pydantic writes 0.00000001 as 1E-8, and 0.00 * -1 as -0.00.
+    value = each_decimal("{:zf}".format, value)
     return to_jsonable_python(value, by_alias=True, fallback=_reference)
 
 

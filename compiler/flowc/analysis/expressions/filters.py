@@ -26,6 +26,7 @@ from flowc.ir.expressions import (
 )
 from flowc.ir.filters import (
     CHARACTERS,
+    DECIMAL_ROUNDINGS,
     FILTERS,
     ROUNDINGS,
     Filter,
@@ -156,7 +157,8 @@ def _round(value: Expr, given: Mapping[str, Expr]) -> Expr:
     assert isinstance(kind, Scalar)
     is_float = kind == INTEGER and method.value != "common"
     result = NUMBER if is_float else Scalar(kind.kind)
-    return Filtered(ROUNDINGS[method.value], value, (places,), result)
+    roundings = DECIMAL_ROUNDINGS if kind == DECIMAL else ROUNDINGS
+    return Filtered(roundings[method.value], value, (places,), result)
 
 
 def _list(value: Expr) -> Expr:
