@@ -259,9 +259,11 @@ def comparable(one: Type, other: Type) -> bool:
         case ListOf(item):
             return isinstance(other, ListOf) and comparable(item, other.item)
         case Record() | ByName():
+            mine, theirs = fields_of(one), fields_of(other)
             return (
                 isinstance(other, Record | ByName)
-                and fields_of(one).keys() == fields_of(other).keys()
+                and mine.keys() == theirs.keys()
+                and all(comparable(mine[name], theirs[name]) for name in mine)
             )
         case Union(options):
             return any(comparable(option, other) for option in options)

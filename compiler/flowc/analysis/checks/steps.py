@@ -10,7 +10,7 @@ from flowc.analysis.checks.attachments import (
     check_attachments,
     check_validator_arguments,
 )
-from flowc.analysis.expressions.constants import BadConstant, read_as
+from flowc.analysis.expressions.constants import BadConstant, read_as, record_meant
 from flowc.analysis.expressions.lookup import GUARD, lacks_value
 from flowc.analysis.expressions.scope import Read, Scope
 from flowc.analysis.expressions.templates import TemplateChecker, is_template
@@ -25,8 +25,10 @@ from flowc.ir.expressions import (
     Conditional,
     Const,
     Expr,
+    ListConcat,
     ListLiteral,
     Not,
+    ObjectLiteral,
     Previous,
     StepValue,
 )
@@ -223,6 +225,17 @@ def _fits(found: Expr, wanted: Type) -> bool:
         return found.type == types.base(wanted) and found.value in wanted.values
     if isinstance(found, Conditional):
         return _fits(found.then, wanted) and _fits(found.otherwise, wanted)
+    inner = types.non_null(wanted)
+    if isinstance(found, ListConcat):
+        return _fits(found.left, wanted) and _fits(found.right, wanted)
+    if isinstance(found, ListLiteral) and isinstance(inner, ListOf):
+        return all(_fits(item, inner.item) for item in found.items)
+    if isinstance(found, ObjectLiteral) and inner is not types.UNKNOWN:
+        # A misspelt key would otherwise be dropped, and its field left null.
+        record, entries = record_meant(found, wanted), zip(found.keys, found.values)
+        return record is not None and all(
+            _fits(v, record.fields[k].type) for k, v in entries
+        )
     return types.fits(found.type, wanted)
 
 

@@ -3,15 +3,31 @@
 from __future__ import annotations
 
 from flowc.ir import types
-from flowc.ir.expressions import Arithmetic, Conditional, Const, Expr, ListLiteral
-from flowc.ir.operations import list_literal
+from flowc.ir.expressions import (
+    Arithmetic,
+    Conditional,
+    Const,
+    Expr,
+    ListLiteral,
+    ObjectLiteral,
+)
+from flowc.ir.operations import list_literal, object_literal
 from flowc.ir.scalars import DECIMAL, STRING, Scalar
-from flowc.ir.types import ListOf, Type
+from flowc.ir.types import ListOf, Record, Type
 
 
 class BadConstant(ValueError):
     def __init__(self, text: str, wanted: Scalar) -> None:
         self.text, self.wanted = text, wanted
+
+
+def record_meant(written: ObjectLiteral, wanted: Type) -> Record | None:
+    """The wanted type, or its variant, that has every key and requires no other."""
+    keys = set(written.keys)
+    for one in types.members(types.non_null(wanted)):
+        if isinstance(one, Record) and set(one.required) <= keys <= one.fields.keys():
+            return one
+    return None
 
 
 def read_as(expr: Expr, wanted: Type) -> Expr:
@@ -20,6 +36,11 @@ def read_as(expr: Expr, wanted: Type) -> Expr:
     if isinstance(wanted, ListOf) and isinstance(expr, ListLiteral):
         items = tuple(read_as(item, wanted.item) for item in expr.items)
         return expr if items == expr.items else list_literal(items)
+    if isinstance(expr, ObjectLiteral) and (record := record_meant(expr, wanted)):
+        fields = types.fields_of(record)
+        read = {k: read_as(v, fields[k]) for k, v in zip(expr.keys, expr.values)}
+        is_same = tuple(read.values()) == expr.values
+        return expr if is_same else object_literal(expr.type.name, read)
     if types.is_exact(wanted):
         wanted = DECIMAL if DECIMAL in types.members(wanted) else wanted
     if not (isinstance(wanted, Scalar) and wanted.kind.parse):

@@ -32,7 +32,7 @@ from flowc.ir.expressions import (
     StepError,
     Text,
 )
-from flowc.ir.operations import const, negation, text
+from flowc.ir.operations import const, list_literal, negation, text
 from flowc.ir.scalars import BOOLEAN, DECIMAL, INTEGER, NUMBER, STRING, Scalar
 from flowc.ir.types import ByName, Enum, ListOf, Type, describe, is_list, item_type
 
@@ -151,6 +151,7 @@ def arithmetic(op: Operator, left: Expr, right: Expr) -> Expr:
     if op == "+" and types.base(left.type) == types.base(right.type) == STRING:
         return text([left, right])
     if op == "+" and is_list(left.type) and is_list(right.type):
+        left, right = leniently_alike(left, right)
         items = (types.held_type(e.type) or types.UNKNOWN for e in (left, right))
         if isinstance(left, ListLiteral) and isinstance(right, ListLiteral):
             return ListLiteral(left.items + right.items, ListOf(types.union(items)))
@@ -218,6 +219,14 @@ def leniently_alike(one: Expr, other: Expr) -> tuple[Expr, Expr]:
     with suppress(Mismatch):
         return alike(one, other)
     return one, other
+
+
+def list_of(items: tuple[Expr, ...]) -> Expr:
+    """A constant beside a decimal, a date or a time is one too."""
+    for item in items:
+        if isinstance(item.type, Scalar) and item.type.kind.parse:
+            return list_literal(tuple(leniently_alike(one, item)[0] for one in items))
+    return list_literal(items)
 
 
 def either(*options: Expr) -> Type:

@@ -37,7 +37,7 @@ from flowc.ir.expressions import (
     OrNull,
 )
 from flowc.ir.filters import FILTERS
-from flowc.ir.operations import const, list_literal, negation, text
+from flowc.ir.operations import const, negation, text
 from flowc.ir.scalars import BOOLEAN, NUMBER
 from flowc.syntax.jinja_parser import Parsed
 
@@ -133,7 +133,7 @@ class Typer:
             case nodes.Const() if node.value is not None and node.value != math.inf:
                 return const(node.value)
             case nodes.List() | nodes.Tuple():
-                return list_literal(tuple(map(typed, node.items)))
+                return operators.list_of(tuple(map(typed, node.items)))
             case nodes.Name():
                 return self._lookup.name(node, guarded)
             case nodes.Getattr():
