@@ -37,6 +37,7 @@ def test_moving_a_prompt_to_a_file_changes_nothing_in_the_module(
         (b"One.\r\nOn {{ inputs.topc }}", "prompts/a.md:2:14: error[unknown-field]"),
         (b"One.\n{% if task %}", "prompts/a.md:2:1: error[template-syntax]"),
         (b"caf\xe9", "prompts/a.md:1:4: error[encoding]"),
+        ("Hello".encode("utf-16-le"), "error[encoding]"),
         (b" \n", "error[empty-file]"),
     ],
 )

@@ -21,6 +21,7 @@ TYPES = {
     "Invoice": {"properties": {"total": "decimal", "due": "date?"}},
     "Unreadable": {"properties": {"reason": "string"}},
     "Reading": {"oneOf": ["Invoice", "Unreadable"]},
+    "Level": {"enum": [1, 2]},
     "Code": {"type": "string", "pattern": "^[A-Z]+$", "maxLength": 3},
 }
 
@@ -69,6 +70,10 @@ def test_an_answer_is_read_exactly(output, written, value):
         ("datetime", '"1800000000"', "a date and time"),
         ("boolean", '"yes"', "valid boolean"),
         ("integer", "null", "valid integer"),
+        *(("integer", w, "valid integer") for w in ("3.0000000000000001", "1e-400")),
+        ("Level", "true", "should be 1 or 2"),
+        (["Level?"], "[true]", "should be 1 or 2"),
+        ("Reading", '{"total": 1}, "due": "2027-01-31"', "'due', which value lacks"),
         ("Code", '"AB\\n"', "match pattern"),
         ("Code", '"ABCD"', "at most 3 characters"),
         (
@@ -100,6 +105,13 @@ def test_a_misnamed_value_is_not_null():
         ("{{ A.m + 1e30 }}", "1000000000000000000000000000000.10"),
         ("{{ A.m * -1.075 - (0.1 + 0.2) }}", "-0.40750"),
         ("{{ A.m == 0.1 and A.m in [0.100] and [A.m] == [A.m + 0.000] }}", True),
+        ("{{ (A.m * 2.85) | round(2) }} {{ (A.m * -25) | round }}", "0.29 -3"),
+        ("{{ (A.m - A.m) * -1 }} {{ (A.m * -0.01) | round(2) }}", "0.00 0.00"),
+        ("{{ [1.1 | round(2, 'ceil'), 4.35 | round(2, 'floor')] }}", [1.1, 4.35]),
+        ("{{ (1.1 * 3) | round(3, 'ceil') }}", 3.3),
+        ("{{ {'m': A.m, 'd': A.d} == {'m': 0.1, 'd': '2027-01-31'} }}", True),
+        ("{{ [A.m, 0.20] | sum }} {{ [A.m, 1] | max }}", "0.30 1"),
+        ("{{ [A.m] + [0.20] }}", ["0.10", "0.20"]),
         ("{{ A.none | default(0.50) + A.m }}", "0.60"),
         ("{{ A.d < '2027-02-01' and A.t == '2027-01-31T11:00+02:00' }}", True),
         (
@@ -148,6 +160,32 @@ def test_functions_get_and_give_exact_values_and_round_as_their_program_does():
     assert seen == [(Decimal("12345678901234567.89"), None, 30)]
     with pytest.raises(StepFailed, match="a float is not exact"):
         run(lambda amount, day: 0.1 + 0.2)
+
+
+def appending(written):
+    added = {"all": f"{{{{ vars.all + [{written}] }}}}"}
+    spec = one_agent({"m": "decimal", "n": "number"}, "{{ vars.all }}")
+    spec["agents"][0]["set"] = added
+    return spec | {"vars": {"all": {"items": "Reading", "default": []}}}
+
+
+def test_constants_in_an_object_are_read_as_its_fields():
+    workflow = workflow_of(appending("{'total': 0.10, 'due': '2027-01-31'}"))
+    output = FakeEffects(in_turn({"m": "1", "n": 1})).run(workflow).output
+    assert plain(output) == [{"total": "0.10", "due": "2027-01-31"}]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "{'total': A.m, 'dew': '2027-01-31'}",
+        "{'total': A.m, 'reason': 'both'}",
+        "{'total': A.m}] if {'x': A.m} == {'x': A.n} else [{'reason': 'no'}",
+    ],
+)
+def test_an_object_that_would_lose_a_key_or_never_be_equal_is_refused(written):
+    _, problems = checked(appending(written))
+    assert [problem.code for problem in problems] == ["type-mismatch"]
 
 
 def test_a_resumed_run_has_the_same_typed_values(monkeypatch, tmp_path):

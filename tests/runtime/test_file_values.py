@@ -18,6 +18,11 @@ from support.sample_files import PNG, SCAN
         ("scan", b"%PDF-1.7", "application/pdf"),
         ("rows.csv", b"\xef\xbb\xbfa,b\r\n", "text/csv"),
         ("README", "Жизнь".encode(), "text/plain"),
+        ("marked", b"\xef\xbb\xbf%PDF-1.4", "application/pdf"),
+        ("late.pdf", b"Warning: x\r\n%PDF-1.4\n\xff", "application/pdf"),
+        ("dot", b"GIF89a\1\0\1\0", "image/gif"),
+        ("gif.txt", b"GIF89a is a format", "text/plain"),
+        ("pdf.txt", b"%PDF- starts a PDF", "text/plain"),
         ("empty.txt", b"", "text/plain"),
     ],
 )

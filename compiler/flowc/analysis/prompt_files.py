@@ -40,6 +40,10 @@ def inline_prompt_files(root: Node, load: Load, problems: Problems) -> None:
         if source and not source.text.strip():
             hint = f"Write the text in it, or remove `{key}`."
             problems.error(path.span, "empty-file", f"`{path.text}` is empty", hint)
+        if source and "\0" in source.text:
+            hint = "Save it as UTF-8. It may now be UTF-16."
+            problems.error(path.span, "encoding", f"`{path.text}` is not text", hint)
+            source = None
         if source and source.text.strip():
             text = _template(source.text)
             owner.fields[key] = Node(text, Span(source, 0, len(text)), written.key_span)

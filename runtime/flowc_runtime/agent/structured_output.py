@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NoReturn
 
@@ -38,7 +39,7 @@ def read_answer(shape: Any, text: str, *, prose_allowed: bool) -> Any:
         value = validate(asked, data)
     except RecursionError:
         raise InvalidAnswer("its JSON is nested too deeply") from None
-    _check_keys(value, data, "")
+    _check_keys(value, data)
     return value if asked is shape else value.value
 
 
@@ -91,24 +92,40 @@ def _stands_alone(found: re.Match[str]) -> bool:
     return not text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip()
 
 
-def _check_keys(value: object, data: Any, place: str) -> None:
-    """A default must not stand in for a field that was misnamed or wrapped."""
+def _check_keys(value: object, data: Any) -> None:
+    """A default must not stand in for a field that was misnamed, wrapped or misplaced."""
+    strays, gaps = dict[str, str](), dict[str, str]()
+    for place, unknown, missing in _odd_keys(value, data, ""):
+        if unknown and missing:
+            raise InvalidAnswer(
+                f"{place} has the unknown key {next(iter(unknown))!r}, "
+                f"and lacks {', '.join(map(repr, missing))}"
+            )
+        strays |= {key: place for key, held in unknown.items() if held is not None}
+        gaps |= dict.fromkeys(missing, place)
+    for key, place in gaps.items():
+        if key in strays:
+            raise InvalidAnswer(
+                f"{strays[key]} has the key {key!r}, which {place} lacks"
+            )
+
+
+def _odd_keys(
+    value: object, data: Any, place: str
+) -> Iterator[tuple[str, dict[str, Any], list[str]]]:
+    """Each object's place, the entries that nobody asked for, and the keys left out."""
     if isinstance(value, list) and isinstance(data, list):
         for index, (item, written) in enumerate(zip(value, data)):
-            _check_keys(item, written, f"{place}[{index}]")
+            yield from _odd_keys(item, written, f"{place}[{index}]")
     elif isinstance(value, Record) and isinstance(data, dict):
         unknown, missing = dict(data), []
         for key, (name, held) in zip(json_fields(type(value)), value):
             if key in data or name in data:
                 written = unknown.pop(key if key in data else name, None)
-                _check_keys(held, written, f"{place}.{key}")
+                yield from _odd_keys(held, written, f"{place}.{key}")
             else:
                 missing.append(key)
-        if unknown and missing:
-            raise InvalidAnswer(
-                f"{place.lstrip('.') or 'it'} has the unknown key "
-                f"{next(iter(unknown))!r}, and lacks {', '.join(map(repr, missing))}"
-            )
+        yield place.lstrip(".") or "it", unknown, missing
 
 
 def _constant(word: str) -> NoReturn:

@@ -9,13 +9,17 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import is_dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
+from itertools import chain, repeat
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
+from typing_extensions import get_type_hints, is_typeddict
 
 from flowc_runtime.definitions.values import Record, json_fields
 
@@ -29,6 +33,7 @@ DATETIME_FORM = (
 )
 DECIMAL_FORM = r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?"
 
+_COLLECTIONS = (list, Sequence, tuple, set, frozenset)
 _FLOAT_DIGITS = 15
 """A number with no more than these comes back from a float as it went in."""
 _TIMES = {
@@ -54,6 +59,11 @@ def written_number(written: str, *, whole_as_integer: bool = False) -> float:
     """For `json.loads`, as its `parse_float`."""
     value = float(written)
     is_whole = whole_as_integer and value.is_integer() and abs(value) < 2**53
+    is_whole = (
+        is_whole
+        and re.fullmatch(DECIMAL_FORM, written) is not None
+        and Decimal(written) == int(value)
+    )
     number = WrittenInteger(value) if is_whole else WrittenFloat(value)
     number.written = written
     return number
@@ -62,7 +72,7 @@ def written_number(written: str, *, whole_as_integer: bool = False) -> float:
 class ExactData:
     def __init__(self, shape: Any, data: object, *, is_lax: bool = False) -> None:
         """`is_lax` is for the user's own annotations. There pydantic's rules hold, but for
-        a float that may have lost digits."""
+        a float that may have lost digits, and a number in place of a date."""
         self._is_lax = is_lax
         self.faults: dict[Place, str] = {}
         self._variants: dict[Place, str] = {}
@@ -86,27 +96,37 @@ class ExactData:
             return data
         if shape is Decimal:
             return self._decimal(data, place)
-        if (shape is date or shape is datetime) and not self._is_lax:
-            form, fault = _TIMES[shape]
-            if not (isinstance(data, str) and re.fullmatch(form, data)):
-                self.faults[place] = fault
-            return data
+        if shape is date or shape is datetime:
+            return self._time(shape, data, place)
         origin, inner = get_origin(shape), get_args(shape)
+        if origin is Literal and isinstance(data, bool) and not self._is_lax:
+            self.faults[place] = f"Input should be {' or '.join(map(repr, inner))}"
         if origin is Annotated:
             return self._read(inner[0], data, place)
         if origin in (Union, UnionType):
             return self._either([s for s in inner if s is not NoneType], data, place)
-        if origin in (list, Sequence) and inner and isinstance(data, list):
-            return [self._read(inner[0], v, (*place, n)) for n, v in enumerate(data)]
+        if origin in _COLLECTIONS and inner and isinstance(data, list):
+            is_fixed = origin is tuple and inner[-1] is not ...
+            each = chain(inner, repeat(None)) if is_fixed else repeat(inner[0])
+            return [self._read(next(each), v, (*place, n)) for n, v in enumerate(data)]
         if not isinstance(data, dict):
             return data
         if origin in (dict, Mapping) and inner:
             return {k: self._read(inner[1], v, (*place, k)) for k, v in data.items()}
-        if _is_class(shape, BaseModel):
-            shapes = _field_shapes(shape)
+        if _is_class(shape, object) and (shapes := _field_shapes(shape)):
             return {
                 k: self._read(shapes.get(k), v, (*place, k)) for k, v in data.items()
             }
+        return data
+
+    def _time(self, shape: type[date], data: object, place: Place) -> object:
+        form, fault = _TIMES[shape]
+        if self._is_lax:  # pydantic takes 20270131 for seconds since 1970.
+            is_sound = not re.fullmatch(DECIMAL_FORM, str(data))
+        else:
+            is_sound = isinstance(data, str) and bool(re.fullmatch(form, data))
+        if not is_sound:
+            self.faults[place] = fault
         return data
 
     def _decimal(self, data: object, place: Place) -> object:
@@ -132,7 +152,7 @@ class ExactData:
     def _either(self, options: list[Any], data: object, place: Place) -> object:
         words = [option for option in options if get_origin(option) is Literal]
         if any(data in get_args(option) for option in words):
-            return data
+            return self._read(words[0], data, place)
         options = [option for option in options if option not in words]
         if len(options) == 1:
             return self._read(options[0], data, place)
@@ -162,8 +182,13 @@ def _is_class(shape: Any, base: type) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _field_shapes(model: type[BaseModel]) -> dict[object, Any]:
+def _field_shapes(model: type) -> Mapping[Any, Any]:
     """By each key that a field may be given under."""
+    if is_dataclass(model) or is_typeddict(model):
+        with suppress(NameError):  # pydantic also looks among a function's locals.
+            return get_type_hints(model)
+    if not issubclass(model, BaseModel):
+        return {}
     return {
         key: field.annotation
         for name, field in model.model_fields.items()

@@ -26,9 +26,9 @@ PDF = "application/pdf"
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
+    "image/gif": rb"(?s)GIF8[79]a.{0,800}?\0",
     "image/webp": rb"(?s)RIFF....WEBP",
-    PDF: rb"\s*%PDF-",
+    PDF: rb"(\xef\xbb\xbf)?\s*%PDF-\d",
 }
 _TEXT_TYPE = re.compile(r"text/.+|application/(.+\+)?(json|xml|yaml)")
 _MEDIA_TYPE = re.compile(r"[a-z]+/[a-z0-9.+-]+")
@@ -254,6 +254,8 @@ def _type_by_name(path: Path, data: bytes) -> str:
 
     # Python's own table, as the system's would differ from machine to machine.
     named = MimeTypes().guess_type(f"file{path.suffix}")[0] or ""
+    if named == PDF and b"%PDF-" in data[:1024]:  # Readers pass over what comes first.
+        return PDF
     if named in _SIGNATURES:
         raise ValueError(f"{path.name} is damaged, or is not the {named} that it says")
     if named.startswith("image/") or _TEXT_TYPE.fullmatch(named):

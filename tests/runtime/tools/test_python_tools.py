@@ -1,10 +1,14 @@
 import threading
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
 from enum import Enum
 from functools import partial
 from typing import Annotated
 
 import pytest
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from flowc_runtime import SetupError
 from support.live_runs import KEY, answer, results
@@ -60,6 +64,34 @@ def test_schema_and_arguments_follow_the_signature(server):
         ["s"],
         "How big",
     )
+
+
+@dataclass
+class Payment:
+    amount: Decimal
+
+
+class Fees(TypedDict):
+    each: tuple[Decimal, ...]
+
+
+def test_amounts_keep_their_digits_in_any_container(server):
+    def pay(payment: Payment, fees: Fees) -> str:
+        return f"{payment.amount} {fees['each'][0]}"
+
+    amount = "12345678901234567.80"
+    given = f'{{"payment": {{"amount": {amount}}}, "fees": {{"each": [{amount}]}}}}'
+    assert results(server, [("pay", given)], plugins=[pay]) == [f"{amount} {amount}"]
+
+
+def test_a_number_is_not_taken_for_a_date(server):
+    def book(day: date | None = None, at: datetime | None = None) -> str:
+        return str(day or at)
+
+    given = [{"at": "2027-01-31"}, {"day": 86400}, {"at": 20270131}, {"at": "2027"}]
+    fine, *bad = results(server, [("book", one) for one in given], plugins=[book])
+    assert fine == "2027-01-31 00:00:00"
+    assert all("Input should be a date" in said for said in bad)
 
 
 def test_an_object_sent_as_text(server):
