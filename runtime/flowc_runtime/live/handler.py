@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from contextlib import suppress
+from inspect import BoundArguments
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -19,6 +21,7 @@ from flowc_runtime.core.errors import (
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.tool_output import with_text
 from flowc_runtime.definitions.steps import Agent, Function, Hook
+from flowc_runtime.definitions.values import plain
 from flowc_runtime.events import Listener
 from flowc_runtime.live.connections import Connections
 from flowc_runtime.live.plugin_state import PluginState
@@ -176,9 +179,7 @@ class LiveEffects:
             raise EffectFailed(raised.located) from raised.error
         finally:
             relay.close()
-        if call.validates:  # To take False for a pass would let a bad answer through.
-            return _INVALID if result is False else None
-        return result
+        return _objection(result, call.args[0], arguments) if call.validates else result
 
     def _function(self, call: effects.FunctionCall) -> Callable[..., object]:
         path, step, _ = self._setup.workflow.locate(call.path)
@@ -189,6 +190,22 @@ class LiveEffects:
         if isinstance(step, (Function, Hook)) and step.function is not None:
             return step.function
         raise EffectFailed("no function is bound to it")
+
+
+def _objection(result: object, answer: object, given: BoundArguments) -> str | None:
+    """To take just any result of a validator for a pass would let a bad answer through."""
+    if result is False:
+        return _INVALID
+    if not result or result is True or result == answer:
+        return None
+    for argument in given.arguments.values():  # The answer, as its annotation made it.
+        with suppress(ValueError):
+            if not isinstance(argument, Context) and result == plain(argument):
+                return None
+    raise EffectFailed(
+        "it returned something other than True, False or "
+        "the answer; raise ValueError to send an answer back, and else return nothing"
+    )
 
 
 def _read(file: Path) -> str | None:

@@ -229,6 +229,22 @@ def test_once_a_validator_is_mended_a_resume_pays_nothing(project, total, said, 
     assert len(project.model.requests) == calls
 
 
+@pytest.mark.parametrize(
+    "returned, code",
+    [
+        *((passing, 0) for passing in ("None", "True", "[]", "answer")),
+        *((other, 1) for other in ("'too much'", "['too much']", "{'total': 5}")),
+    ],
+)
+def test_a_complaint_that_a_validator_returns_is_no_pass(project, returned, code):
+    project.write(
+        "mine.py", f"def check(answer: dict[str, str | int], most): return {returned}"
+    )
+    project.model.script = in_turn({"total": 9})
+    done = project.run(validated(), code=code or 3)
+    assert ("raise ValueError" in done.stderr) == bool(code)
+
+
 def test_a_validator_that_cannot_take_its_arguments_stops_the_run_at_once(project):
     project.write("mine.py", "def check(answer): pass")
     assert "(answer, most=…)" in project.run(validated(), code=2).stderr
