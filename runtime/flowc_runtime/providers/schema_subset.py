@@ -13,6 +13,10 @@ _WORDING = {
     "pattern": "It matches the regular expression {}",
     "minLength": "It has at least {} characters.",
     "maxLength": "It has at most {} characters.",
+    "minItems": "It has at least {} items.",
+    "maxItems": "It has at most {} items.",
+    "minimum": "It is at least {}.",
+    "maximum": "It is at most {}.",
     "x-minimum": "It is at least {}.",
     "x-maximum": "It is at most {}.",
 }
@@ -46,4 +50,4 @@ def _enforces(endpoint: Endpoint, word: str, value: object) -> bool:
     if word == "pattern":
         # Local servers turn a pattern into a grammar, and know only some of its syntax.
         return is_openai or value == DECIMAL_PATTERN
-    return word == "format"
+    return word in ("format", "minItems", "maxItems", "minimum", "maximum")

@@ -13,6 +13,7 @@ WORKFLOW = workflow_of("""
       pattern: {type: string, pattern: '^a', maxLength: 9, description: A code.}
       days: [date?]
       sum: {type: decimal, minimum: 0.10}
+      marks: {items: {type: integer, maximum: 5}, maxItems: 2, default: []}
     agents: [{name: A}]
 """)
 
@@ -37,6 +38,12 @@ def test_what_a_server_cannot_enforce_is_said_in_words(host, kept):
     assert fields[0]["description"].startswith("A code. ")
     assert fields[0]["description"].endswith("It has at most 9 characters.")
     assert fields[2]["description"].endswith("It is at least 0.10.")
+    marks, mark = sent["marks"], sent["marks"]["items"]
+    if "azure" in host:
+        assert mark == {"type": "integer", "description": "It is at most 5."}
+        assert marks.keys() == {"type", "items", "description"}
+    else:
+        assert (marks["maxItems"], mark["maximum"]) == (2, 5)
 
 
 def test_a_served_tool_takes_a_decimal_only_as_text():
