@@ -13,7 +13,7 @@ from jinja2 import nodes
 from flowc.analysis.resolve.written_values import read_value
 from flowc.diagnostics import Problems
 from flowc.ir import types
-from flowc.ir.expressions import Const, Expr
+from flowc.ir.expressions import Const, Expr, Name
 from flowc.ir.scalars import BOOLEAN, INTEGER, NUMBER, STRING
 from flowc.ir.types import Field, ListOf, Nullable, Record, Type
 from flowc.rows.cells import BadCell, Column, Notation, find_column, is_empty, shown
@@ -30,6 +30,8 @@ class Labels:
     type: Record
     columns: dict[str, Column]
     """By the name under `row`."""
+    compared: frozenset[str] = frozenset()
+    """Those that are held against the run. An empty one may be a row without a label."""
 
     def values(self, row: Row) -> dict[str, Any]:
         """Raises `BadCell`."""
@@ -46,13 +48,13 @@ class Labels:
         if cell is None or is_empty(cell):
             if isinstance(declared, Nullable):
                 return None
-            if declared == STRING:
+            if declared == STRING and name not in self.compared:
                 return ""
             raise BadCell(
                 f"it is empty. Fill it in, or guard it with `row.{name} is defined`"
             )
         if column.type == STRING:
-            return str(cell)
+            return cell.strip() if name in self.compared else str(cell)
         value = column.value(cell)
         if column.kind:
             return value
@@ -102,7 +104,8 @@ def infer_labels(
         type_ = wanted.get(name, STRING)
         fields[name] = Field(types.nullable(type_) if name in guarded else type_)
     columns = {n: Column(data, c, fields[n].type, notation) for n, c in named.items()}
-    return Labels(Record(ROW, fields), columns)
+    compared = frozenset(name for name, _, rank in hints if rank == 0)
+    return Labels(Record(ROW, fields), columns, compared)
 
 
 def _guarded(node: nodes.Node) -> str | None:
@@ -126,12 +129,17 @@ def _hints(
 ) -> Iterator[tuple[str, Type, int]]:
     """A name, the type that this use suggests, and a rank: the lowest decides."""
 
-    def like(label: nodes.Node, other: nodes.Node) -> Iterator[tuple[str, Type, int]]:
+    def like(
+        label: nodes.Node, other: nodes.Node, op: str = ""
+    ) -> Iterator[tuple[str, Type, int]]:
         if (name := _label(label)) and not _label(other):
             found = typed(other)
             if found.type is not types.UNKNOWN and found.type is not types.ANY_JSON:
-                type_ = NUMBER if found.type == INTEGER else types.non_null(found.type)
-                yield name, type_, int(isinstance(found, Const))
+                is_const, type_ = isinstance(found, Const), types.non_null(found.type)
+                # As a number, a long integer would lose digits and equal its neighbours.
+                is_exact = op in ("eq", "ne") and not is_const
+                type_ = NUMBER if type_ == INTEGER and not is_exact else type_
+                yield name, type_, int(is_const)
 
     def each(type_: Type, *parts: nodes.Node) -> Iterator[tuple[str, Type, int]]:
         return ((name, type_, 2) for part in parts if (name := _label(part)))
@@ -141,13 +149,18 @@ def _hints(
             for operand in node.ops:
                 right = operand.expr
                 if operand.op not in ("in", "notin"):
-                    yield from like(left, right)
-                    yield from like(right, left)
+                    yield from like(left, right, operand.op)
+                    yield from like(right, left, operand.op)
+                elif isinstance(right, nodes.List) and not _label(left):
+                    for option in right.items:
+                        yield from like(option, left, "eq")
                 elif (name := _label(right)) and _holds_lists(data, named.get(name)):
                     item = STRING if _label(left) else typed(left).type
                     yield name, ListOf(item), 0
                 elif (name := _label(left)) and not _label(right):
-                    yield name, types.item_type(typed(right).type) or STRING, 0
+                    among = typed(right)
+                    is_const = not any(isinstance(part, Name) for part in among.walk())
+                    yield name, types.item_type(among.type) or STRING, int(is_const)
                 left = right
         case nodes.And(left=left, right=right) | nodes.Or(left=left, right=right):
             yield from each(BOOLEAN, left, right)

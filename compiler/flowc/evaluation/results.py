@@ -47,6 +47,8 @@ class ScoreSummary:
     estimate: Estimate = field(default_factory=Estimate)
     unscored: int = 0
     """The rows for which the score failed, in any sample."""
+    at_worst: float = 0.0
+    """The sum over the rows, with a 0 for each sample that has no value."""
     first_fault: str = ""
     confusion: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     difference: Estimate = field(default_factory=Estimate)
@@ -81,6 +83,7 @@ class VariantSummary:
             if (value := row_value(samples, name)) is not None:
                 summary.by_line[line] = value
             scored = [sample.scores[name] for sample in samples]
+            summary.at_worst += math.fsum(s.value or 0 for s in scored) / len(scored)
             summary.confusion.update(each.classes for each in scored if each.classes)
             if faults := [each.note for each in scored if each.value is None]:
                 summary.unscored += 1
@@ -138,10 +141,9 @@ def _shortfall(base: VariantSummary, name: str, least: float) -> str:
         return f"{name} has no value for any row, and {least:g} is required"
     if mean < least - 1e-9:
         return f"{name} is {mean:.4g}, and {least:g} is required"
-    if math.fsum(score.by_line.values()) / base.rows < min(least, mean) - 1e-9:
-        lacking = base.rows - len(score.by_line)
+    if score.at_worst / base.rows < min(least, mean) - 1e-9:
         return (
-            f"{name} has no value for {lacking:,} of {base.rows:,} rows, so it is not "
+            f"{name} has no value for {score.unscored:,} of {base.rows:,} rows, so it is not "
             f"shown to reach {least:g}"
         )
     return ""

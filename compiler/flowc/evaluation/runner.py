@@ -54,7 +54,10 @@ class Runner:
         inputs = job.inputs(given)
         version = digest_of(job.version(inputs, given.task), self.code, self.answers)
         for run in (each for each in earlier if each.note.get("version") == version):
-            if (info := run.started()) and (ending := job.ending_of(info)):
+            info = run.started()
+            ending = job.ending_of(info) if info else None
+            # A run with a remark may have gone on without a call that got no reply.
+            if ending and ending.status == "completed" and not ending.remark:
                 return _ran(run, info, ending, plain(inputs))
         run, setup = self.file.new_run(tag), job.setup.for_another_run()
         run.annotate({"version": version})

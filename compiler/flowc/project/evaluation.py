@@ -40,7 +40,7 @@ def evaluate(expr: Expr, spec: Spec, known: Known) -> Any:
     names |= {"read": read, "defined": _defined}
     try:
         return eval(f"({code})", names)
-    except (LookupError, TypeError, ArithmeticError) as error:
+    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise Undefined from error
 
 

@@ -144,6 +144,62 @@ def test_a_label_takes_the_type_of_what_it_is_compared_with(project):
     assert re.findall(r"rows.csv:(\d)", project.said) == ["4", "5", "6"]
 
 
+def test_long_integers_and_padded_text_are_compared_as_they_are_meant(project):
+    fields = {"id": "integer", "city": "string", "sizes": {"items": "integer"}}
+    spec = graph([agent("A", output=fields)], **TICKET)
+    how = {
+        "spec": spec,
+        "script": lambda _: {"id": 2**53 + 1, "city": "Oslo", "sizes": []},
+    }
+    scores = {
+        "id": "A.id == row.id",
+        "near": "A.id == row.near",
+        "either": "A.id in [row.near, row.id]",
+        "city": "A.city == row.city",
+        "most": "A.sizes | max",
+    }
+    rows = f"ticket,id,near,city\na,{2**53 + 1},{2**53}, Oslo\u00a0\n"
+    found = means(evaluate(project, rows=rows, scores=scores, **how)["base"])
+    assert found == {"id": 1, "near": 0, "either": 1, "city": 1, "most": 0}
+
+
+@pytest.mark.parametrize(
+    ("score", "label", "cause"),
+    [
+        ("output == row.label", "", "it is empty"),
+        ("row.label in output", "", "it is empty"),
+        ("Sorter.kind in [row.label, 'other']", "biling", "billing"),
+    ],
+)
+def test_a_label_that_would_skew_the_score_is_refused(project, score, label, cause):
+    rows = f"ticket,label\nbill,{label}\n"
+    evaluate(project, rows=rows, scores={"right": score}, code=2)
+    assert "rows.csv:2" in project.said and cause in project.said
+    assert not project.model.requests
+
+
+def test_a_call_without_a_reply_is_tried_again_even_if_the_run_went_on(project):
+    writer = WRITER | {"continueOnError": True}
+    spec = SPEC | {"agents": [SORTER, writer], "output": "{{ Writer | default('') }}"}
+    how = {"spec": spec, "scores": {"wrote": "output != ''"}}
+
+    def outage(request):
+        return Fail(400) if speaker(request) == "Writer" else script(request)
+
+    assert means(evaluate(project, script=outage, **how)["base"]) == {"wrote": 0}
+    assert means(evaluate(project, **how)["base"]) == {"wrote": 1}
+    assert project.speakers == ["Writer"] * 4
+
+
+def test_a_sample_without_a_score_does_not_help_to_meet_what_is_required(project):
+    project.write(
+        "flaky.py", "left = [1]\ndef score(output, row):\n    return left.pop()"
+    )
+    how = {"scores": {"s": {"function": "flaky:score"}}, "require": {"s": 0.9}}
+    evaluate(project, "--repeat", "2", rows="ticket\nbill\n", code=1, **how)
+    assert "not shown to reach 0.9" in project.said
+
+
 def test_a_judge_or_function_that_fails_gives_no_score(project):
     metric = """
     def length(output, row):
