@@ -139,8 +139,11 @@ class Scorer:
 
 
 def _number(value: object, note: str = "") -> Scored:
-    if isinstance(value, int | float | Decimal) and abs(value) < 1e100:
-        return Scored(float(value), note)
+    if isinstance(value, int | float | Decimal):
+        # By way of a decimal, which takes an integer of any size.
+        number = float(Decimal(value))
+        if abs(number) < 1e100:
+            return Scored(number, note)
     shown = clipped(to_json(value), 60)
     return Scored(None, f"it gave {shown}, which is no boolean or finite number")
 

@@ -158,9 +158,21 @@ class Column:
         proven = self._proven
         if len(proven) == 1:
             return next(iter(proven))
-        # `1.234` is how programs write a number. Semicolons are where the comma is taken.
-        is_usual = self.kind in _NUMERIC and "." in cell and self._data.delimiter != ";"
-        return "." if is_usual and not proven and self.kind != "integer" else None
+        # `1.234` is how programs write a number.
+        is_usual = self.kind in ("number", "decimal") and "." in cell and not proven
+        return "." if is_usual and not self._may_have_decimal_commas else None
+
+    @cached_property
+    def _may_have_decimal_commas(self) -> bool:
+        """By the file's semicolons, or a cell such as `2,5` in any of its columns."""
+        if self._data.delimiter == ";":
+            return True
+        with suppress(BadData):
+            for row in self._data.rows():
+                for cell in row.cells.values() if isinstance(row, Row) else ():
+                    if "," in cell and [*spellings.numbers(cell.strip())] == [","]:
+                        return True
+        return False
 
     @cached_property
     def _proven(self) -> set[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, KeysView, Mapping
 
 from flowc_runtime.core.digests import digest_of
 
@@ -14,7 +14,7 @@ _RENAMED = ()
 class EarlierRows:
     """The unclaimed rows that filled other inputs than the rows do now."""
 
-    def __init__(self, rows: Iterable[tuple[int, str]], names: Set[str]) -> None:
+    def __init__(self, rows: Iterable[tuple[int, str]], names: KeysView[str]) -> None:
         """`rows` has the newest first, each with the digests of its values as JSON."""
         self._numbers: defaultdict[str, list[int]] = defaultdict(list)
         self._taken: set[int] = set()

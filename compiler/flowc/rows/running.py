@@ -187,7 +187,7 @@ async def ending(
         return Ending("failed", error=f"{error}: {command}", run_id=run_id)
     except FlowError as error:
         return Ending("failed", error=str(error), run_id=run_id)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - it must stop no other row
         return Ending(
             "failed",
             error=f"flowc itself failed, with {type(error).__name__}",

@@ -16,7 +16,9 @@ def warm_up(setups: Sequence[Setup]) -> None:
         Counter(Budget()).count("warm")
         for module in (
             *packages,
+            "flowc_runtime.providers.client",
             "flowc_runtime.providers.retries",
+            "flowc_runtime.providers.transport",
             "genai_prices.data",
         ):
             importlib.import_module(module)

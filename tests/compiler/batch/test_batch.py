@@ -193,6 +193,7 @@ def test_a_waiting_row_says_how_to_answer_and_any_row_has_a_report(project):
     assert column(batch(project, code=4), "output") == [None, "send"]
     assert not project.speakers
     assert "Send b?" in project.flowc("report", by_line, "-o", "-").stdout
+    assert project.flowc("report", by_line).stdout == f"run-{listed['runId']}-3.html\n"
     assert "is a batch" in project.flowc("resume", listed["runId"], code=2).stderr
     project.flowc("runs", "--delete", row_id, code=2)
     project.flowc("runs", "--delete", listed["runId"])

@@ -84,3 +84,11 @@ def test_other_cells_or_the_user_settle_two_readings(read):
 def test_nothing_is_guessed(read, kind, cells, how, said):
     with pytest.raises(BadCell, match=said):
         read(kind, *cells, **how)
+
+
+def test_a_decimal_comma_in_another_column_puts_a_point_in_doubt(tmp_path):
+    (tmp_path / "rows.tsv").write_text("price\ttotal\n2,50\t1.250\n")
+    data = open_data(tmp_path / "rows.tsv", ["total"])
+    notation = Notation(None, None, ("mark {}", "order {}"))
+    with pytest.raises(BadCell, match="may be 1.250 .* or 1250"):
+        Column(data, "total", SCALARS["decimal"], notation).value("1.250")

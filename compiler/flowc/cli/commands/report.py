@@ -34,7 +34,7 @@ def command(run_id: str, output: str, store: str | None, temporal: str | None) -
         return
     target = Path(output)
     if target.is_dir() or output.endswith(("/", os.sep)):
-        target /= f"run-{run_id}.html"
+        target /= f"run-{run_id.replace(':', '-')}.html"  # Windows allows no colon.
     try:
         if target.exists() and not _may_replace(target):
             raise BadUse(
