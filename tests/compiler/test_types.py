@@ -188,6 +188,24 @@ def test_an_object_that_would_lose_a_key_or_never_be_equal_is_refused(written):
     assert [problem.code for problem in problems] == ["type-mismatch"]
 
 
+def test_a_written_null_is_passed_on_and_a_blank_is_left_out():
+    workflow = workflow_of("""
+        workflowType: Sequential
+        task: t
+        steps:
+          - name: F
+            function: $bind
+            with: {cap: null, floor: , more: {a: ~, b: [1, null]}}
+        output: {said: "{{ F }}", gap: null, none: }
+    """)
+
+    def f(more, cap=5, floor=1):
+        return repr((cap, floor, more))
+
+    output = plain(workflow.run_sync(workflow.inputs(), bind={"F": f}).output)
+    assert output == {"said": "(None, 1, {'a': None, 'b': [1, None]})", "gap": None}
+
+
 def test_a_resumed_run_has_the_same_typed_values(monkeypatch, tmp_path):
     world, workflow = World(monkeypatch, tmp_path), workflow_of(one_agent("Reading"))
     world.script = lambda call: '{"value": {"total": 0.10, "due": "2027-01-31"}}'

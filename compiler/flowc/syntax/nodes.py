@@ -41,6 +41,11 @@ class Node:
         return self.value if isinstance(self.value, str) else self.spelling
 
     @property
+    def is_blank(self) -> bool:
+        """Whether nothing at all is written, not even `null`."""
+        return self.value is None and self.span.start == self.span.end
+
+    @property
     def head(self) -> Span:
         """Where its key stands, or else where it does."""
         return self.key_span or self.span

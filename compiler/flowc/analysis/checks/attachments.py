@@ -50,5 +50,5 @@ def check_validator_arguments(
     return {
         key: checker.data(node, scope, key)
         for key, node in (given.fields if given else {}).items()
-        if node.value is not None
+        if not node.is_blank
     }

@@ -108,7 +108,7 @@ def check_step(
     elif arguments:
         templates.arguments = {}
         for key, node in arguments.fields.items():
-            if node.value is not None:
+            if not node.is_blank:
                 templates.arguments[key] = checker.data(node, scope, key)
     if step.kind in ("function", "workflow") and not (
         arguments or templates.for_each or in_team or "with" in step.broken

@@ -13,7 +13,7 @@ from flowc.analysis.expressions.scope import Scope, Site
 from flowc.analysis.expressions.typer import Typer
 from flowc.diagnostics import Problems
 from flowc.ir import types
-from flowc.ir.expressions import INVALID, Expr, Template
+from flowc.ir.expressions import INVALID, Const, Expr, Template
 from flowc.ir.operations import const, list_literal, object_literal, text
 from flowc.ir.types import ListOf
 from flowc.syntax import Node
@@ -98,9 +98,11 @@ class TemplateChecker:
                 entries = {
                     k: self.data(v, scope, f"{name} {k}")
                     for k, v in fields.items()
-                    if v.value is not None
+                    if not v.is_blank
                 }
                 return object_literal(name, entries)
+            case None if not node.is_blank:
+                return Const(None, types.ANY_JSON)
             case None:
                 self.problems.error(
                     node.span,
