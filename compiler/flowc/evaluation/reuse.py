@@ -31,6 +31,7 @@ from flowc_runtime.durable.records import Record, result_of
 from flowc_runtime.durable.store.batch import BatchRun
 from flowc_runtime.live import Setup
 from flowc_runtime.live.plugin_state import PluginState
+from flowc_runtime.providers.endpoints import Endpoint
 
 R = TypeVar("R")
 
@@ -38,6 +39,11 @@ _PAID = "paid"
 """In a run's note: by key, the seconds and conditions of each call that it really made."""
 SECONDS = "seconds"
 """In a run's note: how long its calls took, when they were really made."""
+
+
+def where_is(endpoint: Endpoint) -> tuple[str, str]:
+    """Two servers may have different models under one name."""
+    return endpoint.address.url, endpoint.chosen_api or ""
 
 
 class _Paid(NamedTuple):
@@ -139,8 +145,10 @@ class Reusing:
         if not isinstance(effect, ModelCall):
             return self._code
         located = self._setup.workflow.locate(effect.path)
-        provider = getattr(located.step, "provider", None)
-        where = provider and (provider.base_url, provider.api)
+        where = None  # A demo has no endpoints.
+        if any(self._setup.endpoints.values()):
+            endpoint = self._setup.endpoint(located, effect.provider, effect.model)
+            where = where_is(endpoint)
         budget = vars(located.workflow.budget)
         return digest_of(digest_of_tools(effect.tools), budget, where)[:12]
 

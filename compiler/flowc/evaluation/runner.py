@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from flowc.evaluation.reuse import SECONDS, EarlierCalls, Reusing
+from flowc.evaluation.reuse import SECONDS, EarlierCalls, Reusing, where_is
 from flowc.project.visits import Trace
 from flowc.rows.inputs import Given
 from flowc.rows.running import Ending, Job, record
@@ -52,7 +52,10 @@ class Runner:
         """Runs with the same `tag` share their replies. Raises `CostReached`."""
         job, earlier = self.job, self.file.tagged(tag)
         inputs = job.inputs(given)
-        version = digest_of(job.version(inputs, given.task), self.code, self.answers)
+        servers = sorted(map(where_is, filter(None, job.setup.endpoints.values())))
+        version = digest_of(
+            job.version(inputs, given.task), self.code, self.answers, servers
+        )
         for run in (each for each in earlier if each.note.get("version") == version):
             info = run.started()
             ending = job.ending_of(info) if info else None

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.model_server import Fail, Say
+from support.model_server import Fail, ModelServer, Say
 from support.project import agent, graph, speaker
 
 KINDS = {"kind": {"enum": ["billing", "other"]}}
@@ -89,6 +89,13 @@ def test_each_reply_is_paid_for_once(project):
     priced = SPEC | {"prices": {"gpt-6.1-terra": {"input": 0, "output": 10_000}}}
     assert evaluate(project, spec=priced)["base"]["usage"]["costUsd"] == 0.8
     assert not project.speakers
+
+
+def test_another_server_with_the_same_model_name_is_really_measured(project):
+    assert means(evaluate(project)["base"]) == {"right": 0.75}
+    with ModelServer(lambda request: {"kind": "other"}) as other:
+        os.environ["OPENAI_BASE_URL"] = other.url
+        assert means(evaluate(project)["base"]) == {"right": 0.25}
 
 
 def test_a_variant_of_the_budget_is_really_measured(project):
