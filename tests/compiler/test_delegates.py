@@ -51,6 +51,10 @@ def paying(call):
     return "paid" if results_in(call) else calling("pay", amount=5)
 
 
+def paid(world):
+    return [call.arguments for call in world.begun if isinstance(call, ToolCall)]
+
+
 def codes(spec, **files):
     return [problem.code for problem in checked(spec, **files)[1]]
 
@@ -227,6 +231,41 @@ def test_a_delegates_variables_race_as_its_callers_would():
     )
     assert codes(spec) == ["race"]
     assert codes(team({"forEach": "[1, 2]"}, sets, **TRIED)) == ["race"]
+
+
+@pytest.mark.parametrize("key", ["plugins", "validate"])
+def test_a_with_cannot_read_what_the_agents_own_delegates_set(key):
+    fixed = {"use": "bank:pay", "with": {"to": "{{ vars.tried }}"}}
+    reads, sets = {key: [fixed] if key == "plugins" else fixed}, {"set": {"tried": []}}
+    assert codes(team(reads, sets, **TRIED)) == ["race"]
+    assert codes(team((), reads | sets, **TRIED)) == []
+
+
+def test_a_team_member_reads_what_a_delegate_set_before_its_turn(world):
+    plugin = {"use": "support.world:pay", "with": {"amount": "{{ vars.owed }}"}}
+    payer = {"name": "Payer", "instructions": "{{ vars.owed }}", "plugins": [plugin]}
+    spec = team(
+        (),
+        {"set": {"owed": 7}},
+        payer,
+        vars={"owed": {"type": "integer", "default": 1}},
+        workflowType="Handoff",
+        orchestration={
+            "startAgent": "Boss",
+            "edges": [{"from": "Boss", "to": "Payer"}],
+        },
+    )
+
+    def reply(call):
+        if call.path == ("Boss",):
+            return calling("transfer_to_Payer") if results_in(call) else asking("a")
+        if call.path == ("Payer",) and not results_in(call):
+            return calling("pay")
+        return call.messages[0].content
+
+    world.script = reply
+    assert world.run(workflow_of(spec)).output == "7"
+    assert paid(world) == [{"amount": 7}]
 
 
 def test_a_team_member_has_delegates_that_are_no_members():

@@ -95,7 +95,12 @@ class World:
             ):
                 return fault
             case effects.ListTools():
-                return (replace(tool("pay"), source="support.world:pay"),)
+                takes = {
+                    "type": "object",
+                    "properties": {"amount": {"type": "integer"}},
+                }
+                source = "support.world:pay"
+                return (replace(tool("pay"), parameters=takes, source=source),)
             case effects.ToolCall():
                 return "paid at https://example.com/receipt"
             case effects.FunctionCall():

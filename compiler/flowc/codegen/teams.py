@@ -12,9 +12,9 @@ from flowc.codegen.endings import return_result
 from flowc.codegen.frame import Frame
 from flowc.codegen.functions import names_read
 from flowc.codegen.symbols import Unit
-from flowc.ir.expressions import Name, Result, StepValue
+from flowc.ir.expressions import Name, Result, StepValue, Vars
 from flowc.ir.step_ref import StepRef
-from flowc.ir.steps import Subworkflow, expressions_of
+from flowc.ir.steps import Step, Subworkflow, expressions_of
 from flowc.ir.teams import PLAN_REVIEW, DeepResearch, Handoff, Magentic, Team
 
 
@@ -30,6 +30,8 @@ def team_body(unit: Unit, team: Team) -> list[str]:
             code = call(f"{code.source}.with_inputs", inputs)
         elif code == unit.step(step.ref):
             continue
+        if _may_change(step, unit):
+            code = call("run.each_turn", Code(f"lambda: {code.source}"))
         members[step.ref] = Code(unit.variable(StepValue(step.ref)))
         lines.append(f"{members[step.ref].source} = {code.source}")
     match team:
@@ -66,6 +68,13 @@ def team_body(unit: Unit, team: Team) -> list[str]:
         # Which member answers, and so the type, is not in the executor's signature.
         output = Result(unit.spec.result)
     return [*lines, *return_result(frame, Code(f"await {code.source}"), output)]
+
+
+def _may_change(member: Step, unit: Unit) -> bool:
+    """Whether it reads variables, which a delegate may set between its turns."""
+    is_set = any(step.assignments for step in unit.spec.steps.values())
+    read = names_read(expressions_of(member), Frame(unit))
+    return is_set and Vars(unit.spec.vars) in read
 
 
 def team_reads(unit: Unit) -> list[Name]:

@@ -48,6 +48,7 @@ F = TypeVar("F")
 T = TypeVar("T")
 In = TypeVar("In", bound=Record)
 Choice = TypeVar("Choice", bound=str)
+Member = TypeVar("Member", bound=Step)
 Called = TypeVar("Called", bound=Callable[["Run", Any], Awaitable[object]])
 
 
@@ -58,6 +59,7 @@ class Run:
         self._excused: list[StepKey] = []
         self._latest_turns: dict[str, tuple[Agent[Any], str]] = {}
         self._handlers = Handlers()
+        self._members: dict[str, Callable[[], Step]] = {}
         self.memories = Memories()
         self.chat: ChatTurn | None = None
         """Set in the outermost workflow of a run that is a turn of a conversation."""
@@ -132,6 +134,16 @@ class Run:
             return function
 
         return register
+
+    def each_turn(self, fill_in: Callable[[], Member]) -> Member:
+        """A member of a team, whose templates are worked out anew for each turn."""
+        member = fill_in()
+        self._members[member.name] = fill_in
+        return member
+
+    def for_turn(self, member: Member) -> Member:
+        fill_in = self._members.get(member.name)
+        return cast(Member, fill_in()) if fill_in else member
 
     async def _visit_delegate(
         self, memories: Memories, runner: Runner, step: Step, request: Request

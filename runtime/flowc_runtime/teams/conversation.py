@@ -78,6 +78,7 @@ class Conversation:
 
         `given` stands for the task, the history and the closing, as in `Runner.step`.
         """
+        agent = self.run.for_turn(agent)
 
         async def body(context: StepContext) -> Any:
             return await self.turn(
@@ -155,7 +156,7 @@ class Conversation:
         bounded: bool,
     ) -> Any:
         """One visit to a workflow, whose task is all that an agent would be shown."""
-        runner = self.run.runner
+        runner, step = self.run.runner, self.run.for_turn(step)
 
         async def body(context: StepContext) -> Any:
             if runner.is_bound(step):

@@ -67,6 +67,7 @@ async def _visit(
 ) -> tuple[Any, Member | None]:
     """The agent's answer, or else whom it transferred the conversation to."""
     run = conversation.run
+    agent = run.for_turn(agent)
     by_tool = by_tool_name("transfer_to_", {target.name: target for target in targets})
     exits = tuple(_tool(name, target) for name, target in by_tool.items())
     unheard = (

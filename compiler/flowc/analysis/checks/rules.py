@@ -11,7 +11,7 @@ from flowc.analysis.checks.result import check_root_output
 from flowc.analysis.checks.steps import check_step
 from flowc.analysis.checks.teams import check_team
 from flowc.analysis.checks.unused import check_unused
-from flowc.analysis.checks.variables import type_starting_values
+from flowc.analysis.checks.variables import check_fixed_arguments, type_starting_values
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
 from flowc.analysis.resolve.declarations import GRAPHS
@@ -49,6 +49,7 @@ def apply_rules(checked: Checked, problems: Problems) -> None:
             check_step(
                 step, Scope(spec.symbols, previous=INVALID), checker, in_team=False
             )
+    check_fixed_arguments(checked, problems)
     if not problems.has_errors:
         check_files(checked, problems)
     if not problems.has_errors:

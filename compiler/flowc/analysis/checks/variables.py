@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from flowc.analysis.checked import Checked
 from flowc.analysis.checks.steps import typed_as
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
@@ -12,7 +13,7 @@ from flowc.analysis.resolve.declarations import SpecDecl, StepDecl
 from flowc.analysis.resolve.variables import templated_defaults
 from flowc.diagnostics import Problems, suggest
 from flowc.ir import types
-from flowc.ir.expressions import Expr
+from flowc.ir.expressions import Attribute, Expr, Vars
 from flowc.ir.operations import value_of
 from flowc.ir.step_ref import StepRef
 from flowc.ir.types import Nullable
@@ -94,3 +95,31 @@ def check_variable_races(
         for name, span in reads[step.ref]:
             if name not in step.ref.changes:
                 check(step.ref, name, span, "reads")
+
+
+def check_fixed_arguments(checked: Checked, problems: Problems) -> None:
+    """A `with` is worked out as a visit starts, so it would miss what a delegate sets."""
+    for step in checked.spec.steps.values():
+        if not (step.ref.delegates_set and (own := checked.templates.get(step.ref))):
+            continue
+        places = [
+            (step.plugin_arguments[plugin].fields[key].span, value)
+            for plugin, given in own.plugin_arguments.items()
+            for key, value in given.items()
+        ]
+        places += (
+            (step.settings["validate"].head, value)
+            for value in own.validator_arguments.values()
+        )
+        for span, value in places:
+            if stale := sorted(_variables_in(value) & step.ref.delegates_set):
+                message = f"a delegate of `{step.ref.name}` may set `{stale[0]}` after this `with` has read it"
+                hint = (
+                    "Give the tool to a delegate, or use the variable in a later step."
+                )
+                problems.error(span, "race", message, hint)
+
+
+def _variables_in(value: Expr) -> set[str]:
+    parts = (part for part in value.walk() if isinstance(part, Attribute))
+    return {part.name for part in parts if isinstance(part.owner, Vars)}
