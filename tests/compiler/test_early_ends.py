@@ -92,6 +92,14 @@ def test_a_question_in_a_cancelled_branch_stops_waiting(world, stop):
     }
 
 
+def test_a_secret_in_the_details_is_masked(world):
+    stop = {"fail": "no", "with": {"saw": ["key sk-world-{{ '0123456789' }}"]}}
+    world.script = lambda call: BAD
+    with pytest.raises(StepFailed) as caught:
+        world.run(workflow_of(guarded(stop, function("Look", readOnly=True))))
+    assert caught.value.details == {"saw": ["key ***"]}
+
+
 def test_a_fail_has_details_and_fails_the_same_on_a_resume(world):
     stop = {"fail": "Bad: {{ Guard.bad }}", "with": {"guard": "{{ Guard }}", "n": 1}}
     workflow = workflow_of(guarded(stop, function("Look", readOnly=True)))

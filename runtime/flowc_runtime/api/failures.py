@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from flowc_runtime import events
 from flowc_runtime.core.errors import FlowError, ListenerFailed, StepFailed
 from flowc_runtime.core.keys import StepKey
+from flowc_runtime.definitions.values import each_text
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.live.handler import Fault
 
@@ -67,6 +68,7 @@ def mask(error: BaseException, secrets: Secrets) -> None:
     """Also down the chain of causes, which a traceback would print."""
     if isinstance(error, FlowError):
         error.args = tuple(secrets.mask(str(part)) for part in error.args)
+        error.details = each_text(secrets.mask, error.details)
     if isinstance(error, StepFailed):
         error.reason = secrets.mask(error.reason)
     cause, seen = error.__cause__ or error.__context__, set[int]()
