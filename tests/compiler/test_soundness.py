@@ -14,7 +14,8 @@ from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.definitions.validation import strict_schema
 from support.compiling import checked, code_of, imported
 from support.fake_effects import FakeEffects
-from support.random_specs import EACH_CELL, random_spec
+from support.flows import calling, results_in
+from support.random_specs import DELEGATE, EACH_CELL, random_spec
 
 SPECS = int(os.environ.get("FLOWC_TEST_CASES", "60"))
 SEED = int(os.environ.get("FLOWC_TEST_SEED", "0"))
@@ -119,6 +120,8 @@ def run_once(spec, result, workflow, rng, outcomes):
             and rng.random() < 0.5
         ):
             return EffectFailed("down")
+        if call.tools and len(results_in(call)) < 2:
+            return calling(f"ask_{DELEGATE}", request="help")
         return random_data(call.schema, rng) if call.schema else "words"
 
     effects = FakeEffects(script)
@@ -139,8 +142,24 @@ def run_once(spec, result, workflow, rng, outcomes):
         "tags": [],
         "rows": inputs["rows"],
     }
-    errors = {}
+    errors, starts = {}, spec["orchestration"]["startAgent"]
+    starts = [starts] if isinstance(starts, str) else starts
+
+    def assigned(agent, value):
+        known = {"vars": variables, "previous": value}
+        templates = agent.get("set", {}).items()
+        return variables | {name: JINJA.evaluate(t, known) for name, t in templates}
+
     for event in effects.events:
+        if getattr(event, "step", "").endswith(f"/{DELEGATE}"):
+            if event.type == "step_started" and event.prompt:
+                names = {"inputs": inputs, "vars": variables}
+                own = JINJA.render(agents[DELEGATE]["prompt"], names)
+                assert event.prompt == f"{own}\n\nhelp"
+                outcomes["delegated"] += 1
+            elif event.type == "step_completed":
+                variables = assigned(agents[DELEGATE], event.value)
+            continue
         if event.type == "step_completed" and event.step not in agents:
             assert output in (None, to_json(event.value))
             outcomes["returned"] += 1
@@ -153,7 +172,8 @@ def run_once(spec, result, workflow, rng, outcomes):
             names |= {"vars": variables, "errors": errors}
             before = {name: values[name] for name in event.after if name in values}
             if getattr(result.steps[event.step].previous, "is_join", False):
-                names["previous"] = before or ({} if event.after else {"$start": task})
+                is_first = event.step in starts and not visits[event.step]
+                names["previous"] = ({"$start": task} if is_first else {}) | before
             elif before or not event.after:
                 names["previous"] = next(iter(before.values()), task)
             assert event.prompt == JINJA.render(agents[event.step]["prompt"], names)
@@ -169,11 +189,7 @@ def run_once(spec, result, workflow, rng, outcomes):
                 errors[event.step] = event.error
                 continue
             values[event.step] = event.value
-            known = {"vars": variables, "previous": event.value}
-            variables = variables | {
-                name: JINJA.evaluate(template, known)
-                for name, template in agents[event.step].get("set", {}).items()
-            }
+            variables = assigned(agents[event.step], event.value)
     if output and (wanted := spec.get("outputFrom")):
         assert output == to_json({n: values[n] for n in wanted if n in values})
     elif output and "output" not in spec:
@@ -198,6 +214,7 @@ def test_they_run_and_print_what_jinja_would(specs):
                 raise
     assert outcomes["completed"] > SPECS and outcomes["prompts"] > 5 * SPECS
     assert outcomes["nulls"] > SPECS / 10 and outcomes["returned"]
+    assert outcomes["delegated"]
 
 
 def test_they_pass_mypy_and_ruff(specs, tmp_path, linted):

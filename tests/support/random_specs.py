@@ -108,6 +108,7 @@ _VARS = {
     "tags": {"items": "string", "default": []},
     "rows": {"items": FIELDS["rows"][0], "default": "{{ inputs.rows }}"},
 }
+DELEGATE = "Helper"
 SETS = [
     {"k": "y"},
     {"k": "{{ previous.k }}", "n": "{{ vars.n + 1 }}"},
@@ -221,7 +222,12 @@ def random_spec(rng):
         is_plain = agent["output"] is FIELDS and "forEach" not in agent
         if ends_early and is_plain and rng.random() < 0.3:
             agent["set"] = rng.choice(SETS)
+        if ends_early and "forEach" not in agent and rng.random() < 0.15:
+            agent["delegates"] = [DELEGATE]
         agents.append(agent)
+    if any("delegates" in agent for agent in agents):
+        own = rng.choice([{}, {"keepHistory": True}, *({"set": s} for s in SETS)])
+        agents.append({"name": DELEGATE, "output": FIELDS} | own)
     spec = {
         "workflowType": "Conditional",
         "inputs": FIELDS,

@@ -228,7 +228,10 @@ class ExpressionWriter(AccessWriter):
             found = self._library.call("among", looked_for, looked_in)
             return found if word == "in" else not_(found)
         options = haystack.items if isinstance(haystack, ListLiteral) else ()
-        if not self._overlaps(expr, (needle, *options)) or not _is_plain(needle):
+        # Of several kinds of list, mypy may know which one it is.
+        is_mixed = not options and isinstance(types.item_type(haystack.type), Union)
+        is_plain = _is_plain(needle) and not is_mixed
+        if not (is_plain and self._overlaps(expr, (needle, *options))):
             looked_for = self._library.call("plain", looked_for)
             if not isinstance(types.base(needle.type), Scalar):
                 looked_in = self._library.call("plain", looked_in)
