@@ -170,7 +170,9 @@ def appending(written):
 
 
 def test_constants_in_an_object_are_read_as_its_fields():
-    workflow = workflow_of(appending("{'total': 0.10, 'due': '2027-01-31'}"))
+    code = code_of(appending("{'total': 0.10, 'due': '2027-01-31'}"))
+    assert 'Invoice(total=Decimal("0.10"), due=date(2027, 1, 31))' in code
+    workflow = imported(code).workflow
     output = FakeEffects(in_turn({"m": "1", "n": 1})).run(workflow).output
     assert plain(output) == [{"total": "0.10", "due": "2027-01-31"}]
 
@@ -204,6 +206,13 @@ def test_a_written_null_is_passed_on_and_a_blank_is_left_out():
 
     output = plain(workflow.run_sync(workflow.inputs(), bind={"F": f}).output)
     assert output == {"said": "(None, 1, {'a': None, 'b': [1, None]})", "gap": None}
+
+
+def test_a_pattern_that_counts_too_far_is_told_how_to_mend():
+    _, (problem,) = checked(
+        one_agent({"a": {"type": "string", "pattern": r"^\w{1,999}$"}})
+    )
+    assert "set `maxLength`" in problem.message
 
 
 def test_a_resumed_run_has_the_same_typed_values(monkeypatch, tmp_path):

@@ -20,9 +20,10 @@ from flowc.ir.expressions import (
     ObjectLiteral,
     Vars,
 )
+from flowc.ir.operations import record_meant
 from flowc.ir.scalars import DECIMAL, STRING, Facets, Scalar
 from flowc.ir.steps import Step
-from flowc.ir.types import Enum, ListOf, Record, Type
+from flowc.ir.types import Enum, ListOf, Type
 
 
 def declaration(unit: Unit, is_read: bool) -> list[str]:
@@ -104,10 +105,10 @@ def _as(expr: Expr, wanted: Type, frame: Frame) -> Code:
     """The checks compare types by their data, and Python by their classes."""
     module, write = frame.unit.module, ExpressionWriter(frame)
     match expr, types.non_null(wanted):
-        case (
-            ObjectLiteral(keys, values),
-            Record(fields=fields) as record,
-        ) if fields.keys() >= set(keys):
+        case ObjectLiteral(keys, values) as written, _ if record := record_meant(
+            written, wanted
+        ):
+            fields = record.fields
             given = {k: _as(v, fields[k].type, frame) for k, v in zip(keys, values)}
             return module.classes.instance(record, given)
         case ListLiteral() | ListConcat(), ListOf(item):

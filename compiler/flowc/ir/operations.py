@@ -35,7 +35,7 @@ from flowc.ir.filters import BY_TIME
 from flowc.ir.scalar_text import as_text
 from flowc.ir.scalars import BOOLEAN, DATETIME, INTEGER, NUMBER, STRING
 from flowc.ir.step_ref import StepRef
-from flowc.ir.types import Field, ListOf, Nullable, Record
+from flowc.ir.types import Field, ListOf, Nullable, Record, Type
 from flowc.ir.variants import ruled_out, unnarrowed
 
 OPPOSITE: dict[Comparison, Comparison] = {
@@ -65,6 +65,15 @@ def object_literal(name: str, entries: Mapping[str, Expr]) -> ObjectLiteral:
     """`name` is for its class."""
     record = Record(name, {key: Field(value.type) for key, value in entries.items()})
     return ObjectLiteral(tuple(entries), tuple(entries.values()), record)
+
+
+def record_meant(written: ObjectLiteral, wanted: Type) -> Record | None:
+    """The wanted type, or its variant, that has every key and requires no other."""
+    keys = set(written.keys)
+    for one in types.members(types.non_null(wanted)):
+        if isinstance(one, Record) and set(one.required) <= keys <= one.fields.keys():
+            return one
+    return None
 
 
 def negation(expr: Expr) -> Expr:

@@ -22,6 +22,8 @@ def pattern_fault(pattern: str) -> str | None:
     except (re.error, Warning, OverflowError, RecursionError) as error:
         return str(error)[:1].lower() + str(error)[1:]
     except SchemaError as error:
+        if "size limit" in str(error):
+            return "it counts too far; write `+` in place of the count, and set `maxLength`"
         return str(error).splitlines()[-1].rpartition("rror: ")[2].strip(" .")
     return None
 

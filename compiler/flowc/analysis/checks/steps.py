@@ -10,7 +10,7 @@ from flowc.analysis.checks.attachments import (
     check_attachments,
     check_validator_arguments,
 )
-from flowc.analysis.expressions.constants import BadConstant, read_as, record_meant
+from flowc.analysis.expressions.constants import BadConstant, read_as
 from flowc.analysis.expressions.lookup import GUARD, lacks_value
 from flowc.analysis.expressions.scope import Read, Scope
 from flowc.analysis.expressions.templates import TemplateChecker, is_template
@@ -32,7 +32,7 @@ from flowc.ir.expressions import (
     Previous,
     StepValue,
 )
-from flowc.ir.operations import const, object_literal, value_of
+from flowc.ir.operations import const, object_literal, record_meant, value_of
 from flowc.ir.scalars import STRING
 from flowc.ir.step_ref import StepRef
 from flowc.ir.types import ByName, ListOf, Record, Type

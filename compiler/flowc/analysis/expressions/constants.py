@@ -11,23 +11,14 @@ from flowc.ir.expressions import (
     ListLiteral,
     ObjectLiteral,
 )
-from flowc.ir.operations import list_literal, object_literal
+from flowc.ir.operations import list_literal, object_literal, record_meant
 from flowc.ir.scalars import DECIMAL, STRING, Scalar
-from flowc.ir.types import ListOf, Record, Type
+from flowc.ir.types import ListOf, Type
 
 
 class BadConstant(ValueError):
     def __init__(self, text: str, wanted: Scalar) -> None:
         self.text, self.wanted = text, wanted
-
-
-def record_meant(written: ObjectLiteral, wanted: Type) -> Record | None:
-    """The wanted type, or its variant, that has every key and requires no other."""
-    keys = set(written.keys)
-    for one in types.members(types.non_null(wanted)):
-        if isinstance(one, Record) and set(one.required) <= keys <= one.fields.keys():
-            return one
-    return None
 
 
 def read_as(expr: Expr, wanted: Type) -> Expr:
