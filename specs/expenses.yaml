@@ -19,7 +19,7 @@ steps:
     choices: [pay, reject]
   - name: Pay
     function: payments:pay
-    with: {employee: "{{ Reader.employee }}", dollars: "{{ Reader.dollars }}"}
+    with: {payee: "{{ Reader.employee }}", dollars: "{{ Reader.dollars }}"}
 
 orchestration:
   startAgent: Reader

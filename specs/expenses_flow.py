@@ -42,7 +42,7 @@ APPROVE: Question[Literal["pay", "reject"]] = Question(
 PAY = Function(
     "Pay",
     pay,
-    keywords=["employee", "dollars"],
+    keywords=["payee", "dollars"],
 )
 
 
@@ -58,9 +58,7 @@ async def _flow(run: Run, inputs: Inputs) -> str:
         )
         if approve == "reject":
             return "The claim was rejected."
-    pay_value = await run.function(
-        PAY, employee=reader.employee, dollars=reader.dollars
-    )
+    pay_value = await run.function(PAY, payee=reader.employee, dollars=reader.dollars)
     return pay_value
 
 
@@ -74,7 +72,7 @@ workflow = Workflow(
     task=_task,
     steps=[READER, APPROVE, PAY],
     routers=["Reader", "Approve"],
-    digest="53ef531f80c3",
+    digest="08b1424a606f",
 )
 
 if __name__ == "__main__":

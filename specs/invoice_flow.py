@@ -90,7 +90,7 @@ async def _flow(run: Run, inputs: Inputs) -> str:
     reader = await run.agent(READER.with_files(inputs.scan))
     if isinstance(reader, Unreadable):
         return _output(inputs, reader, book_value)
-    elif reader.total > Decimal("500"):
+    elif reader.total > Decimal(500):
         approve = await run.ask(
             APPROVE,
             f"Book {reader.number} for {text(reader.total)}, due "

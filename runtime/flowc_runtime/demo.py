@@ -22,7 +22,11 @@ from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.files import File, is_file_schema
 from flowc_runtime.definitions.steps import DELEGATE, Hook
 from flowc_runtime.definitions.text_samples import sample_text
-from flowc_runtime.definitions.validation import DECIMAL_PATTERN, strict_schema, validate
+from flowc_runtime.definitions.validation import (
+    DECIMAL_PATTERN,
+    strict_schema,
+    validate,
+)
 from flowc_runtime.definitions.values import text
 
 if TYPE_CHECKING:
@@ -72,7 +76,9 @@ def _sample_string(schema: dict[str, Any], words: str) -> str:
         low, high = schema.get("x-minimum", "-inf"), schema.get("x-maximum", "inf")
         return f"{min(max(Decimal('1.00'), Decimal(low)), Decimal(high)):f}"
     least, most = schema.get("minLength", 0), schema.get("maxLength")
-    return _FORMATS.get(schema.get("format", "")) or sample_text(words, pattern, least, most)
+    return _FORMATS.get(schema.get("format", "")) or sample_text(
+        words, pattern, least, most
+    )
 
 
 def sample(shape: Any, label: str) -> Any:

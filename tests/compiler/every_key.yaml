@@ -231,3 +231,25 @@ files in research:
     researcher: {attach: [inputs.scan]}
     critic: {}
     synthesizer: {}
+
+untrusted_input:
+  workflowType: Sequential
+  inputs: {mail: {type: string, untrusted: true}}
+  task: "{{ inputs.mail }}"
+  agents: [{name: A}]
+
+untrusted_function:
+  workflowType: Sequential
+  task: Fetch.
+  steps: [{name: A, function: "helpers:count", untrusted: true}]
+
+untrusted_plugin:
+  workflowType: Sequential
+  task: Fetch.
+  agents: [{name: A, plugins: [{use: TimePlugin, untrusted: true}]}]
+
+untrusted_server:
+  workflowType: Sequential
+  task: Fetch.
+  mcpServers: [{name: web, command: serve, readOnly: true, untrusted: true}]
+  agents: [{name: A, mcpServers: [web]}]

@@ -60,6 +60,9 @@ class Checked:
     result: Type = UNKNOWN
     result_at_end: Type = UNKNOWN
     """The same without the steps that `return`."""
+    has_untrusted: bool = False
+    """Whether it or a sub-workflow marks anything so."""
+    unsafe_in_chat: str = ""
     depth: int = 0
     included: int = 0
     """How deep its sub-workflows nest, and how many steps they add."""

@@ -12,6 +12,7 @@ from flowc.analysis.checked import Checked
 from flowc.analysis.checks.rules import apply_rules
 from flowc.analysis.prompt_files import inline_prompt_files
 from flowc.analysis.resolve.spec import resolve_spec
+from flowc.analysis.resolve.untrusted import marks_untrusted
 from flowc.analysis.type_files import TypeFiles
 from flowc.diagnostics import Problems
 from flowc.ir.imports import is_plain_name
@@ -54,6 +55,10 @@ class Files:
         )
         self._open.pop()
         self._measure(checked)
+        inner = (step.inner for step in checked.spec.steps.values() if step.inner)
+        checked.has_untrusted = marks_untrusted(checked.spec) or any(
+            each.has_untrusted for each in inner
+        )
         apply_rules(checked, self._problems)
         return checked
 

@@ -11,6 +11,7 @@ from flowc.analysis.checked import Checked, StepTemplates
 from flowc.analysis.digests import agent_digest, workflow_digest
 from flowc.analysis.item_sources import item_sources, with_true_totals
 from flowc.analysis.resolve.declarations import GRAPHS, SpecDecl, StepDecl
+from flowc.analysis.resolve.untrusted import untrusted_inputs, untrusted_servers
 from flowc.ir.graph import Choice, Edge, Exits, Graph
 from flowc.ir.settings import (
     Budget,
@@ -84,6 +85,9 @@ def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec
         own_types=tuple(spec.section("types")),
         imports=tuple(spec.types.files),
         inputs=spec.inputs,
+        untrusted_inputs=list(untrusted_inputs(spec)),
+        untrusted_servers=frozenset(untrusted_servers(spec)),
+        unsafe_in_chat=checked.unsafe_in_chat,
         vars=spec.vars,
         starting_values=checked.starting_values,
         task=(
@@ -210,6 +214,7 @@ def _step(
                 function=step.function,
                 arguments=templates.arguments,
                 read_only=bool(_value(keys, "readOnly")),
+                untrusted=bool(_value(keys, "untrusted")),
             )
         case "workflow":
             assert step.inner
@@ -259,6 +264,8 @@ def _graph(checked: Checked) -> Graph:
             )
             for step, own in paths.exits.items()
         },
+        runs=paths.runs,
+        taken=paths.taken,
         has_joins=any(map(paths.joined_together, paths.topology.order)),
         aggregation=wiring.aggregation,
         last=checked.templates[wiring.end].previous,

@@ -37,6 +37,11 @@ def analyse(
     files = Files(read, problems)
     with suppress(_Enough):
         checked = files.check(source, tree)
+        if checked and checked.has_untrusted and not problems.has_errors:
+            from flowc.analysis.lowering import lower
+            from flowc.analysis.untrusted.check import check_untrusted
+
+            checked.unsafe_in_chat = check_untrusted(lower(checked), problems)
     ranks = {name: rank for rank, name in enumerate(files.names)}
     # One mistake under `defaults` or an anchor is met again for each step that has it.
     distinct: dict[tuple[Span, str], Diagnostic] = {}

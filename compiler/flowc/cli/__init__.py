@@ -11,6 +11,7 @@ COMMANDS = {
     "check": "Report every mistake in specs.",
     "build": "Write each spec's Python module.",
     "test": "Run specs' test cases, without a model.",
+    "estimate": "Print the most that a run can cost.",
     "run": "Compile a spec in memory and run it.",
     "chat": "Hold a conversation with a workflow.",
     "resume": "Go on with a run, repeating no finished call.",

@@ -93,6 +93,7 @@ class Declarations:
                 assert_never(step)
         keywords |= where_set(items_from=step.items_from or None)
         keywords |= keywords_of(step.limits)
+        keywords |= where_set(sees_untrusted=step.ref.sees_untrusted or None)
         if step.ref.may_fail and not isinstance(self._unit.spec.flow, Graph):
             keywords["continue_on_error"] = literal(True)
         if isinstance(step, Agent):
@@ -116,7 +117,7 @@ class Declarations:
             keywords["provider"] = self._connection(agent.provider)
         keywords |= keywords_of(agent.model_options)
         if agent.plugins:
-            keywords["plugins"] = list_of(map(self._plugin, agent.plugins))
+            keywords["plugins"] = list_of(self._plugin(p, agent) for p in agent.plugins)
         if agent.servers:
             keywords["mcp_servers"] = list_of(map(self._connection, agent.servers))
         if agent.code_interpreter:
@@ -134,10 +135,13 @@ class Declarations:
             keywords["keep_history"] = literal(True)
         return keywords | keywords_of(agent.tool_options)
 
-    def _plugin(self, plugin: Plugin) -> Code:
+    def _plugin(self, plugin: Plugin, agent: Agent) -> Code:
         code = self._module.imported(plugin.use)
         keywords, read_only = plugin.keywords or None, plugin.read_only or None
-        if settings := where_set(keywords=keywords, read_only=read_only):
+        # The checker has relied on this name, whatever the plugin's tools are called.
+        is_named = plugin.use.name in (agent.tool_options.approve_tools or ())
+        name = plugin.use.name if is_named and agent.ref.sees_untrusted else None
+        if settings := where_set(name=name, keywords=keywords, read_only=read_only):
             return self._module.library.call("Plugin", code, keywords=settings)
         return code
 

@@ -146,6 +146,7 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
             }
         )
     keywords |= where_set(retry_attempts=spec.retry_attempts)
+    keywords |= where_set(unsafe_in_chat=spec.unsafe_in_chat or None)
     if any(isinstance(step, Agent) and step.model is None for step in steps):
         keywords["default_model"] = literal(DEFAULT_MODEL)
     keywords["digest"] = literal(spec.digest)

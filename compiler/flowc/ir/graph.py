@@ -91,6 +91,9 @@ class Graph:
     topology: Topology
     bdd: Bdd
     exits: Mapping[StepRef, Exits]
+    runs: Mapping[StepRef, int]
+    taken: Mapping[tuple[StepRef, StepRef], int]
+    """When each step runs in a pass, and when one leads to another."""
     has_joins: bool
     """Whether parallel branches meet anywhere."""
     aggregation: Aggregation | None

@@ -28,6 +28,11 @@ class Spec:
     imports: Sequence[str]
     """The files that it imports, however indirectly."""
     inputs: Record
+    untrusted_inputs: Sequence[tuple[str, ...]]
+    """Each is an input's name, and then any fields within it."""
+    untrusted_servers: frozenset[str]
+    unsafe_in_chat: str
+    """How a conversation would bring untrusted text to an acting tool, if it would."""
     vars: Record
     starting_values: Mapping[str, Expr]
     """Of the variables whose default is a template."""

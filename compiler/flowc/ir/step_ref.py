@@ -33,6 +33,9 @@ class StepRef:
     """Those that its delegates may assign while it runs."""
     is_delegate: bool = False
     """Whether agents call it as a tool, so that no edge leads to it."""
+    sees_untrusted: bool = False
+    gives_untrusted: bool = False
+    """Set last, once the whole workflow is known to be sound."""
     is_start: bool = False
     is_end: bool = False
     type: Type = field(init=False)

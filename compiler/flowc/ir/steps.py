@@ -25,6 +25,7 @@ class Plugin:
     read_only: bool = False
     keywords: tuple[str, ...] = ()
     """The names under its `with`."""
+    untrusted: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,6 +70,7 @@ class Function(_Step):
     arguments: Mapping[str, Expr] | None
     """Without `with`, it is passed `previous` or its item."""
     read_only: bool
+    untrusted: bool
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

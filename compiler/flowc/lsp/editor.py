@@ -8,6 +8,7 @@ from functools import partial
 from lsprotocol import types as lsp
 from pygls.uris import to_fs_path
 
+from flowc.lsp.bounds import bound_of
 from flowc.lsp.buffers import Buffer, Buffers, identity
 from flowc.lsp.completion import complete
 from flowc.lsp.diagnostics import FileDiagnostic, diagnostics_in_prompt, diagnostics_of
@@ -96,7 +97,9 @@ class Editor:
         # Names and descriptions are the user's text, and never become markup.
         ticks = max(map(len, re.findall("`+", symbol.signature)), default=0)
         fence = "`" * max(3, ticks + 1)
-        about = re.sub(r"[\\`*_\[\]<>#&~|]", r"\\\g<0>", symbol.about)
+        bound = bound_of(symbol.step.ref, self.buffers.read) if symbol.step else ""
+        about = "\n\n".join(filter(None, [symbol.about, bound]))
+        about = re.sub(r"[\\`*_\[\]<>#&~|]", r"\\\g<0>", about)
         text = f"{fence}\n{symbol.signature}\n{fence}\n{about}".rstrip()
         content = lsp.MarkupContent(lsp.MarkupKind.Markdown, text)
         return lsp.Hover(content, self.buffers.range(symbol.span))

@@ -37,6 +37,7 @@ class Symbol:
     signature: str
     about: str = ""
     declared: list[Span] = field(default_factory=list)
+    step: StepDecl | None = None
 
 
 def symbol_at(
@@ -64,7 +65,7 @@ def symbol_at(
 
 def _step(span: Span, step: StepDecl) -> Symbol:
     signature = f"({step_summary(step)}) {step.ref.name}: {in_full(step.ref.type)}"
-    return Symbol(span, signature, description(step), [step.ref.span])
+    return Symbol(span, signature, description(step), [step.ref.span], step)
 
 
 def _named_type(view: View, span: Span, name: str) -> Symbol | None:

@@ -14,6 +14,8 @@ from flowc.ir.steps import Agent, Fail, Function, Question, Return, Step, Subwor
 from flowc.ir.teams import DeepResearch, Handoff, Magentic
 
 Arrow = tuple[StepRef, StepRef, str]
+
+_UNTRUSTED = "stroke:#c62828,stroke-width:3px"
 ON_ERROR = "on error"
 
 
@@ -85,7 +87,29 @@ def flowchart(spec: Spec) -> str:
         words = f'|"{_plain(label)}"|' if label.strip() else ""
         lines.append(f"    {ids[source]} -->{words} {ids[target]}")
     lines += (f'    {ids[a]} -.->|"asks"| {ids[b]}' for a, b in delegations(spec))
+    lines += _untrusted_styles(spec, ids)
     return "\n".join(lines) + "\n"
+
+
+def _untrusted_styles(spec: Spec, ids: dict[StepRef, str]) -> Iterator[str]:
+    """Marks the steps that see untrusted text, and the arrows that carry it."""
+    exposed = [ids[step] for step in ids if step.sees_untrusted]
+    if not exposed:
+        return
+    yield f"    classDef untrusted {_UNTRUSTED}"
+    yield f"    class {','.join(exposed)} untrusted"
+    is_team = not isinstance(spec.flow, Graph)
+
+    def carries(source: StepRef, target: StepRef) -> bool:
+        if source.is_start:
+            return bool(spec.untrusted_inputs) and target.sees_untrusted
+        is_given = source.gives_untrusted or (is_team and source.sees_untrusted)
+        return is_given and (target.sees_untrusted or target.is_end)
+
+    marked = [carries(source, target) for source, target, _ in arrows(spec)]
+    marked += [a.sees_untrusted and b.sees_untrusted for a, b in delegations(spec)]
+    if numbers := [str(number) for number, is_marked in enumerate(marked) if is_marked]:
+        yield f"    linkStyle {','.join(numbers)} {_UNTRUSTED}"
 
 
 def _node(step: Step) -> str:

@@ -190,7 +190,9 @@ class Toolbox:
     def _gate(self, name: str) -> str | None:
         """The entry of `approveTools` that the tool falls under."""
         tool = self._tools.get(name)
-        names = (tool.name, tool.own_name) if tool else ()
+        if tool is None:
+            return None
+        names = tool.name, tool.own_name, self._agent.approved_plugins.get(tool.source)
         return next((n for n in self._agent.approve_tools if n in names), None)
 
     async def _call(self, prepared: _Prepared) -> ToolResult:

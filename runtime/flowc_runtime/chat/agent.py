@@ -11,7 +11,12 @@ from typing import Any, Generic, TypeVar, Unpack
 from flowc_runtime.api import runs, streaming
 from flowc_runtime.api.eager import counts_as_async
 from flowc_runtime.api.options import Options, with_snapshot
-from flowc_runtime.chat.messages import Messages, inputs_for, past_of
+from flowc_runtime.chat.messages import (
+    Messages,
+    check_safe_in_chat,
+    inputs_for,
+    past_of,
+)
 from flowc_runtime.core import branch
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.definitions.steps import Agent
@@ -93,21 +98,18 @@ class WorkflowAgent(Generic[In, Out]):
                 steps=[member],
                 output_from=(),
                 asks=(),
+                unsafe_in_chat="",
             )
         )
 
     async def _run(
         self, text: str, history: Messages, inputs: In | None, options: Options
     ) -> Result[Out]:
-        workflow, past, options = (
-            self.workflow,
-            past_of(history),
-            options | {"task": text},
-        )
-        given, is_remote = (
-            inputs_for(workflow, text, inputs),
-            options.get("temporal") is not None,
-        )
+        workflow, past = self.workflow, past_of(history)
+        check_safe_in_chat(workflow)
+        options = options | {"task": text}
+        given = inputs_for(workflow, text, inputs)
+        is_remote = options.get("temporal") is not None
         if (is_remote or options.get("store")) and workflow.flow.__module__ == __name__:
             raise SetupError(
                 "a run of one member could not be resumed; leave out `store` and `temporal`"

@@ -42,6 +42,15 @@ def takes_a_text(workflow: WorkflowDefinition[Any, Any]) -> bool:
     return bool(message_input(workflow)) or not any(f.is_required() for f in fields)
 
 
+def check_safe_in_chat(workflow: WorkflowDefinition[Any, Any]) -> None:
+    if workflow.unsafe_in_chat:
+        raise SetupError(
+            f"{workflow.name} is not safe in a conversation, where "
+            f"{workflow.unsafe_in_chat}. Put the tool under `approveTools`, or give "
+            "the agent a `prompt` that passes only typed fields"
+        )
+
+
 def inputs_for(
     workflow: WorkflowDefinition[Any, Any],
     message: str,

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from flowc_runtime.api.options import Options, ResumeOptions
 from flowc_runtime.chat.homes import Home, Workflow
+from flowc_runtime.chat.messages import check_safe_in_chat
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.core.past import Json, Past, entry_json
@@ -40,6 +41,7 @@ class Turns:
         self._workflow, self._home, self._origin = workflow, home, origin
 
     async def start(self, inputs: Inputs, options: Options) -> ChatReply[Any]:
+        check_safe_in_chat(self._workflow)
         run_id = options.get("run_id") or os.urandom(8).hex()
         options = options | {"run_id": run_id}
         with self._home.writing() as file:

@@ -51,6 +51,8 @@ class Plugin:
 
     use: object
     _: KW_ONLY
+    name: str = ""
+    """The spec's, where its own `__name__` cannot be relied on."""
     read_only: bool = False
     keywords: Sequence[str] = ()
     """The parameters that the flow fills, which the model neither sees nor can set."""
@@ -88,6 +90,8 @@ class Step:
     retries: int = 0
     continue_on_error: bool = False
     """Read by teams. In a graph, the flow itself says what follows a failure."""
+    sees_untrusted: bool = False
+    """If it fails as a delegate, its caller is not told why: that may quote the text."""
     items_from: Sequence[Sequence[str | int | None]] = ()
     """The `ValuePath`s of the lists that its `forEach` reads."""
 
@@ -160,6 +164,13 @@ class Agent(Step, Generic[T]):
             # Two objects of one class have the same name.
             sources[each.source] = each.read_only and sources.get(each.source, True)
         return sources
+
+    @property
+    def approved_plugins(self) -> dict[str, str]:
+        """By source, those that `approve_tools` names, and so all of whose tools it holds."""
+        plugins = self.tool_plugins if self.approve_tools else ()
+        names = {p.source: p.name or getattr(p.use, "__name__", "") for p in plugins}
+        return {s: name for s, name in names.items() if name in self.approve_tools}
 
     def without_tools(self) -> Agent[Any]:
         return replace(

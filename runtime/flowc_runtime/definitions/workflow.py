@@ -54,6 +54,8 @@ class WorkflowDefinition(Generic[In, Out]):
     """By model. They hold in its sub-workflows too, unless those have their own."""
     retry_attempts: int | None = None
     """None waits out an outage of a provider that has answered."""
+    unsafe_in_chat: str = ""
+    """How a conversation would bring untrusted text to an acting tool, if it would."""
     default_model: str = ""
     """For agents that name none. Changing it outdates no recorded reply."""
     digest: str = ""

@@ -28,6 +28,7 @@ class _Visit(NamedTuple):
     entries: Sequence[Entry]
     """Its tool rounds. Under `keepHistory`, its whole conversation in this turn."""
     is_whole: bool
+    sees_untrusted: bool
 
 
 class _Backlog(Entry):
@@ -78,7 +79,9 @@ class ChatTurn:
                 own = turn.kept.history.entries
                 entries, is_whole = [e for e in own if not e.precedes_task], True
         order = at.superstep, self._runner.workflow.ranks.get(name, -1)
-        self._visits.append(_Visit(order, name, value, entries, is_whole))
+        self._visits.append(
+            _Visit(order, name, value, entries, is_whole, turn.agent.sees_untrusted)
+        )
 
     def changes(self, output: object) -> Json:
         """What the turn adds to the conversation."""
@@ -125,7 +128,8 @@ class ChatTurn:
         for number, visit in enumerate(visits):
             if visit.is_whole and visit is not latest[visit.agent]:
                 continue
-            is_shared = self.handed_to or (answering and answering.agent == visit.agent)
+            has_answered = answering and answering.agent == visit.agent
+            is_shared = self.handed_to or (has_answered and not visit.sees_untrusted)
             groups = [entry.messages for entry in visit.entries]
             if visit.is_whole:
                 last = groups.pop()

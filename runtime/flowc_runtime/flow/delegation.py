@@ -109,8 +109,13 @@ class Delegation:
             return output_of(plain(await self._visit(runner, step, request)))
         except StepFailed as error:
             state.warn(f"{error}{state.items_around(context.key)}")
-            told = f"{step.name} failed: {error.reason}"
-            if calls := state.journal.acting_calls(key):
+            reason, calls = error.reason, list(state.journal.acting_calls(key))
+            if step.sees_untrusted:
+                reason, calls = "the reason is withheld", ["some of its calls"] * bool(
+                    calls
+                )
+            told = f"{step.name} failed: {reason}"
+            if calls:
                 told += f"\nThese may have taken effect: {'; '.join(calls)}"
                 self._not_again[step.name, task] = told
             raise EffectFailed(told) from None

@@ -334,8 +334,11 @@ class Setup:
             local.append(SANDBOX_TOOL)
         remote = [(s.name, n) for s in agent.mcp_servers for n in s.allowed_tools or ()]
         offered = [*wire_names(local, remote), *agent.delegates_by_tool]
+        plugins = agent.approved_plugins.values()
         for name in agent.approve_tools:
-            if name in offered or any(name == own for _, own in local + remote):
+            if name in [*offered, *plugins] or any(
+                name == own for _, own in local + remote
+            ):
                 continue
             if name == SANDBOX_TOOL[1] and agent.code_interpreter:
                 yield (

@@ -46,6 +46,7 @@ class Toolset:
             for name, o in offers.items()
         )
         names = {name for tool in tools for name in (tool.name, tool.own_name)}
+        names.update(self._agent.approved_plugins.values())
         names |= self._agent.delegates_by_tool.keys()
         for name in self._agent.approve_tools:
             if name not in names:  # Or a misspelling would let the tool run unapproved.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -32,6 +33,13 @@ def list_price(
     if (listed := _find(model, endpoint.address.url if endpoint else "")) is None:
         return None
     return _at_tier(listed.get_prices(datetime.now(UTC)), input_tokens)
+
+
+def highest_list_price(model: str, url: str = "") -> Price | None:
+    """That of the largest request, which is the dearest where there are tiers."""
+    if (listed := _find(model, url)) is None:
+        return None
+    return _at_tier(listed.get_prices(datetime.now(UTC)), sys.maxsize)
 
 
 @lru_cache(maxsize=256)

@@ -96,3 +96,15 @@ def test_across_files(desk):
     assert desk.definitions(at("to‸pic")) == [("sub.yaml", "inputs: {«topic»: string}")]
     [(name, line)] = desk.definitions(at("sc‸ore"))
     assert name == "sub.yaml" and "«score»" in line
+
+
+def test_a_step_shows_the_most_that_it_can_cost(desk):
+    text = """\
+workflowType: Sequential
+prices: {m: {input: 0, output: 1000}}
+agents: [{name: Rea‸der, modelId: m, maxOutputTokens: 100, output: {n: integer}}]
+"""
+    said = "1 to 3 (1 answer + 2 repairs). It costs at most $0.30."
+    assert desk.hover(text).endswith(said)
+    unbounded = desk.hover(text.replace("maxOutputTokens: 100, ", ""))
+    assert unbounded.endswith("may be any length: set maxOutputTokens.")

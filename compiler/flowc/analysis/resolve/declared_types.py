@@ -17,7 +17,7 @@ from flowc.ir.variants import own_fields
 from flowc.source import Span
 from flowc.syntax import Node
 
-_FOR_ANY = ("type", "description", "default", "nullable")
+_FOR_ANY = ("type", "description", "default", "nullable", "untrusted")
 _WORDS_FOR = {
     "array": ("items", "minItems", "maxItems"),
     "object": ("properties",),
@@ -40,6 +40,13 @@ class TypeReader:
         """By where they are written. An alias stands where its anchor does, so the two
         are one type."""
         self.depth = 0
+        self._reads_inputs = False
+
+    def inputs(self, node: Node | None) -> Record:
+        self._reads_inputs = True
+        found = self.record(node, "inputs")
+        self._reads_inputs = False
+        return found
 
     def record(self, node: Node | None, name: str) -> Record:
         """From a mapping of names to types."""
@@ -130,6 +137,12 @@ class TypeReader:
             if word not in (*_FOR_ANY, *_WORDS_FOR.get(kind, ())):
                 message = f"`{word}` does not apply to the type `{kind}`"
                 return self._fail(given, message, "Remove it, or change the type.")
+        if "untrusted" in words and not self._reads_inputs:
+            hint = "Mark the input, function step, plugin or server that the text comes from."
+            message = "`untrusted` does not apply to this type, which is no input's"
+            self._problems.error(
+                words["untrusted"].head, "misplaced-key", message, hint
+            )
         if is_built_in:
             found = self._built_in(node, kind, name)
         elif not is_field and (about := words.get("description")):

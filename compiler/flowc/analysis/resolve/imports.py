@@ -64,6 +64,7 @@ class Imports:
             self._plugin(use) if use else _BROKEN,
             bool(read_only and read_only.value),
             tuple(given.fields) if (given := node.get("with")) else (),
+            bool((mark := node.get("untrusted")) and mark.value),
         )
 
     def _plugin(self, node: Node) -> Import:

@@ -36,7 +36,7 @@ def resolve_spec(
     top = Span(source, root.span.start, root.span.start + 1)
     kind = text("workflowType", "" if "workflowType" in root.broken else "Magentic")
     named, reader = read_named_types(root, import_types, problems)
-    inputs = reader.record(root.get("inputs"), "inputs")
+    inputs = reader.inputs(root.get("inputs"))
     if root.broken & {"inputs", "?"}:
         inputs = Record(inputs.name, inputs.fields, partial=True)
     wiring = Wiring(

@@ -35,7 +35,7 @@ _FOR_CALLS = (
     "set",
 )
 _OWN_KEYS: dict[KindKey, tuple[str, ...]] = {
-    "function": (*_FOR_CALLS, "function", "with", "output", "readOnly"),
+    "function": (*_FOR_CALLS, "function", "with", "output", "readOnly", "untrusted"),
     "workflow": (*_FOR_CALLS, "workflow", "with"),
     "ask": (*_FOR_CALLS, "ask", "choices"),
     "return": ("return", "set"),

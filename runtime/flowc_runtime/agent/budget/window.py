@@ -283,14 +283,15 @@ class Window:
         if answers:
             await self._extend_summary(answers, reserve)
             self._pass_on(answers)
-        if rounds:
+        # Without tool calls, they are only answers that were sent back.
+        if rounds and self._tool_round:
             await self._extend_summary(rounds, reserve)
         if not self._fits([self._summary], reserve):
             long, self._summary = self._summary, _NOTHING
             await self._extend_summary([long], reserve)
         elif not count:
             return
-        self._trimmed("summarised", count)
+        self._trimmed("summarised" if answers or self._tool_round else "dropped", count)
 
     def _pass_on(self, gone: list[Entry]) -> None:
         left = set(gone)

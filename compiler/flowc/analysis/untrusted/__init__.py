@@ -1,0 +1,1 @@
+"""Follows untrusted text from its sources, to see that it steers no acting tool."""
