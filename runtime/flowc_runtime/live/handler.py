@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from contextlib import suppress
+from dataclasses import replace
 from inspect import BoundArguments
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast

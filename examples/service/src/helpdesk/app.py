@@ -15,6 +15,7 @@ from typing import Annotated, Literal
 from fastapi import Body, Depends, FastAPI, HTTPException, Request
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
 from flowc_runtime import (
     Chat,
     Connections,
@@ -27,7 +28,6 @@ from flowc_runtime import (
     Waiting,
     events,
 )
-
 from helpdesk.desk_flow import Inputs, workflow
 from helpdesk.orders import SCHEMA, Deps
 
