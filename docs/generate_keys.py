@@ -73,7 +73,7 @@ class Reference:
         for form in self.forms(node):
             types = form.get("type", "any")
             first = types[0] if isinstance(types, list) else types
-            kind = KINDS.get(first, first)
+            kind: str = KINDS.get(first) or first
             if "maximum" in form:
                 kind += f", {form['minimum']} to {form['maximum']}"
             kinds.append(kind)
@@ -91,7 +91,7 @@ class Reference:
         facts = self.target(node) | node
         meaning = facts["description"]
         # The names of types are listed once, under `type`.
-        if self.definitions.get("typeDetails") not in self.parts(node):
+        if self.definitions.get("typeDetails", {}) not in list(self.parts(node)):
             meaning += "".join(dict.fromkeys(self.choices(node)))
         default = "required" if required else ""
         if "default" in facts:
