@@ -173,6 +173,8 @@ class ToolCall(Effect[ToolOutput]):
     task: str = ""
     place: str = ""
     """Its idempotency key within the run, where that is not its key."""
+    fixed: tuple[str, ...] = ()
+    """The arguments from its plugin's `with`, which no model may see."""
 
 
 @dataclass(frozen=True, slots=True)

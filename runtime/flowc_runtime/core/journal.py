@@ -47,8 +47,14 @@ class Journal:
         pass
 
     def acting_calls(self, scope: StepKey) -> list[str]:
-        """Those in a visit that is over which took effect or may have, in words."""
+        """Those in a visit that is over which took effect or may have, for a model."""
         return []
+
+    def note_request(self, visit: StepKey) -> None:
+        """A model has just asked for this visit to a delegate."""
+
+    def note_failed_request(self, visit: StepKey) -> None:
+        """Requests that come later take over the calls that it made."""
 
     def item_numbers(self, key: StepKey, items: Sequence[object]) -> Sequence[int]:
         """The number in each item's key, which it keeps if the list changes."""

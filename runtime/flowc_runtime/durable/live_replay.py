@@ -88,7 +88,7 @@ class LiveReplayer(Replayer):
         if not (self._keeps_all or acts(effect) or isinstance(effect, Ask)):
             return cast(R, await self._pass_on(effect))
         record = self._find(effect)
-        if record is None and (earlier := self.records.reusable(effect)):
+        if record is None and (earlier := self._reusable(effect)):
             record = await self._reuse(effect, earlier)
         elif record and record.is_unknown and self._may_repeat(effect, record):
             done = self.records.reusable(effect)
@@ -220,6 +220,7 @@ class LiveReplayer(Replayer):
                 record,
                 acts="tool" if isinstance(effect, ToolCall) else "function",
                 about=self._describe(effect),
+                about_for_model=self._describe_for_model(effect),
                 place=self.records.place_for(effect),
             )
         else:
@@ -303,6 +304,12 @@ class LiveReplayer(Replayer):
             self._recorder.save(changes, durable=durable)
             with self._scheduler.outside():
                 await self._recorder.flush()
+
+    def _describe_for_model(self, call: ToolCall | FunctionCall) -> str:
+        if not (isinstance(call, ToolCall) and call.fixed):
+            return ""
+        own = {k: v for k, v in call.arguments.items() if k not in call.fixed}
+        return self._describe(replace(call, arguments=own))
 
     def _describe(self, call: ToolCall | FunctionCall) -> str:
         if isinstance(call, ToolCall):

@@ -156,6 +156,11 @@ class Records:
         own = [r for r in outer if r.key.is_within(scope)]
         return sorted(own, key=lambda record: record.id)
 
+    def same_calls(self, effect: Effect[Any], within: Attempt) -> list[Record]:
+        """Those of its step, name and arguments that took effect there, or may have."""
+        calls = self._acting_calls(within, like=effect)
+        return [record for record in calls if self._same_call(record, effect)]
+
     def _acting_calls(
         self, attempt: Attempt, like: Effect[Any] | None = None
     ) -> Iterator[Record]:

@@ -42,6 +42,8 @@ class Record:
     """For a call that is not read-only, its kind."""
     about: str = ""
     """Such a call, as messages name it."""
+    about_for_model: str = ""
+    """The same without the values under its plugin's `with`, if it has any."""
     place: str = ""
     """Its idempotency key within the run."""
     source: str = ""
@@ -55,6 +57,11 @@ class Record:
     """What a model was sent, masked, in the form of `durable.requests`."""
     changed_variables: tuple[str, ...] = ()
     """Secrets in its outcome that now have other values. This is never stored."""
+
+    @property
+    def told(self) -> str:
+        """An acting call, as a model may be told of it."""
+        return self.about_for_model or self.about
 
     @property
     def failed(self) -> bool:

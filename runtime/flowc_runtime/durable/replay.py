@@ -23,6 +23,7 @@ from flowc_runtime.core.errors import Waiting
 from flowc_runtime.core.journal import Decision, Journal, Standing
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.scheduler import AFTER_RESULTS, Scheduler
+from flowc_runtime.durable.failed_requests import FailedRequests
 from flowc_runtime.durable.policy import Records, acts
 from flowc_runtime.durable.records import (
     Record,
@@ -51,6 +52,7 @@ class Replayer(Journal):
         self.records, self._scheduler = records, scheduler
         self._emit, self._redo = emit, redo
         self._resumed_at = next(records.clock)
+        self._failed_requests = FailedRequests(records)
         self.paid = list(paid_for(records))
 
     async def perform(self, effect: Effect[R]) -> R:
@@ -61,7 +63,7 @@ class Replayer(Journal):
             if self._may_repeat(effect, record) and record.is_unknown:
                 return "new"
             return "recorded" if record.copy_of is None else "reused"
-        return "reused" if self.records.reusable(effect) else "new"
+        return "reused" if self._reusable(effect) else "new"
 
     async def until_replayed(self, effect: Effect[Any]) -> None:
         await self._scheduler.turn(AFTER_RESULTS)
@@ -84,7 +86,18 @@ class Replayer(Journal):
         self.records.put(Record(now, key, key.label, decision.identity, outcome, now))
 
     def acting_calls(self, scope: StepKey) -> list[str]:
-        return list(dict.fromkeys(r.about for r in self.records.acted_in(scope)))
+        # A function's arguments may hold what a workflow's `with` keeps from the model.
+        return [
+            r.told if r.acts == "tool" else f"{r.key.describe()}'s call"
+            for r in self.records.acted_in(scope)
+            if r.copy_of is None or not self.records[r.copy_of].key.is_within(scope)
+        ]
+
+    def note_request(self, visit: StepKey) -> None:
+        self._failed_requests.note_request(visit)
+
+    def note_failed_request(self, visit: StepKey) -> None:
+        self._failed_requests.note_failure(visit)
 
     def item_numbers(self, key: StepKey, items: Sequence[object]) -> Sequence[int]:
         """Items are found by value, and equal ones in order."""
@@ -106,6 +119,10 @@ class Replayer(Journal):
 
     def _find(self, effect: Effect[Any]) -> Record | None:
         return self.records.standing(effect)
+
+    def _reusable(self, effect: Effect[Any]) -> Record | None:
+        found = self.records.reusable(effect)
+        return found or self._failed_requests.made_already(effect)
 
     def _may_repeat(self, effect: Effect[Any], record: Record) -> bool:
         if isinstance(effect, FunctionCall) and acts(effect):
