@@ -82,6 +82,7 @@ def follow(
     if not (started := progress.started) or isinstance(ending, SetupError):
         raise ending or KeyboardInterrupt
     status, more = _explain(ending)
+    more["warnings"] = progress.warnings
     if not started.demo:
         asked = [(each["id"], each["choices"]) for each in more.get("questions", ())]
         redo = ending.steps if isinstance(ending, OutcomeUnknown) else ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from flowc_runtime import events
@@ -19,6 +19,7 @@ class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
         self.started: events.RunStarted | None = None
         self.usage = Usage()
+        self.warnings: Sequence[str] = ()
         self.waits = Waits()
         self._quiet = quiet
         self._held: list[str] | None = None
@@ -33,7 +34,7 @@ class Progress:
             case events.ItemStarted():
                 self._positions[StepKey.parse(event.place)] = event.index
             case events.RunCompleted():
-                self.usage = event.usage
+                self.usage, self.warnings = event.usage, event.warnings
             case events.ModelReplied() | events.ReplyLost():
                 self.usage += events.usage_in(event)
         if warning := _warning(event):

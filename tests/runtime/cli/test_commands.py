@@ -30,6 +30,14 @@ def test_the_result_alone_goes_to_stdout(project):
     assert project.run(spec, "--quiet").stderr == "importing\nworking\n"
 
 
+def test_json_keeps_the_warnings_of_a_run_that_fails(project):
+    project.model.script = lambda request: Fail(400, "down")
+    agents = [{"name": "A", "continueOnError": True}, {"name": "B"}]
+    spec = {"workflowType": "Sequential", "task": "Go.", "agents": agents}
+    (warning,) = project.run(spec, "--json", code=1).json["warnings"]
+    assert warning.startswith("A failed")
+
+
 def test_json_for_each_ending(project):
     usage = {"modelCalls": 1, "inputTokens": 20, "outputTokens": 10, "cachedTokens": 0}
     usage["costUsd"] = None
