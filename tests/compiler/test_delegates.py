@@ -166,6 +166,60 @@ def test_one_that_failed_after_acting_is_not_asked_the_same_again(world):
     assert "pay(amount=5)" in told and len(world.keys(ToolCall)) == 1
 
 
+def rewording(*rounds, failing="a"):
+    """Boss asks one round of requests after another. Helper pays, and fails for some."""
+
+    def reply(call):
+        if call.path == ("Boss",):
+            asked = sum(bool(message.calls) for message in call.messages)
+            tool = call.tools[0].name
+            return asking(*rounds[asked], tool=tool) if rounds[asked:] else "done"
+        if call.path[-1] == "Middle":
+            return "sorry" if results_in(call) else asking(seen(call))
+        fails = results_in(call) and seen(call)[0] in failing
+        return DOWN if fails else paying(call)
+
+    return reply
+
+
+@pytest.mark.parametrize(
+    "rounds, failing, payments",
+    [
+        (["a", "b"], "a", 1),
+        (["a", "b", "c"], "ab", 1),
+        (["a", "b", "c"], "a", 2),
+        (["a", "bc"], "a", 2),
+        (["ab"], "a", 2),
+        (["a", "b"], "", 2),
+    ],
+)
+def test_asked_again_in_other_words_it_takes_over_the_calls_of_the_failed_request(
+    world, rounds, failing, payments
+):
+    world.script = rewording(*rounds, failing=failing)
+    workflow = workflow_of(team(helper=PAYS | {"keepHistory": len(rounds) == 1}))
+    assert world.run(workflow).output == "done" and len(paid(world)) == payments
+
+
+def test_so_it_does_through_another_delegate_and_after_a_resume(world):
+    def spec(**root):
+        middle = {"name": "Middle", "delegates": ["Helper"]}
+        return workflow_of(team({"delegates": ["Middle"]}, PAYS, middle, **root))
+
+    world.script = rewording("a", "b")
+    with pytest.raises(LimitReached):
+        world.run(spec(limits={"maxModelCalls": 6}))
+    assert world.resume(spec()).output == "done" and len(paid(world)) == 1
+    assert "Boss#1/Middle#2/Helper#1:turn2" in world.keys(ModelCall)
+
+
+def test_its_caller_is_not_told_the_values_under_with(world):
+    plugin = {"use": "support.world:pay", "with": {"amount": 4711}}
+    world.script = script("a", helper=lambda c: DOWN if results_in(c) else paying(c))
+    told = world.run(workflow_of(team(helper={"plugins": [plugin]}))).output
+    assert paid(world) == [{"amount": 4711}] and told.endswith("call pay()")
+
+
 @pytest.mark.parametrize("name", ["Helper", "Boss/Helper"])
 def test_rerun_repeats_just_the_delegate(world, name):
     workflow, world.script = workflow_of(team()), script("a")

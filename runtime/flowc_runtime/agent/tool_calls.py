@@ -228,6 +228,7 @@ class Toolbox:
             tool.source,
             tool.read_only or self._read_only.get(tool.source, False),
             self._context.task,
+            fixed=tuple(fixed),
             identity=Identity(tool.name, digest_of_arguments(arguments)),
         )
         request = self._as_first_written(request)

@@ -95,7 +95,9 @@ class Delegation:
         step = self._steps[tool]
         request = _request(step, arguments)
         self._calls[tool] += 1
-        return partial(self._call, step, request, self._calls[tool])
+        context, number = self._context, self._calls[tool]
+        context.state.journal.note_request(context.key.step(step.name, number))
+        return partial(self._call, step, request, number)
 
     async def _call(self, step: Step, request: Request, number: int) -> ToolOutput:
         context, state = self._context, self._context.state
@@ -108,6 +110,7 @@ class Delegation:
         try:
             return output_of(plain(await self._visit(runner, step, request)))
         except StepFailed as error:
+            state.journal.note_failed_request(key)
             state.warn(f"{error}{state.items_around(context.key)}")
             reason, calls = error.reason, list(state.journal.acting_calls(key))
             if step.sees_untrusted:
