@@ -24,6 +24,7 @@ from flowc.testing.display import Inline, as_yaml
 from flowc.testing.file_values import with_saved_files
 from flowc.testing.runner import CaseResult, run_case
 from flowc.testing.transcriber import Transcriber
+from flowc_runtime.cli.resume_command import resume_command
 
 _ENDED = ("completed", "incomplete", "failed", "waiting")
 
@@ -31,9 +32,10 @@ _ENDED = ("completed", "incomplete", "failed", "waiting")
 def append_run(run: Recorded, loaded: Loaded, path: Path) -> str:
     """Gives the new case's name."""
     if run.info.status not in _ENDED:
+        command = resume_command(run.info.id, run.resume_with)
         raise BadUse(
             f"run {run.info.id} is {run.info.status}, so it has no outcome to expect. "
-            f"Let it end first, or go on with `flowc resume {run.info.id}`."
+            f"Let it end first, or go on with `{command}`."
         )
     old, root = _existing(path)
     names = {n.fields["name"].text for n in root.items if n.get("name")} if root else ()

@@ -178,8 +178,9 @@ class Turn(Generic[T]):
                 self._may_call &= verdict.is_call
 
     @property
-    def window(self) -> ChatWindow:
-        return self._window
+    def window(self) -> ChatWindow | None:
+        """None until its tools have been listed."""
+        return getattr(self, "_window", None)
 
     def _offer(self, own: tuple[Tool, ...]) -> None:
         reserved = {tool.name for tool in self.exits}

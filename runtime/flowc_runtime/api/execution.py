@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 from flowc_runtime import demo, events, tracing
@@ -15,7 +16,7 @@ from flowc_runtime.api.host import Host
 from flowc_runtime.api.limits import limits_set
 from flowc_runtime.api.options import Options
 from flowc_runtime.api.own_variables import checks_of
-from flowc_runtime.api.past import added_by, as_turn, with_secrets
+from flowc_runtime.api.past import added_by, as_turn, values_so_far, with_secrets
 from flowc_runtime.core.early_ends import EarlyEnds
 from flowc_runtime.core.effects import Effects
 from flowc_runtime.core.errors import (
@@ -177,10 +178,12 @@ class Execution(Generic[In, Out]):
                 task = (
                     demo.TASK if task is None and self._workflow.task is None else task
                 )
+            if self._is_turn:
+                self._listeners.insert(0, partial(self._save_values, state))
             try:
                 with self._start.files.in_use():
                     result = await execute(self._workflow, self._inputs, task, state)
-                    if self._recorder and self._past and self._past.chat:
+                    if self._is_turn:
                         self._added = added_by(
                             state, result.output, self._plugins, self._setup.secrets
                         )
@@ -194,14 +197,32 @@ class Execution(Generic[In, Out]):
         warnings = [*map(self._setup.secrets.mask, state.warnings)]
         return replace(result, status=state.status, warnings=warnings)
 
+    @property
+    def _is_turn(self) -> bool:
+        return bool(self._recorder and self._past and self._past.chat)
+
+    def _values_so_far(self, state: RunState) -> Json:
+        if not self._is_turn or self._added:
+            return {}
+        return values_so_far(state, self._plugins, self._setup.secrets)
+
+    def _save_values(self, state: RunState, event: events.Event) -> None:
+        """They may be all that keeps the next turn from acting again, after a crash too."""
+        if self._recorder and isinstance(
+            event, events.StepStarted | events.ToolReturned
+        ):
+            values = self._values_so_far(state)
+            if values != self._recorder.info.values_so_far:
+                self._recorder.update((), values_so_far=values)
+
     def _state(self, connections: Connections) -> RunState:
         """Stacks the handlers: replay, then questions, then the world."""
         options, setup, start = self._options, self._setup, self._start
-        plugins, past = self._plugins, self._past and with_secrets(
-            self._past, setup.secrets
-        )
+        plugins = self._plugins
+        past = self._past and with_secrets(self._past, setup.secrets)
         plugins.restore(past and past.values.get("plugins") or {}, ())
-        self._restore(plugins)
+        with start.files.in_use():
+            self._restore(plugins)
         effects: Effects = LiveEffects(
             setup,
             connections,
@@ -293,6 +314,7 @@ class Execution(Generic[In, Out]):
                     usage=last.usage,
                     output=last.output,
                     added=self._added,
+                    values_so_far=self._values_so_far(state),
                     error=last.error,
                     warnings=last.warnings,
                     questions=questions,

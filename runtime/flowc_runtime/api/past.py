@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from flowc_runtime.core.errors import SetupError
 from flowc_runtime.core.past import Json, Past
 from flowc_runtime.core.state import RunState
-from flowc_runtime.definitions.values import each_text
+from flowc_runtime.definitions.files import File, FileContents, each_file
+from flowc_runtime.definitions.values import each_text, plain
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.live.plugin_state import PluginState
@@ -36,6 +38,14 @@ def copy_in(info: RunInfo) -> Past | None:
     return Past(**info.past, chat=info.chat, turn=info.turn) if info.past else None
 
 
+def closed_turn(info: RunInfo, is_joined: bool) -> SetupError:
+    fact = "is part of" if is_joined else "was left behind by"
+    return SetupError(
+        f"run {info.id} {fact} the conversation {info.chat}, so it cannot go on "
+        "or be changed; send another message instead"
+    )
+
+
 def added_by(
     state: RunState, output: object, plugins: PluginState, secrets: Secrets
 ) -> Json | None:
@@ -43,9 +53,25 @@ def added_by(
     if not (state.past and state.turn_changes):
         return None
     added = state.turn_changes(output)
-    if (fields := plugins.save_all()) != state.past.values.get("plugins", {}):
-        added["values"]["plugins"] = fields
+    added["values"] |= _changed_by_code(state, plugins)
     return _without_secrets(added, secrets)
+
+
+def values_so_far(state: RunState, plugins: PluginState, secrets: Secrets) -> Json:
+    """What a turn leaves in the conversation's `vars` and plugins, if it ends here."""
+    hidden: Json = secrets.hide(_changed_by_code(state, plugins))
+    return hidden
+
+
+def _changed_by_code(state: RunState, plugins: PluginState) -> Json:
+    """Files are whole in it, as a reference holds only within this run."""
+    before = state.past.values if state.past else {}
+    with FileContents().in_use():
+        now = {"plugins": plugins.save_all()}
+        if state.vars is not None:
+            now["vars"] = plain(state.vars)
+        now = each_file(File.inline, now)
+    return {name: v for name, v in now.items() if v != before.get(name, {})}
 
 
 def _without_secrets(data: Json, secrets: Secrets) -> Json:

@@ -49,7 +49,7 @@ def prepare(
     check_names(options, Options.__optional_keys__)
     check_inputs(workflow, inputs)
     options, run_id = with_snapshot(options), options.get("run_id")
-    run_id = os.urandom(4).hex() if run_id is None else run_id
+    run_id = os.urandom(8).hex() if run_id is None else run_id
     workflow = tightened(workflow, options.get("limits"))
     setup = check_setup(workflow, options)
     return Execution(workflow, inputs, run_id, options, setup, past=past)

@@ -93,7 +93,8 @@ class Chat(Generic[In, Out]):
         """Whether a turn waits for a person, as far as is known without Temporal."""
         with self._home.reading() as file, suppress(RunNotFound):
             if file and (run := file.open_run()):
-                return self._home.info(run.run_id).status == "waiting"
+                info = self._home.info(run.run_id)
+                return (info.chat, info.status) == (self.id, "waiting")
         return False
 
     def delete(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,9 +19,10 @@ from flowc_runtime.durable.in_memory import MemoryStorage
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.recorder import restored
 from flowc_runtime.durable.records import Record
-from flowc_runtime.durable.store import RunNotFound, Store
+from flowc_runtime.durable.store import RunNotFound, Store, StoreError
 from flowc_runtime.durable.store.chat_folders import ChatFolders, busy
 from flowc_runtime.durable.store.chats import ChatFile
+from flowc_runtime.durable.store.database import EmptyRecord
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.flow.execute import Result
 
@@ -64,14 +65,21 @@ class InStore:
     def reading(self) -> AbstractContextManager[ChatFile | None]:
         return self._folders.reading(self._id)
 
-    def writing(self) -> AbstractContextManager[ChatFile]:
-        return self._folders.writing(self._id)
+    @contextmanager
+    def writing(self) -> Iterator[ChatFile]:
+        with self._folders.writing(self._id) as file:
+            if (run := file.open_run()) and run.temporal is None:
+                self._delete_if_empty(run.run_id)
+            yield file
 
     def delete(self) -> None:
         self._folders.delete(self._id)
 
     def info(self, run_id: str) -> RunInfo:
-        return self._store.info(run_id)
+        try:
+            return self._store.info(run_id)
+        except EmptyRecord:
+            raise RunNotFound(f"run {run_id} ended before it began") from None
 
     def records(self, run_id: str) -> list[Record]:
         return self._store.records(run_id)
@@ -85,6 +93,14 @@ class InStore:
     ) -> Result[Any]:
         options = options | {"store": self._store}
         return await runs.resume(self._workflow, run_id, options, self._path, past)
+
+    def _delete_if_empty(self, run_id: str) -> None:
+        """A process that dies in making a run's folder leaves it so."""
+        with suppress(StoreError):
+            try:
+                self._store.info(run_id)
+            except EmptyRecord:
+                self._store.delete(run_id)
 
 
 class InMemory:

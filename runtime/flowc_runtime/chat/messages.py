@@ -13,6 +13,7 @@ from flowc_runtime.core.effects import Message
 from flowc_runtime.core.errors import FlowError, SetupError
 from flowc_runtime.core.history import labelled
 from flowc_runtime.core.past import Past, entry_json
+from flowc_runtime.definitions.files import FileContents
 from flowc_runtime.definitions.validation import explain
 from flowc_runtime.definitions.values import Record, json_fields, plain
 from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -63,7 +64,8 @@ def inputs_for(
     if name := message_input(workflow, data):
         data[name] = message
     try:
-        return workflow.inputs.model_validate_json(json.dumps(plain(data)))
+        with FileContents().in_use():
+            return workflow.inputs.model_validate_json(json.dumps(plain(data)))
     except ValidationError as error:
         if name:
             raise SetupError(f"the inputs are not valid: {explain(error)}") from None

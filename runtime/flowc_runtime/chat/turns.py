@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from flowc_runtime.api.options import Options, ResumeOptions
+from flowc_runtime.api.past import closed_turn
+from flowc_runtime.api.runs import prepare
 from flowc_runtime.chat.homes import Home, Workflow
 from flowc_runtime.chat.messages import check_safe_in_chat
-from flowc_runtime.core.effects import Message
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.core.past import Json, Past, entry_json
+from flowc_runtime.core.past import Json, Past
 from flowc_runtime.definitions.values import Record as Inputs
-from flowc_runtime.definitions.values import each_text, text
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.records import Record
 from flowc_runtime.durable.store import RunNotFound, StoreError
 from flowc_runtime.durable.store.chat_folders import busy
 from flowc_runtime.durable.store.chats import ChatFile, TurnRun
-from flowc_runtime.environment.secrets import without_placeholders
+from flowc_runtime.durable.unanswered import if_it_acted
 from flowc_runtime.flow.execute import Result
 
 Out = TypeVar("Out")
-
-_LONGEST_RESULT = 500
 
 
 @dataclass(frozen=True)
@@ -42,20 +40,30 @@ class Turns:
 
     async def start(self, inputs: Inputs, options: Options) -> ChatReply[Any]:
         check_safe_in_chat(self._workflow)
-        run_id = options.get("run_id") or os.urandom(8).hex()
+        given_id, address = options.get("run_id"), options.get("temporal")
+        run_id = given_id or os.urandom(8).hex()
         options = options | {"run_id": run_id}
         with self._home.writing() as file:
-            await self._settle(file, options)
-            self._check_workflow(file)
-            past, address = self._past(file), options.get("temporal")
-            file.begin(TurnRun(run_id, past.turn, address))
+            unanswered = await self._settle(file, options)
+            # A message that is refused leaves the turn before it free to be resumed.
+            self._check_workflow(
+                file, unanswered[0] if unanswered and unanswered[1] else None
+            )
+            if given_id:
+                await self._check_unused(TurnRun(run_id, 0, address), options)
+            if unanswered and address is None:
+                prepare(self._workflow, inputs, options)
+            if unanswered:
+                await self._leave(file, *unanswered, options)
+            past = self._past(file)
+            file.begin(run := TurnRun(run_id, past.turn, address))
             if address is None:
                 running = self._home.start(inputs, options, past)
             else:
                 from flowc_runtime.temporal import runs
 
                 running = runs.run(self._workflow, inputs, options, self._origin, past)
-            return await self._joining(file, running, options)
+            return await self._joining(file, run, running, options)
 
     async def resume(
         self, run_id: str | None, options: ResumeOptions
@@ -71,17 +79,13 @@ class Turns:
 
                 options = options | {"temporal": run.temporal}
                 running = runs.resume(self._workflow, run.run_id, options)
-            return await self._joining(file, running, options)
+            return await self._joining(file, run, running, options)
 
     def past_for(self, file: ChatFile, info: RunInfo) -> Past:
         """Raises a `SetupError` if the conversation has gone on since that run began."""
         if file.length >= info.turn:
             is_joined = file.turns(after=info.turn - 1)[0].run_id == info.id
-            fact = "is part of" if is_joined and info.added else "was left behind by"
-            raise SetupError(
-                f"run {info.id} {fact} the conversation {info.chat}, so it cannot go on "
-                "or be changed; send another message instead"
-            )
+            raise closed_turn(info, is_joined and bool(info.added))
         return self._past(file)
 
     async def _to_resume(
@@ -89,12 +93,13 @@ class Turns:
     ) -> TurnRun:
         latest = file.open_run()
         if run_id is None:
-            if latest is None:
+            if not (latest and _is_of(file, (await self._look_up(latest, options))[0])):
                 raise RunNotFound(f"the conversation {file.id} has no turn to resume")
             return latest
         info = self._home.info(run_id)
         if not (latest and latest.run_id == run_id):
-            await self._settle(file, options)
+            if (later := await self._settle(file, options)) and later[1]:
+                raise closed_turn(info, bool(info.added))
         elif info.added:
             file.join(info, info.added)
         return TurnRun(run_id, self.past_for(file, info).turn)
@@ -102,11 +107,10 @@ class Turns:
     async def _joining(
         self,
         file: ChatFile,
+        run: TurnRun,
         running: Coroutine[Any, Any, Result[Any]],
         options: Options | ResumeOptions,
     ) -> ChatReply[Any]:
-        run = file.open_run()
-        assert run
         try:
             result = await running
         except BaseException:
@@ -127,16 +131,18 @@ class Turns:
             **vars(result), agent=info.added and info.added["agent"] or None
         )
 
-    async def _settle(self, file: ChatFile, options: Options | ResumeOptions) -> None:
-        """Deals with the run of an earlier turn that is not part of the conversation."""
+    async def _settle(
+        self, file: ChatFile, options: Options | ResumeOptions
+    ) -> tuple[RunInfo, Json | None] | None:
+        """Joins an earlier turn that has a result. Gives one without, and what it adds."""
         if (run := file.open_run()) is None:
-            return
+            return None
         try:
             info, records = await self._look_up(run, options, with_records=True)
         except RunNotFound:
-            return
-        if (info.chat, info.turn) != (file.id, run.turn):  # Its id was taken already.
-            return
+            return None
+        if not _is_of(file, info):
+            return None
         if info.status == "waiting":
             names = ", ".join(question.id for question in info.questions)
             error = busy(
@@ -144,10 +150,11 @@ class Turns:
             )
         elif info.status == "running" and run.temporal is not None:
             error = busy(file.id)
+        elif info.added:
+            file.join(info, info.added)
+            return None
         else:
-            if added := info.added or _unfinished(info, records):
-                file.join(info, added)
-            return
+            return info, if_it_acted(info, records)
         error.run_id = info.id
         raise error
 
@@ -165,9 +172,26 @@ class Turns:
     def _past(self, file: ChatFile) -> Past:
         return file.past(2 * self._workflow.budget.history_window_messages)
 
-    def _check_workflow(self, file: ChatFile) -> None:
+    async def _leave(
+        self, file: ChatFile, info: RunInfo, added: Json | None, options: Options
+    ) -> None:
+        if (run := file.open_run()) and run.temporal is not None:
+            from flowc_runtime.temporal import left_turns
+
+            await left_turns.mark(options.get("temporal") or run.temporal, info)
+        if added:
+            file.join(info, added)
+
+    async def _check_unused(self, run: TurnRun, options: Options) -> None:
+        with suppress(RunNotFound):
+            await self._look_up(run, options)
+            raise StoreError(
+                f"there is already a run {run.run_id}; choose another id, or resume it"
+            )
+
+    def _check_workflow(self, file: ChatFile, unanswered: RunInfo | None) -> None:
         name, origin = self._workflow.name, self._home.origin
-        for last in file.turns(after=file.length - 1):
+        for last in [unanswered] if unanswered else file.turns(after=file.length - 1):
             if last.workflow != name and last.origin != origin:
                 raise SetupError(
                     f"the conversation {file.id} is with {last.workflow}, not {name}; "
@@ -175,17 +199,6 @@ class Turns:
                 )
 
 
-def _unfinished(info: RunInfo, records: Sequence[Record]) -> Json | None:
-    """A turn that acted is remembered although it has no answer, or it might act again."""
-    acted = [record for record in records if record.took_effect and not record.copy_of]
-    if not acted:
-        return None
-    lines = ["(This turn ended without an answer, after these calls.)"]
-    for record in acted:
-        value = (record.outcome or {}).get("value")
-        gave = f"gave: {text(value)[:_LONGEST_RESULT]}"
-        outcome = "may or may not have taken effect." if record.is_unknown else gave
-        lines.append(f"- {record.about} {outcome}")
-    said = [Message("user", info.task or ""), Message("assistant", "\n".join(lines))]
-    entries = each_text(without_placeholders, [entry_json([each]) for each in said])
-    return {"agent": None, "entries": entries, "values": {}}
+def _is_of(file: ChatFile, info: RunInfo) -> bool:
+    """Whether the run is for the next turn. Another may have taken its id first."""
+    return (info.chat, info.turn) == (file.id, file.length + 1)

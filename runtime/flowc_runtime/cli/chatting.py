@@ -75,9 +75,23 @@ def converse(workflow: Workflow, flags: Flags, stdout: TextIO, spec: Path) -> No
             runner.run(connections.__aexit__())
             if session.has_begun and not flags.demo:
                 again = ["flowc", "chat", str(spec), "--chat", chat.id]
-                again += naming(open_store(flags.store))
-                say(f"To go on: {shlex.join(again)}")
+                say(f"To go on: {shlex.join([*again, *_as_given(flags)])}")
     sys.exit(session.exit_code)
+
+
+def _as_given(flags: Flags) -> list[str]:
+    """The options that a conversation does not keep."""
+    words = naming(open_store(flags.store))
+    for option, pairs in (
+        ("--input", flags.inputs),
+        ("--input-file", flags.input_files),
+    ):
+        words += [word for pair in pairs for word in (option, "=".join(pair))]
+    if flags.model:
+        words += ["--model", flags.model]
+    if flags.temporal is not None:
+        words += ["--temporal", *filter(None, [flags.temporal])]
+    return words
 
 
 class _Session:

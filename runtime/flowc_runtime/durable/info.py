@@ -42,6 +42,8 @@ class RunInfo:
     """What came before it, where no conversation in the same store has that."""
     added: dict[str, Any] | None = field(default=None, repr=False)
     """What it adds to its conversation, once it has a result."""
+    values_so_far: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Until then, the conversation's `vars` and plugin fields, if it has changed them."""
     started: float = 0.0
     """Seconds since the epoch. Likewise `updated`."""
     updated: float = 0.0

@@ -13,7 +13,7 @@ from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import BEFORE_TASK, Entry, History
 from flowc_runtime.core.past import Json, Past, entry_json, messages_of
 from flowc_runtime.core.runner import Runner
-from flowc_runtime.definitions.values import plain, text
+from flowc_runtime.definitions.values import text
 from flowc_runtime.flow.memories import Memories
 
 NO_ANSWER = "(no answer)"
@@ -29,6 +29,7 @@ class _Visit(NamedTuple):
     """Its tool rounds. Under `keepHistory`, its whole conversation in this turn."""
     is_whole: bool
     sees_untrusted: bool
+    has_failed: bool
 
 
 class _Backlog(Entry):
@@ -67,34 +68,47 @@ class ChatTurn:
         memories.restore(past.values.get("kept") or {}, runner.workflow.budget)
         branch.current.set(branch.BranchContext(self._history()))
 
-    def note(self, turn: Turn[Any], value: object) -> None:
-        """Takes an agent's visit once it has answered or transferred."""
+    def note(self, turn: Turn[Any], value: object, *, has_failed: bool = False) -> None:
+        """Takes an agent's visit once it has answered, transferred or failed."""
+        if (window := turn.window) is None:
+            return
         at, name = branch.current.get(), turn.agent.name
-        self._note_summary(turn.window.earlier_summary)
+        self._note_summary(window.earlier_summary)
         entries, is_whole = list[Entry](), False
         if not turn.has_prompt and at.item is None:
             self._readers.add(name)
-            entries = [e for e in turn.window.rounds if e.messages[0].calls]
+            entries = [e for e in window.rounds if e.messages[0].calls]
             if turn.kept and value is not None:
                 own = turn.kept.history.entries
                 entries, is_whole = [e for e in own if not e.precedes_task], True
         order = at.superstep, self._runner.workflow.ranks.get(name, -1)
+        self._forget_repeated(order, entries)
+        untrusted = turn.agent.sees_untrusted
         self._visits.append(
-            _Visit(order, name, value, entries, is_whole, turn.agent.sees_untrusted)
+            _Visit(order, name, value, entries, is_whole, untrusted, has_failed)
         )
 
     def changes(self, output: object) -> Json:
         """What the turn adds to the conversation."""
         visits = sorted(self._visits, key=lambda visit: visit.order)
-        answering = next((v for v in reversed(visits) if v.value == output), None)
+        spoke = [visit for visit in visits if not visit.has_failed]
+        answering = next((v for v in reversed(spoke) if v.value == output), None)
         answer = Message("assistant", text(output).strip() or NO_ANSWER)
         entries = [
             entry_json([Message("user", self._runner.task)]),
             *self._entries(visits, answering),
             entry_json([answer]),
         ]
-        agent = self.handed_to or (answering.agent if answering else _last(visits))
+        agent = self.handed_to or (answering.agent if answering else _last(spoke))
         return {"agent": agent, "entries": entries, "values": self._changed_values()}
+
+    def _forget_repeated(self, order: tuple[int, int], rounds: Sequence[Entry]) -> None:
+        """A retry is given the results of the calls that the failed attempt had made."""
+        for number, visit in enumerate(self._visits):
+            if visit.has_failed and visit.order == order:
+                again = {entry.transcript() for entry in rounds}
+                left = [e for e in visit.entries if e.transcript() not in again]
+                self._visits[number] = visit._replace(entries=left)
 
     def _history(self) -> History:
         past, summary = self._past, None
@@ -139,10 +153,9 @@ class ChatTurn:
                 yield entry_json(renamed, "" if is_shared else visit.agent)
 
     def _changed_values(self) -> Json:
-        before, variables = self._past.values, self._runner.state.vars
+        before = self._past.values
         values: Json = {
             "speaker": self.speaker,
-            "vars": None if variables is None else plain(variables),
             "kept": self._memories.as_json(except_own_of=self._readers) or None,
         }
         if count := self._summary[0]:

@@ -118,6 +118,12 @@ class Run:
             if self.chat:
                 self.chat.note(turn, None)
             raise
+        except (
+            BaseException
+        ):  # The run may go on, and the next turn must know its calls.
+            if self.chat:
+                self.chat.note(turn, None, has_failed=True)
+            raise
         if self.chat:
             self.chat.note(turn, value)
         self.memories.keep(agent, Memory(turn.kept, delegates))

@@ -17,7 +17,7 @@ from temporalio.service import RPCError
 
 from flowc_runtime.api.limits import limits_set
 from flowc_runtime.api.options import ResumeOptions
-from flowc_runtime.api.past import as_turn
+from flowc_runtime.api.past import as_turn, closed_turn
 from flowc_runtime.api.resumption import Resumption
 from flowc_runtime.core.errors import SetupError, no_task
 from flowc_runtime.core.past import Past
@@ -32,7 +32,7 @@ from flowc_runtime.durable.storage import Json
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.human.answers import PresetAnswers
 from flowc_runtime.live import Setup
-from flowc_runtime.temporal import follower, messages, uploads, workflows
+from flowc_runtime.temporal import follower, left_turns, messages, uploads, workflows
 from flowc_runtime.temporal.connecting import retrying, task_queue, unless_closed
 from flowc_runtime.temporal.executions import FoundRun, overtaken
 from flowc_runtime.temporal.history import Handle, History
@@ -104,6 +104,8 @@ class Submitter:
         history, info = found.history, found.info
         if (resumption := self._if_finished(found)) is not None:
             return await resumption.run()
+        if info.chat and (info.added or await left_turns.is_marked(self._client, info)):
+            raise closed_turn(info, bool(info.added))
         request = await self._request(info)
         if history and found.queue == self._queue:
             if history.ending and history.ending.status == "waiting":

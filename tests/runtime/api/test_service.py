@@ -103,6 +103,21 @@ def test_servers_are_shared_by_their_resolved_settings_and_idle_ones_are_closed(
     asyncio.run(main())
 
 
+def test_tenants_share_no_server_even_if_its_settings_are_the_same(server):
+    settings = McpServer("memory", command="never-started")
+    workflow = alone(Agent("A", mcp_servers=[settings]))
+
+    async def main():
+        async with Connections() as shared:
+            setups = (
+                Setup.check(workflow, variables=Snapshot(key_of(t))) for t in "aba"
+            )
+            return [shared.server(setup.launches[settings], setup) for setup in setups]
+
+    a, b, again = asyncio.run(main())
+    assert a is again and a is not b
+
+
 def test_variables_are_read_when_the_call_is_made(server, monkeypatch):
     workflow, env = alone(Agent("A")), key_of("given")
     stream, run = workflow.stream(Record()), workflow.run(Record(), env=env)

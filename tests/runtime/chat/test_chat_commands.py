@@ -1,3 +1,5 @@
+import html
+
 import pytest
 
 from support.model_server import Fail, Say, in_turn
@@ -30,6 +32,8 @@ def test_turns_in_a_store_elsewhere(project):
     waiting = turn(project, "Pay", "--run-id", "r", *there, code=3)
     assert "flowc resume r --store 'far away' --answer" in waiting.stderr
     assert "waits for an answer" in turn(project, "Well?", *there, code=2).stderr
+    page = html.unescape(project.flowc("report", "r", "-o", "-", *there).stdout)
+    assert "flowc resume r --store 'far away' --answer Till.pay=approve" in page
     project.write(".env", "FLOWC_STORE=far away\n")
     assert "waiting" in project.flowc("chats").stdout
     assert "would" in project.flowc("resume", "r", "--dry-run").stdout
@@ -112,3 +116,11 @@ def test_a_turn_whose_process_was_killed_can_be_resumed(project):
     project.flowc("resume", "r")
     turn(project, "Two")
     assert project.model.requests[-1].text == "One\nHello.\nTwo"
+
+
+def test_the_command_that_goes_on_has_the_same_options(project):
+    project.write("job.yaml", graph("A", inputs={"shop": {"type": "integer"}}))
+    project.model.script = in_turn("Hello.")
+    options = "--chat", "c", "--store", "there", "--input", "shop=7", "--model", "m"
+    done = project.flowc("chat", "job.yaml", *options, stdin="One\n")
+    assert f"To go on: flowc chat job.yaml {' '.join(options)}\n" in done.stderr

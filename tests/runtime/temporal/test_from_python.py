@@ -8,6 +8,7 @@ from flowc_runtime import (
     Limits,
     RunBusy,
     RunNotFound,
+    SetupError,
     StepFailed,
     Store,
     Waiting,
@@ -31,7 +32,18 @@ def test_runs_turns_lists_and_reports(project, cluster):
         {"Gate": "yes"},
     )
     cluster.worker()
+    waits = []
     project.model.script = lambda r: {"n": len(r.messages)} if r.schema else "THE-FIRST"
+
+    async def a_failed_turn_is_left_behind(chat):
+        project.model.script = in_turn(Fail(400), "again")
+        with pytest.raises(StepFailed) as failed:
+            await chat.send("Four")
+        with pytest.raises(Waiting) as waiting:
+            await chat.send("Five")
+        with pytest.raises(SetupError, match="left behind by the conversation c"):
+            await workflow.resume(failed.value.run_id, **there)
+        waits.append(waiting.value.run_id)
 
     async def main():
         with pytest.raises(Waiting) as waiting:
@@ -58,6 +70,8 @@ def test_runs_turns_lists_and_reports(project, cluster):
         reply = await chat.send("Three", answers=yes)
         assert (reply.output.n, reply.agent) == (6, "B")
 
+        await a_failed_turn_is_left_behind(chat)
+
         project.model.script = in_turn(Fail(429, headers={"retry-after": "900"}))
         with pytest.raises(StepFailed) as failed:
             await workflow.run(module.Inputs(), **there)
@@ -69,8 +83,11 @@ def test_runs_turns_lists_and_reports(project, cluster):
         "THE-FIRST" in project.flowc("report", run_id, "-o", "-", *cluster.flags).stdout
     )
 
+    page = project.flowc("report", *waits, "-o", "-", *cluster.flags).stdout
+    assert f"flowc resume {waits[0]} --temporal {cluster.address} --answer" in page
+
     def listed():
         runs = project.flowc("runs", "--json", "--workflow", name, *cluster.flags).json
         return [run["status"] for run in runs]
 
-    wait_for(lambda: listed() == ["failed", *["completed"] * 4])
+    wait_for(lambda: listed() == ["failed", "waiting", "failed", *["completed"] * 4])

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from flowc_runtime.agent.budget.tool_round import Results
 from flowc_runtime.agent.budget.window import Window
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import BEFORE_TASK, Entry
+from flowc_runtime.definitions.files import File
 
 _LEFT_OUT = Entry(Message("user", "[Earlier messages omitted]"), order=(BEFORE_TASK,))
 
@@ -14,6 +18,7 @@ class ChatWindow(Window):
 
     earlier_summary: Entry | None = None
     """The latest that it made of them, and of nothing else."""
+    _tool_rounds: tuple[Entry, ...] = ()
 
     def hide_from(self, agent: str) -> None:
         """Hides what only another agent may see."""
@@ -21,10 +26,17 @@ class ChatWindow(Window):
             if entry.owner not in ("", agent):
                 self._shortened[entry] = Entry()
 
+    def add_tool_round(
+        self, said: Message, results: Results, files: Mapping[int, tuple[File, ...]]
+    ) -> list[str]:
+        shown = super().add_tool_round(said, results, files)
+        self._tool_rounds += (self._rounds[-1],)
+        return shown
+
     @property
     def rounds(self) -> list[Entry]:
-        """Those of the agent's own that are still shown."""
-        return [self._shortened.get(entry, entry) for entry in self._rounds]
+        """The agent's tool rounds, with those that have left the window."""
+        return [self._shortened.get(entry, entry) for entry in self._tool_rounds]
 
     def _laid_out(self) -> list[Entry]:
         entries, summary = super()._laid_out(), self._summary

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from flowc_runtime.core.digests import digest
 from flowc_runtime.durable.info import RunInfo
+from flowc_runtime.durable.records import Record
 from flowc_runtime.durable.store.chats import DATABASE, ChatFile, TurnRun
 from flowc_runtime.durable.store.database import (
     RunBusy,
@@ -20,6 +21,7 @@ from flowc_runtime.durable.store.database import (
     is_locked,
     lock,
 )
+from flowc_runtime.durable.unanswered import if_it_acted
 
 _LONGEST_ID = 200
 
@@ -44,6 +46,8 @@ class Runs(Protocol):
     folder: Path
 
     def info(self, run_id: str) -> RunInfo: ...
+
+    def records(self, run_id: str) -> list[Record]: ...
 
     def delete(self, run_id: str) -> None: ...
 
@@ -94,6 +98,15 @@ class ChatFolders:
         if info.chat and info.added:
             with suppress(StoreError), self.reading(info.chat):
                 pass
+
+    def give_up(self, info: RunInfo) -> None:
+        """Before a run is deleted, its conversation learns of what it has done."""
+        if not info.chat:
+            return
+        with suppress(StoreError), self.reading(info.chat) as file:
+            records = () if info.added else self._runs.records(info.id)
+            if file and (added := if_it_acted(info, records)):
+                file.join(info, added)
 
     def delete(self, chat_id: str) -> None:
         """With the runs of its turns, which hold its messages too."""

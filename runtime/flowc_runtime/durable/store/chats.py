@@ -1,4 +1,4 @@
-"""A conversation's SQLite file, to which rows are only ever added."""
+"""A conversation's SQLite file."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ DATABASE = "chat.sqlite"
 
 _ROW = "number INTEGER PRIMARY KEY, data TEXT NOT NULL, checksum INTEGER NOT NULL"
 _TABLES = ("chat", "runs", "turns", "entries", *VALUES)
-"""A row of a value's table has the number of the turn that changed it."""
+"""A value's table has one row, with the number of the turn that changed it last."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +133,7 @@ class ChatFile:
                 self._add("turns", [asdict(turn)])
                 self._add("entries", entries)
                 for name in added["values"].keys() & set(VALUES):
+                    self._sql.execute(f"DELETE FROM {name}")
                     self._add(name, [{"value": added["values"][name]}], run.turn)
 
     def _open(self, chat_id: str | None) -> bool:

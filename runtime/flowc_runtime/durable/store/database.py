@@ -48,6 +48,14 @@ class RunNotFound(StoreError):
     """There is no run, or no conversation, of that id."""
 
 
+class EmptyRecord(StoreError):
+    """A run's folder holds nothing yet, as when its process died in making it."""
+
+
+class _Empty(ValueError):
+    pass
+
+
 class RunBusy(StoreError):
     """A run is still running, or a conversation has a turn that runs or waits."""
 
@@ -72,7 +80,8 @@ def explained(folder: Path, remove_with: str = "") -> Iterator[None]:
                 f"the record at {folder} is damaged ({cause}). Restore it from a "
                 f"copy, or remove it with `{command}`"
             )
-        raise StoreError(message) from None
+        kind = EmptyRecord if isinstance(error, _Empty) else StoreError
+        raise kind(message) from None
 
 
 def lock(folder: Path) -> sqlite3.Connection:
@@ -111,7 +120,7 @@ class Database:
                 # SQLite gives its side files the permissions of this one.
                 path.touch(0o600)
             elif not path.exists():
-                raise ValueError(f"{DATABASE} is missing")
+                raise _Empty(f"{DATABASE} is missing")
             self._sql = connect(path, timeout=5)
             try:
                 self._sql.execute("PRAGMA synchronous = NORMAL")
@@ -206,7 +215,7 @@ class Database:
 
     def _stored_info(self) -> Json:
         if not (row := self._sql.execute("SELECT * FROM run").fetchone()):
-            raise ValueError("it says nothing of the run")
+            raise _Empty("it says nothing of the run")
         info: Json = unpack(*row)
         return info
 
@@ -230,7 +239,7 @@ class Database:
     def _known_format(self) -> int:
         found: int = self._sql.execute("PRAGMA user_version").fetchone()[0]
         if not found:
-            raise ValueError("it has no format version")
+            raise _Empty("it has no format version")
         if found > FORMAT:
             raise StoreError(
                 f"the record at {self.folder} has format {found}, and this flowc "

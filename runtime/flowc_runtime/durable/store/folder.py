@@ -110,8 +110,8 @@ class Store:
         if row := ROW_ID.fullmatch(run_id):
             raise StoreError(f"{run_id} is one row; delete all of {row['batch']}")
         folder = self._existing(run_id)
-        ChatFolders(self).catch_up(self._listed(folder))
         with closing(lock(folder)), explained(folder):
+            ChatFolders(self).give_up(self._listed(folder))
             shutil.rmtree(folder)
 
     @contextmanager

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from flowc_runtime.definitions.settings import McpServer, OAuthClient
@@ -35,9 +35,16 @@ class Launch:
     headers: tuple[tuple[str, str], ...] = ()
     oauth: Credentials | bool = False
     proxy: Proxy | None = None
+    tenant: frozenset[tuple[str, str]] = frozenset()
+    """The run's own `env=`, even if no setting names it, as a server may keep state."""
 
 
 def read_launch(server: McpServer, environment: Environment) -> Launch:
+    tenant = frozenset(environment.variables.own.items())
+    return replace(_read_settings(server, environment), tenant=tenant)
+
+
+def _read_settings(server: McpServer, environment: Environment) -> Launch:
     place, seconds = f"mcpServers.{server.name}", server.startup_timeout_seconds
     if problem := missing_extra("mcp", place):
         environment.problems.append(problem)
