@@ -72,6 +72,27 @@ def test_one_field_of_an_input_can_be_marked():
         assert len(faults(graph([step | {"plugins": [PAY]}], inputs=inputs))) == count
 
 
+def test_the_inputs_are_the_task_where_there_is_no_other():
+    def taskless(step, mail):
+        spec = graph([step | {"plugins": [PAY]}], inputs={"mail": mail})
+        del spec["task"]
+        return spec
+
+    path = "inputs.mail → the task → A → pay"
+    assert faults(taskless(agent("A"), MAIL)) == [path]
+    assert faults(taskless(agent("A", prompt="{{ task }}"), MAIL))
+    assert not faults(taskless(agent("A"), {"type": "integer", "untrusted": True}))
+    for field, count in [("kind", 0), ("text", 1)]:
+        given = {"mail": f"{{{{ Reader.{field} }}}}"}
+        step = {"name": "Step", "workflow": "inner.json", "with": given}
+        spec = inbox("{{ Step }}", between=step, plugins=[])
+        assert len(faults(spec, inner=taskless(agent("A"), "string"))) == count
+
+
+def test_a_module_named_like_the_runtime_is_not_built_in():
+    assert faults(inbox("{{ Reader.text }}", plugins=["flowc_runtime_tools:pay"]))
+
+
 def test_only_an_inputs_type_can_be_marked():
     (problem,) = checked(graph([agent("A", output={"text": MAIL})]))[1]
     assert problem.code == "misplaced-key"
@@ -279,12 +300,13 @@ def random_chain(rng, files, depth=0):
         reads += [name, *(f"{name}.{field}" for field in step.get("output", ()))]
         reads += [f"errors.{name}"] * step.get("continueOnError", False)
     edges = " ".join(f"{a}>{b}" for a, b in pairwise(names))
-    return graph(agents, edges, start=names[0], steps=steps or None) | {
+    spec = graph(agents, edges, start=names[0], steps=steps or None) | {
         "inputs": {"mail": "string" if depth else MAIL, "own": "string"},
         "vars": {"v": {"type": "string", "default": ""}},
-        "task": rng.choice(["Go.", "Go.", "{{ inputs.mail }}"]),
+        "task": rng.choice(["Go."] * 4 + ["{{ inputs.mail }}", None]),
         "output": {"said": read()},
     }
+    return {key: value for key, value in spec.items() if value is not None}
 
 
 def random_team(rng, files):

@@ -52,7 +52,7 @@ def _faults(root: Propagation) -> Iterator[tuple[Agent, str]]:
 def _unapproved(agent: Agent, spec: Spec) -> Iterator[str]:
     approved = set(agent.tool_options.approve_tools or ())
     for plugin in agent.plugins:
-        is_built_in = plugin.use.module.startswith(RUNTIME)
+        is_built_in = plugin.use.module.partition(".")[0] == RUNTIME
         if not (plugin.read_only or is_built_in or plugin.use.name in approved):
             yield plugin.use.name
     for server in agent.servers:

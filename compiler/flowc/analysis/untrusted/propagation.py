@@ -57,7 +57,8 @@ class Propagation:
         """`task` replaces the spec's own."""
         values, spec = self.values, self.spec
         values.add(inputs.as_type(spec.inputs), "inputs")
-        own = values.of(spec.task) if spec.task else CLEAN
+        # Without a `task`, the inputs as JSON are the task.
+        own = values.of(spec.task) if spec.task else values.get("inputs")
         values.add((own if task is None else task).flat(), "task")
         self._assign(spec.starting_values.items(), None)
         while values.has_grown:
