@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from flowc_runtime.durable.store import Store
     from flowc_runtime.events import Listener
     from flowc_runtime.human.answers import Answers
-    from flowc_runtime.human.handler import Asker
+    from flowc_runtime.human.asker import Asker
     from flowc_runtime.live import Connections
 
 

@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from flowc_runtime.core.effects import Ask, CanAsk, Effect, Effects, Timer
-from flowc_runtime.core.errors import RunFailed, Waiting
+from flowc_runtime.core.errors import Waiting
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.scheduler import AT_REST, Scheduler
 from flowc_runtime.core.tasks import Group
-from flowc_runtime.human.answers import PresetAnswers, chosen
+from flowc_runtime.human.answers import PresetAnswers
+from flowc_runtime.human.asker import Asker, CheckedAsker
 from flowc_runtime.human.timers import Timers
-from flowc_runtime.user_code.calls import Raised, in_thread
 
 R = TypeVar("R")
-
-Asker = Callable[[Ask], str | None | Awaitable[str | None]]
-"""Gives the answer, or None to leave the question waiting."""
 
 
 class HumanInput:
@@ -36,13 +32,13 @@ class HumanInput:
         """Without an `asker`, `late_answer` is awaited until the run comes to rest."""
         self._late_answer = late_answer
         self._inner, self._preset = inner, preset
-        self._scheduler, self._asker = scheduler, asker
+        self._scheduler = scheduler
+        self._asker = CheckedAsker(asker) if asker else None
         self._open: dict[StepKey, Ask] = {}
         self._claims: dict[StepKey, Ask] = {}
         self._granted: dict[StepKey, str | None] = {}
         self._contested: set[str] = set()
         self._timers = Timers()
-        self._one_at_a_time = asyncio.Lock()
 
     async def perform(self, effect: Effect[R]) -> R:
         match effect:
@@ -77,7 +73,7 @@ class HumanInput:
             answer = self._preset.take_ahead(ask)
         if answer is None and self._asker:
             with self._scheduler.outside():
-                return await self._put(self._asker, ask)
+                return await self._asker.ask(replace(ask, id=ask.name))
         if answer is None and self._late_answer and not ask.optional:
             async with Group[str | None]() as group:
                 group.start(self._late_answer(ask))
@@ -107,27 +103,3 @@ class HumanInput:
             is_alone = ask.name not in self._contested
             self._granted[key] = self._preset.take_ahead(ask) if is_alone else None
         self._claims.clear()
-
-    async def _put(self, asker: Asker, ask: Ask) -> str | None:
-        ask = replace(ask, id=ask.name)
-        try:
-            answer: Any
-            if inspect.iscoroutinefunction(asker):
-                answer = asker(ask)
-            else:
-                async with self._one_at_a_time:
-                    answer = await in_thread(lambda: asker(ask))
-            if inspect.isawaitable(answer):
-                answer = await answer
-        except Raised as error:
-            raise RunFailed(f"asking {ask.name} failed: {error}") from error.error
-        except Exception as error:
-            raise RunFailed(f"asking {ask.name} failed: {Raised(error)}") from error
-        if answer is None:
-            return None
-        if not isinstance(answer, str) or chosen(answer, ask.choices) is None:
-            wanted = " or ".join(ask.choices) or "text"
-            raise RunFailed(
-                f"the answer to {ask.name} must be {wanted}, not {answer!r}"
-            )
-        return chosen(answer, ask.choices)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 from collections.abc import Callable, Collection
 from functools import partial
 
+from flowc_runtime.api import failures
 from flowc_runtime.core.effects import Ask
-from flowc_runtime.core.errors import AlreadyAnswered
+from flowc_runtime.core.errors import AlreadyAnswered, RunFailed
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.environment.secrets import Secrets, variables_in
 from flowc_runtime.human.answers import Pending
-from flowc_runtime.human.handler import Asker
+from flowc_runtime.human.asker import Asker, CheckedAsker
 from flowc_runtime.temporal import messages
 from flowc_runtime.temporal.connecting import retrying, unless_closed
 from flowc_runtime.temporal.history import History
@@ -34,7 +34,8 @@ class Answering:
     ) -> None:
         """`wake` is called when a person has answered."""
         self._history, self._secrets = history, secrets
-        self._asker, self._wake = asker, wake
+        self._asker = CheckedAsker(asker) if asker else None
+        self._wake = wake
         self._asked: dict[int, asyncio.Task[str | None]] = {}
         self._sent: dict[int, str | None] = {}
         self._unconfirmed: set[int] = set()
@@ -61,10 +62,11 @@ class Answering:
                 await self.send(number, None)
             elif number not in self._asked:
                 due.add(number)
-                self._asked[number] = asyncio.create_task(_put(self._asker, question))
+                asking = self._asker.ask(ask_of(question))
+                self._asked[number] = asyncio.create_task(asking)
                 self._asked[number].add_done_callback(lambda _: self._wake())
             elif self._asked[number].done():
-                await self.send(number, self._asked[number].result())
+                await self._send_asked(number)
             else:
                 due.add(number)
         for number in self._asked.keys() - due:
@@ -91,6 +93,16 @@ class Answering:
         for asked in self._asked.values():
             asked.cancel()
 
+    async def _send_asked(self, number: int) -> None:
+        try:
+            answer = self._asked[number].result()
+        except RunFailed as error:
+            await self.send(number, None)  # So the run waits, and frees its worker.
+            error.run_id = self._history.execution.id
+            failures.mask(error, self._secrets)
+            raise
+        await self.send(number, answer)
+
     def _confirm(self) -> None:
         for number in list(self._unconfirmed):
             record = self._history.run.by_id[number]
@@ -102,8 +114,3 @@ class Answering:
                         f"{record['question']['id']} was answered {given!r} from "
                         f"elsewhere first, so {answer!r} was not used"
                     )
-
-
-async def _put(asker: Asker, question: Pending) -> str | None:
-    answer = asker(ask_of(question))
-    return await answer if inspect.isawaitable(answer) else answer
