@@ -49,9 +49,8 @@ def sample_data(schema: dict[str, Any], label: str) -> Any:
         case "boolean":
             return True
         case "integer" | "number" as kind:
-            low, high = schema.get("minimum", -math.inf), schema.get(
-                "maximum", math.inf
-            )
+            low = schema.get("minimum", -math.inf)
+            high = schema.get("maximum", math.inf)
             value = min(max(1, low), high)
             if kind == "number":
                 return value

@@ -160,7 +160,8 @@ class Resumption(Generic[In, Out]):
             "task", options.get("task"), info.task, "--task"
         )
         model = settled("model", options.get("model") or None, info.model, "--model")
-        options["model"], given = model, self._given_inputs()
+        options["model"] = model
+        given = self._given_inputs()
         data = {
             name: settled(
                 f"inputs.{name}",

@@ -40,7 +40,9 @@ def read_inputs(
     """The given inputs as JSON data. Those in `spare` need not be given."""
     if not (shape.model_fields or flags.inputs or flags.input_files):
         return {}
-    schemas, data, faults = _schemas(shape), dict[str, Any](), dict[str, str]()
+    schemas = _schemas(shape)
+    data: dict[str, Any] = {}
+    faults: dict[str, str] = {}
     given = [(*pair, False) for pair in flags.inputs]
     given += [(*pair, True) for pair in flags.input_files]
     for name, value, is_file in given:
@@ -125,7 +127,8 @@ def _read(path: str) -> str:
 
 
 def _parse(value: str, schema: Schema, is_file: bool) -> Any:
-    is_nullable, schema = {"type": "null"} in schema.get("anyOf", ()), _non_null(schema)
+    is_nullable = {"type": "null"} in schema.get("anyOf", ())
+    schema = _non_null(schema)
     is_free_text = _describe(schema) == "text"
     if is_nullable and not is_free_text and value.strip() in ("", "null"):
         return value if value in schema.get("enum", ()) else None

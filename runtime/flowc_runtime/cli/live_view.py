@@ -122,8 +122,8 @@ class LiveView(Progress):
         tail = min(_TAIL_LINES, room // max(1, len(shown)) - 1)
         mark = self._spinner.render(self._console.get_time())
         for place, step in shown:
-            facts = [self.elapsed(place), f"{step.tokens:,} tokens" * bool(step.tokens)]
-            facts.append(step.doing)
+            tokens = f"{step.tokens:,} tokens" if step.tokens else ""
+            facts = [self.elapsed(place), tokens, step.doing]
             text = harmless(step.text).strip()
             if not tail:
                 facts.append(" ".join(text.split())[-self._console.width // 2 :])
@@ -138,7 +138,7 @@ class LiveView(Progress):
         if waits := self.waits.summary():
             yield self._fitted(Text(harmless(waits), "yellow"))
         more = len(self._active) - len(shown)
-        footer = f"{more} more under way; " * bool(more)
+        footer = f"{more} more under way; " if more else ""
         yield self._fitted(Text(f"{footer}{self.elapsed()}, {self.spent()}", "dim"))
 
     def _fitted(self, line: Text) -> Text:

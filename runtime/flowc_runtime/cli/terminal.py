@@ -29,7 +29,7 @@ class Terminal:
             with self._progress.aside():
                 text = question.text.replace("\n", "\n  ")
                 say(f"\n{question.name} asks: {text}")
-                prompt = f"[{'/'.join(question.choices)}] " * bool(question.choices)
+                prompt = f"[{'/'.join(question.choices)}] " if question.choices else ""
                 while (line := await self._line(f"{prompt}> ")) is not None:
                     if line and (answer := chosen(line, question.choices)) is not None:
                         return answer

@@ -21,9 +21,12 @@ class Amount(NamedTuple):
     dollars: float = 0.0
     """As far as prices are known."""
 
-    def plus(self, other: Amount, times: int = 1) -> Amount:
-        dollars = exact_dollars(self.dollars + times * other.dollars)
-        return Amount(self.tokens + times * other.tokens, dollars)
+    def plus(self, other: Amount) -> Amount:
+        dollars = exact_dollars(self.dollars + other.dollars)
+        return Amount(self.tokens + other.tokens, dollars)
+
+    def minus(self, other: Amount) -> Amount:
+        return self.plus(Amount(-other.tokens, -other.dollars))
 
 
 class InputEstimate:

@@ -154,7 +154,8 @@ def _related(
             hidden.add(own)
             if id(answer.items) in matching or _is_joined_again(answer, origin):
                 matching.add(id(answer.value))
-                in_step += [answer] * (answer.value is not items)
+                if answer.value is not items:
+                    in_step.append(answer)
     return hidden, in_step
 
 

@@ -74,7 +74,9 @@ class Meter(ABC):
         self, call: ModelCall, recorded: bool, estimate: InputEstimate
     ) -> Reply:
         """For a call that has been admitted."""
-        tries, charged, has_reply, refusal = 1, 0, False, None
+        tries, charged = 1, 0
+        has_reply = False
+        refusal: str | None = None
 
         def charge_lost_replies() -> None:
             nonlocal charged
@@ -89,7 +91,8 @@ class Meter(ABC):
             if self._bounds_input and not refusal:
                 refusal = self._passed(self._spent, estimate.counted, call)
             if not refusal:
-                tries, self._calls = tries + 1, self._calls + 1
+                tries += 1
+                self._calls += 1
             return refusal
 
         call.retry_checks.append(check_retry)
@@ -100,16 +103,18 @@ class Meter(ABC):
             return reply
         except EffectFailed:
             if tries > len(call.lost_replies):  # The last try cost nothing.
-                tries, self._calls = tries - 1, self._calls - 1
+                tries -= 1
+                self._calls -= 1
             if refusal:
                 self._refused_retry(call, refusal)
             raise
         finally:
             call.retry_checks.remove(check_retry)
             charge_lost_replies()
-            self._calls += max(0, charged + has_reply - tries)
+            paid_replies = charged + 1 if has_reply else charged
+            self._calls += max(0, paid_replies - tries)
             if (reserved := self._in_flight.pop(estimate, None)) is not None:
-                self._reserved = self._reserved.plus(reserved, -1)
+                self._reserved = self._reserved.minus(reserved)
                 self._call_ended.set()
 
     def _add(self, usage: Usage) -> None:
@@ -146,7 +151,7 @@ class Meter(ABC):
     def _count_in_flight(self) -> None:
         for estimate, held in self._in_flight.items():
             if held is not (counted := estimate.counted):
-                self._reserved = self._reserved.plus(held, -1).plus(counted)
+                self._reserved = self._reserved.minus(held).plus(counted)
                 self._in_flight[estimate] = counted
 
     def _passed(
@@ -274,7 +279,8 @@ class SubworkflowMeter(Meter):
 
     def _decision(self, when: str, call: ModelCall) -> Decision:
         """It holds for the same call under the same limits."""
-        limits, (spec, given, model, is_default_model) = self._limits, call.identity
+        limits = self._limits
+        spec, given, model, is_default_model = call.identity
         most = limits.max_model_calls, limits.max_total_tokens, limits.max_cost_usd
         asked = digest_of(spec, "" if is_default_model else model, most)
         part = f"limit-{when}-{digest(call.key.text)[:16]}"

@@ -135,8 +135,8 @@ class Runner:
             emit(events.ItemFailed(key.label, key.text, error.reason))
             reason = f"{error.reason} (in item {index + 1})"
             raise error.restated(reason, error.blamed) from None
-        data, own = plain(value), Upstream()
-        own = own.plus(step.name, self.visits[step.name], index, data)
+        data = plain(value)
+        own = Upstream().plus(step.name, self.visits[step.name], index, data)
         branch.current.set(before._replace(history=context.history, upstream=own))
         emit(events.ItemCompleted(key.label, key.text, data))
         return value
@@ -245,7 +245,8 @@ class Runner:
         bounded: bool,
     ) -> T:
         """Counts a visit, reports it, and adds its value to the branch."""
-        before, emit, key = branch.current.get(), self.state.emit, self.next_key(step)
+        before, emit = branch.current.get(), self.state.emit
+        key = self.next_key(step)
         if ends := self.state.early_ends:
             await ends.until_turn(step, key, self.workflow.ranks.get(step.name, 0))
         most = step.max_visits or (self._most_visits if bounded else None)
@@ -309,7 +310,8 @@ class Runner:
     ) -> None:
         name, rank = step.name, self.workflow.ranks.get(step.name, -1)
         self.visits[name] += 1
-        lap = self._laps[name] = before.lap + (self._laps.get(name) == before.lap)
+        is_new_pass = self._laps.get(name) == before.lap
+        lap = self._laps[name] = before.lap + 1 if is_new_pass else before.lap
         history, upstream = context.history, before.upstream
         if value is None:
             history = replace(history, newest=())

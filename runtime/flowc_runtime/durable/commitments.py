@@ -132,9 +132,8 @@ class DryRun(Replayer):
             located = request.workflow.locate(effect.path) if effect.path else None
             if format1.holds(record, effect, identity, located, not request.changes):
                 question = record.question
-                if question and isinstance(
-                    effect, Ask
-                ):  # Temporal kept only its start.
+                if question and isinstance(effect, Ask):
+                    # Temporal kept only the start of its text.
                     question = question._replace(text=effect.text)
                 self.records.put(replace(record, identity=identity, question=question))
         return super()._find(effect)

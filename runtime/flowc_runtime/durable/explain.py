@@ -121,4 +121,4 @@ def _quoted(text: str | None) -> str:
 
 
 def _results(number: int) -> str:
-    return f"{number} result{'s' * (number != 1)}"
+    return "1 result" if number == 1 else f"{number} results"

@@ -89,7 +89,8 @@ async def plan_resume(
     to_redo = _paths(request.workflow, stored, redo, "redo")
     to_rerun = _paths(request.workflow, stored, rerun, "rerun")
     is_edited = spec_digest not in ("", request.workflow.digest)  # Format 1 kept none.
-    reasons = ["the spec was edited"] * is_edited + [*request.changes]
+    reasons = ["the spec was edited"] if is_edited else []
+    reasons += request.changes
     records = Records(stored, models)
     if to_redo:
         as_it_is = await DryRun(request, Records(stored, models)).run()

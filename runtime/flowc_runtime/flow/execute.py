@@ -142,10 +142,9 @@ async def _flow(
     async def work() -> Out:
         outer = branch.current.set(branch.BranchContext())
         try:
-            words, source = _task(workflow, inputs, task), (
-                inputs if task is None else None
-            )
-            runner = Runner(workflow, words, state, key, meter, source)
+            task_text = _task(workflow, inputs, task)
+            made_from = inputs if task is None else None
+            runner = Runner(workflow, task_text, state, key, meter, made_from)
             runner.path = path
             run = Run(runner)
             if state.past and not key.visits:

@@ -100,10 +100,8 @@ def first_word(name: str) -> str:
     found = re.search(r"[^\W_]+", name)
     word = found[0] if found and name != "$end" else ""
     for index in range(1, len(word)):
-        follows_lower, starts_word = (
-            word[index - 1].islower(),
-            word[index + 1 : index + 2].islower(),
-        )
+        follows_lower = word[index - 1].islower()
+        starts_word = word[index + 1 : index + 2].islower()
         if word[index].isupper() and (follows_lower or starts_word):
             return word[:index]
     return word

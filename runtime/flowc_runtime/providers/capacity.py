@@ -106,7 +106,8 @@ class Capacity:
         self._in_flight.discard(permit)
         self._refused += 1
         for other in self._in_flight:
-            other.concurrency -= other.serial > permit.serial
+            if other.serial > permit.serial:
+                other.concurrency -= 1
         self._note_exhausted(permit, now + (wait or 0))
         others = max(permit.concurrency - 1, len(self._in_flight))
         if others >= max(1, self._proven_concurrency):

@@ -72,9 +72,8 @@ def _at_tier(prices: ModelPrice, input_tokens: int) -> Price | None:
         if rate is not None:
             rates[name] = float(getattr(rate, "base", rate))
     if rates and not rates.keys() & {"input_mtok", "requests_kcount"}:
-        return (
-            None  # It goes by the hour or the page. A free model has no rates at all.
-        )
+        # It is priced by the hour or the page. A free model has no rates at all.
+        return None
     return Price(
         input=rates.get("input_mtok", 0),
         output=rates.get("output_mtok", 0),

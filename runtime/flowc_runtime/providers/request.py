@@ -219,4 +219,5 @@ def _with_schema(messages: list[Message], schema: Json) -> list[Message]:
     if shown in system or compact in system:
         return messages
     system += f"\n\nAnswer with one JSON value only, which fits this schema: {shown}"
-    return [Message("system", system.lstrip("\n")), *messages[has_system:]]
+    rest = messages[1:] if has_system else messages
+    return [Message("system", system.lstrip("\n")), *rest]

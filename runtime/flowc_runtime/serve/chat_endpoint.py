@@ -119,21 +119,19 @@ class _Call:
     async def answer(self, receive: Receive) -> Response | None:
         name, workflow = self._asked.model, self._model.workflow
         async with self._runs.running(name, workflow, self._start) as run:
-            leaving = asyncio.ensure_future(
-                receive()
-            )  # After the body, only that comes.
-            leaving.add_done_callback(lambda _: run.cancel())
+            # Once the body is read, the only message left is the disconnect.
+            disconnect = asyncio.ensure_future(receive())
+            disconnect.add_done_callback(lambda _: run.cancel())
             run.add_done_callback(lambda _: self._pieces.put_nowait(None))
             try:
                 await self._relay()
-                return None if leaving.done() else await self._end(run)
+                return None if disconnect.done() else await self._end(run)
             finally:
-                leaving.cancel()
+                disconnect.cancel()
 
     async def _start(self, options: Options) -> Result[Any]:
-        asked, agent = self._asked, WorkflowAgent(
-            self._model.workflow, self._model.origin
-        )
+        asked = self._asked
+        agent = WorkflowAgent(self._model.workflow, self._model.origin)
         options |= {
             "on_event": self._hear,
             "deltas": asked.streams and bool(self._model.answering),

@@ -24,7 +24,7 @@ def files_needed(workflow: WorkflowDefinition[Any, Any], is_recorded: bool) -> i
         for _, step, _ in workflow.walk()
     )
     most = workflow.limits.max_parallel or _MOST_CALLS_AT_ONCE
-    return min(calls, most) + 1 + _FOR_A_RECORD * is_recorded
+    return min(calls, most) + 1 + (_FOR_A_RECORD if is_recorded else 0)
 
 
 class OpenFiles:

@@ -70,9 +70,8 @@ class ServedRuns:
     ) -> Result[Any]:
         options = Options(connections=self.connections)
         if can_wait := any(declared(workflow)):
-            options["store"] = (
-                self._store
-            )  # So that a run that has to wait is not lost.
+            # So that a run that has to wait is not lost.
+            options["store"] = self._store
         try:
             async with self.files.for_run(files_needed(workflow, can_wait)):
                 result = await start(options)

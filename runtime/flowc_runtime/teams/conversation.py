@@ -171,10 +171,8 @@ class Conversation:
             path = (*runner.path, step.name)
             return await run_inner(context, step.workflow, inputs, task, path)
 
-        shown, given = with_closing(runner.task, closing), [
-            runner.seen_so_far(),
-            step.inputs,
-        ]
+        shown = with_closing(runner.task, closing)
+        given = [runner.seen_so_far(), step.inputs]
         return await runner.step(step, body, prompt=shown, given=given, bounded=bounded)
 
     async def _as_task(

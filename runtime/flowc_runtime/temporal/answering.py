@@ -75,7 +75,8 @@ class Answering:
 
     async def send(self, number: int, answer: str | None) -> None:
         """None lets a run go on that would hold the question open for a person."""
-        history, self._sent[number] = self._history, answer
+        history = self._history
+        self._sent[number] = answer
         is_held = history.drives and history.request_of(history.drives[-1]).can_ask
         if answer is None and (history.ending or not is_held):
             return

@@ -43,7 +43,8 @@ class Decoder:
 
     def decode(self, encoded: bytes) -> bytes:
         head, _, new = zlib.decompress(encoded).partition(b"\n")
-        (sizes, ranges), start = json.loads(head), 0
+        sizes, ranges = json.loads(head)
+        start = 0
         for size in sizes:
             self.chunks.append(new[start : start + size])
             start += size

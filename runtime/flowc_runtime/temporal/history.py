@@ -134,7 +134,8 @@ class History:
     def _add_part(self, part: Part, data: bytes) -> None:
         if part.number == 0:
             self.last_part, self._pieces = part, []
-            self.lost_attempts += part.attempt > 1
+            if part.attempt > 1:
+                self.lost_attempts += 1
         elif part.number == self.last_part.number + 1:  # Else it was sent twice.
             self.last_part = part
             self._pieces.append(data)

@@ -64,7 +64,9 @@ async def newest(
     address: str, most: int, status: str | None = None, workflow: str | None = None
 ) -> list[RunInfo]:
     """Each run's history is read, so it stops once it has `most`."""
-    client, infos, seen = await connect(address), list[RunInfo](), set[str]()
+    client = await connect(address)
+    infos: list[RunInfo] = []
+    seen: set[str] = set()
     query = f"WorkflowType IN ('{messages.RUN_WORKFLOW}', '{history1.WORKFLOW_TYPE}')"
     if status in ("running", "waiting"):
         query += " AND ExecutionStatus = 'Running'"

@@ -215,8 +215,10 @@ class TemporalStorage:
             self.cancelled.set()
         self.last_part, self._latency = part, time.monotonic() - sent
         self._size += len(data) + len(to_json(questions)) + _BYTES_AROUND_A_PART
-        self._updates += is_checked
-        self._signals += not is_checked
+        if is_checked:
+            self._updates += 1
+        else:
+            self._signals += 1
 
     def _compact(self, row: EventRow) -> list[Any]:
         number, before = self._events.get(row.identity, (len(self._events), None))

@@ -253,7 +253,8 @@ class Window:
             self._trimmed("cut", sum(size > share for size in sizes))
             calls = calls._replace(tokens=share)
             self._shortened[entry], self.pages = calls.lay_out()
-            self._tool_round, sizes = (entry, calls), self._result_sizes(entry)
+            self._tool_round = entry, calls
+            sizes = self._result_sizes(entry)
 
     def _result_sizes(self, entry: Entry) -> list[int]:
         _, *results = self._shortened.get(entry, entry).messages
