@@ -16,11 +16,12 @@ from flowc_runtime.api.resumption import finished
 from flowc_runtime.chat import resuming
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.follow import follow, is_terminal
-from flowc_runtime.cli.inputs import changes_of, read_inputs, samples
+from flowc_runtime.cli.inputs import read_inputs, samples
+from flowc_runtime.cli.resuming import changes_of, only_reprints
 from flowc_runtime.cli.stores import naming, open_store
 from flowc_runtime.cli.streams import print_result, say
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.environment.secrets import Secrets, variables_in
+from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.live import NoProvider, Setup
 
@@ -78,8 +79,7 @@ def resume(
     info = store.info(run_id)
 
     origin = store.origin(info)
-    is_plain = not (variables_in(info.output) and origin.is_file())
-    if info.status == "completed" and flags.only_resumes and is_plain:
+    if only_reprints(info, origin, flags):
 
         async def reprint(options: CommonOptions) -> Result[Any]:
             return finished(info, options.get("on_event"), Secrets())

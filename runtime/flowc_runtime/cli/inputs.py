@@ -10,7 +10,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
-from flowc_runtime.api.options import ResumeOptions
 from flowc_runtime.cli.file_inputs import read_path, with_files
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.core.errors import SetupError
@@ -23,9 +22,7 @@ from flowc_runtime.definitions.validation import (
     validate,
 )
 from flowc_runtime.definitions.values import Record, json_fields
-from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.demo import sample_data
-from flowc_runtime.durable.info import RunInfo
 
 MAX_FILE_BYTES = 50_000_000
 
@@ -183,16 +180,3 @@ def _unknown(name: str, known: Collection[str]) -> str:
     if close := get_close_matches(name, known, 1):
         return f"there is no such input; did you mean {close[0]}?"
     return f"there is no such input (inputs: {', '.join(known) or 'none'})"
-
-
-def changes_of(
-    workflow: WorkflowDefinition[Any, Any], flags: Flags, info: RunInfo
-) -> ResumeOptions:
-    """The options that only a resume has."""
-    spare = json_fields(workflow.inputs) if info.status == "completed" else info.inputs
-    return ResumeOptions(
-        inputs=read_inputs(workflow.inputs, flags, spare=spare),
-        redo=flags.redo,
-        rerun=flags.rerun,
-        allow_changes=flags.allow_changes,
-    )

@@ -16,7 +16,7 @@ from rich.text import Text
 from flowc_runtime import events
 from flowc_runtime.cli.progress import Progress
 from flowc_runtime.cli.streams import harmless
-from flowc_runtime.cli.waits import cause
+from flowc_runtime.cli.waits import cause, forget_within
 from flowc_runtime.core.keys import StepKey
 
 _FRAME_SECONDS = 0.1
@@ -59,10 +59,10 @@ class LiveView(Progress):
             case events.StepCompleted() | events.ItemCompleted():
                 self._active.pop(event.place, None)
             case events.StepFailed(place=place) | events.ItemFailed(place=place):
-                self._forget(place)
+                forget_within(place, self._active)
             case events.StepRetried(place=place):
                 step = self._active.get(place)
-                self._forget(place)
+                forget_within(place, self._active)
                 self._active[place] = step or _Active(self.label(event))
             case events.StepEvent() if step := self._step_at(event.place):
                 _update(step, event)
@@ -88,15 +88,6 @@ class LiveView(Progress):
             self._live.stop()
             self._live = None
         self._print_lines()
-
-    def _forget(self, scope: str) -> None:
-        """Steps that a failure cancels report nothing themselves."""
-        for place in [
-            place
-            for place in self._active
-            if StepKey.parse(place).is_within(StepKey.parse(scope))
-        ]:
-            del self._active[place]
 
     def _step_at(self, key: str) -> _Active | None:
         return self._active.get(StepKey.parse(key).owner.text)

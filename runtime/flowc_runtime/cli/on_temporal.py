@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO, cast
 
 from flowc_runtime.api.options import CommonOptions, ResumeOptions
 from flowc_runtime.api.resumption import finished
+from flowc_runtime.api.runs import module_of
 from flowc_runtime.cli.flags import Flags
 from flowc_runtime.cli.follow import follow
-from flowc_runtime.cli.inputs import changes_of, read_inputs
+from flowc_runtime.cli.inputs import read_inputs
+from flowc_runtime.cli.resuming import changes_of, only_reprints
 from flowc_runtime.cli.streams import print_result
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.environment.secrets import Secrets, variables_in
+from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.temporal.connecting import connect, explained
 from flowc_runtime.temporal.executions import find
@@ -36,7 +38,7 @@ def start(
         raise SetupError("a demo runs on this machine: leave out --demo or --temporal")
     inputs = read_inputs(workflow.inputs, flags)
     run_id = flags.run_id or os.urandom(8).hex()
-    path = Path(os.path.relpath(origin or workflow.flow.__code__.co_filename))
+    path = Path(os.path.relpath(origin or module_of(workflow)))
 
     async def driver(options: CommonOptions) -> Result[Any]:
         client = await connect(flags.temporal or "")
@@ -60,8 +62,7 @@ def resume(
         with explained():
             found = await find(client, run_id)
             info, origin = found.info, found.origin
-            is_plain = not (variables_in(info.output) and origin.is_file())
-            if info.status == "completed" and flags.only_resumes and is_plain:
+            if only_reprints(info, origin, flags):
                 return finished(info, options.get("on_event"), Secrets())
             if not origin.is_file():
                 raise SetupError(

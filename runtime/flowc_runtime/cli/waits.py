@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from typing import Any
 
 from flowc_runtime import events
 from flowc_runtime.core.keys import StepKey
@@ -21,6 +22,14 @@ def cause(event: events.ModelWaiting) -> str:
     return _CAUSES[event.reason].format(event.model)
 
 
+def forget_within(scope: str, by_place: dict[str, Any]) -> None:
+    """The steps and calls that a failure cancels report nothing themselves."""
+    key = StepKey.parse(scope)
+    for place in list(by_place):
+        if StepKey.parse(place).is_within(key):
+            del by_place[place]
+
+
 class Waits:
     def __init__(self) -> None:
         self._causes: dict[str, str] = {}
@@ -34,13 +43,7 @@ class Waits:
             case events.ModelResumed() | events.ModelFailed():
                 self._causes.pop(event.place, None)
             case events.StepFailed() | events.ItemFailed() | events.StepRetried():
-                # Calls that a failure cancels report nothing themselves.
-                for place in [
-                    p
-                    for p in self._causes
-                    if StepKey.parse(p).is_within(StepKey.parse(event.place))
-                ]:
-                    del self._causes[place]
+                forget_within(event.place, self._causes)
 
     def summary(self) -> str:
         return "; ".join(

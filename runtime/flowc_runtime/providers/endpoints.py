@@ -53,7 +53,12 @@ class Endpoint:
     def is_first_party(self) -> bool:
         """Whether the API's own maker answers here, and no imitation or gateway."""
         hosts = _ANTHROPIC_HOSTS if self.chosen_api == "anthropic" else _OPENAI_HOSTS
-        return f".{urlsplit(self.address.url).hostname}".endswith(hosts)
+        return self._is_at(*hosts)
+
+    @property
+    def is_openai(self) -> bool:
+        """OpenAI itself, and not Azure."""
+        return self._is_at(".api.openai.com")
 
     @property
     def api(self) -> ApiName:
@@ -69,6 +74,9 @@ class Endpoint:
     def hosts_code(self) -> bool:
         return self.is_first_party and self.api == "responses"
 
+    def _is_at(self, *domains: str) -> bool:
+        return f".{urlsplit(self.address.url).hostname}".endswith(domains)
+
 
 def declared_endpoint(provider: Provider, environment: Environment) -> Endpoint:
     place = f"providers.{provider.name}"
@@ -81,7 +89,7 @@ def declared_endpoint(provider: Provider, environment: Environment) -> Endpoint:
     named = environment.expand_all(provider.headers, f"{place}.headers")
     return Endpoint(
         provider.name,
-        _without_version(address) if is_anthropic else address,
+        without_version(address) if is_anthropic else address,
         _headers(environment, address, key, named, place),
         url_setting,
         key_setting,
@@ -99,7 +107,7 @@ def default_endpoint(model: str, environment: Environment) -> Endpoint | None:
         name, api = "anthropic", "anthropic"
         url_setting, key_setting = "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"
         address = environment.address(get(url_setting) or _ANTHROPIC, url_setting)
-        address = _without_version(address)
+        address = without_version(address)
         key = get(key_setting, secret=True)
         named = _custom_headers("ANTHROPIC_CUSTOM_HEADERS", environment)
     elif get("OPENAI_BASE_URL") or get("OPENAI_API_KEY"):
@@ -143,8 +151,8 @@ def _serves_claude(environment: Environment) -> bool:
     return has_key and not any(map(environment.get, servers))
 
 
-def _without_version(address: Address) -> Address:
-    """The Messages API has `/v1` in its own path."""
+def without_version(address: Address) -> Address:
+    """For the Messages API, whose path has its own `/v1`, and for Ollama's own API."""
     return address._replace(url=address.url.rstrip("/").removesuffix("/v1"))
 
 

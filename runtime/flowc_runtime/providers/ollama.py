@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from flowc_runtime.core.effects import Message
+from flowc_runtime.providers.endpoints import without_version
 from flowc_runtime.providers.errors import ProviderError
 from flowc_runtime.providers.parser import ReplyParser
 from flowc_runtime.providers.request import Json, Request
@@ -46,8 +47,7 @@ class TruncationCheck:
         self, request: Request, messages: list[Message], most: int
     ) -> bool | None:
         """By Ollama's own API. None if that is out of reach."""
-        address = request.endpoint.address
-        root = address._replace(url=address.url.rstrip("/").removesuffix("/v1"))
+        root = without_version(request.endpoint.address)
         names = (request.model.lower(), f"{request.model.lower()}:latest")
         match await self._fetch(root.at("/api/ps"), None):
             case {"models": list(models)}:

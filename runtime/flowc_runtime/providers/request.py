@@ -86,7 +86,7 @@ class Request:
 
     @property
     def step(self) -> str:
-        return "/".join(self.call.path)
+        return self.call.step
 
     @property
     def api(self) -> ApiName:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from typing import Any
-from urllib.parse import urlsplit
 
 from flowc_runtime.definitions.validation import DECIMAL_PATTERN
 from flowc_runtime.providers.endpoints import Endpoint
@@ -42,12 +41,13 @@ def enforceable(schema: dict[str, Any], endpoint: Endpoint) -> dict[str, Any]:
 
 
 def _enforces(endpoint: Endpoint, word: str, value: object) -> bool:
-    is_openai = f".{urlsplit(endpoint.address.url).hostname}".endswith(
-        ".api.openai.com"
-    )
-    if endpoint.is_first_party and endpoint.api != "anthropic" and not is_openai:
+    if (
+        endpoint.is_first_party
+        and endpoint.api != "anthropic"
+        and not endpoint.is_openai
+    ):
         return False  # Azure lists all of these as unsupported.
     if word == "pattern":
         # Local servers turn a pattern into a grammar, and know only some of its syntax.
-        return is_openai or value == DECIMAL_PATTERN
+        return endpoint.is_openai or value == DECIMAL_PATTERN
     return word in ("format", "minItems", "maxItems", "minimum", "maximum")

@@ -107,11 +107,14 @@ def _hand_over_results(
         author = f"{sender.name} called {call.name}({call.arguments})"
         files = conversation.returned_files.get(call, ())
         conversation.add(author, pages.hand_over(call, result, whole=whole), files)
-    if whole:
-        for file in (f for entry in conversation.history.entries for f in entry.files):
-            loss = f"it takes only text, so it was not given the file {file.name}"
-            runner.state.warn(f"{runner.next_key(target).describe()}: {loss}")
-    for loss in pages.unread() if whole else ():
+    if not whole:
+        return
+    losses = [
+        f"it takes only text, so it was not given the file {file.name}"
+        for entry in conversation.history.entries
+        for file in entry.files
+    ]
+    for loss in (*losses, *pages.unread()):
         runner.state.warn(f"{runner.next_key(target).describe()}: {loss}")
 
 

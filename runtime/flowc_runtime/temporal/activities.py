@@ -51,8 +51,7 @@ class Activities:
                 category=ApplicationErrorCategory.BENIGN,
             ) from None
         except Exception as error:  # noqa: BLE001 - Temporal would retry it for ever
-            failure = self._failure(error)
-            return Ending("failed", str(failure.error())[:2000], failure)
+            return Ending.failed(self._failure(error))
 
     @activity.defn(name=messages.CHECK_ACTIVITY)
     async def check(self, run_id: str, start: RawValue) -> Verdict:

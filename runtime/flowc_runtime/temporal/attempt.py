@@ -185,8 +185,7 @@ class Attempt:
             is_short = len(messages.to_json(info.output)) < _SHORT_BYTES
             return Ending(status, output=info.output if is_short else None)
         self._log("failed")
-        failure = Failure.of(error, self._secrets)
-        return Ending("failed", str(failure.error())[:2000], failure)
+        return Ending.failed(Failure.of(error, self._secrets))
 
     def _log(self, status: str) -> None:
         name = self._worker.setup.workflow.name

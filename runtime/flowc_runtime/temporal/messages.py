@@ -32,6 +32,7 @@ PROGRESS_QUERY = "progress"
 MAX_PAYLOAD_BYTES = 2_000_000
 _COMPRESS_FROM_BYTES = 4096
 _ERROR_CHARACTERS = 100_000
+_MESSAGE_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,10 @@ class Ending:
     """With the status `waiting`, why the request was refused."""
     output: Any = None
     """A copy for Temporal's own tools, if it is short."""
+
+    @classmethod
+    def failed(cls, failure: Failure) -> Ending:
+        return cls("failed", str(failure.error())[:_MESSAGE_CHARACTERS], failure)
 
 
 @dataclass(frozen=True)
