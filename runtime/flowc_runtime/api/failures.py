@@ -49,17 +49,17 @@ def raising_for(listener: GuardedListener | None) -> Iterator[None]:
 
 
 def add_cause(
-    error: BaseException, faults: Mapping[StepKey, Fault], is_sure: bool
+    error: BaseException, faults: Mapping[StepKey, Fault], outcomes_known: bool
 ) -> None:
-    """Records hold only a failure's words. `is_sure`: no call's outcome is unknown."""
+    """Records hold only a failure's words. `outcomes_known`: no call's outcome is unknown."""
     if not isinstance(error, FlowError):
         return
     own = [faults[key] for key in error.blamed if key in faults]
     if isinstance(error, StepFailed):
         own = [fault for fault in own if fault.step == error.step]
         timed_out = any(key.part == "timer" for key in error.blamed[:1])
-        may_pass = timed_out or any(fault.retryable for fault in own)
-        error.retryable = may_pass and is_sure
+        is_transient = timed_out or any(fault.retryable for fault in own)
+        error.retryable = is_transient and outcomes_known
     if causes := [fault.cause for fault in own if fault.cause]:
         error.__cause__ = causes[0]
 

@@ -11,7 +11,7 @@ from flowc_runtime.definitions.files import File, each_file
 from flowc_runtime.definitions.values import text
 
 
-class Returned:
+class ReturnedFiles:
     """Collects the files of one result."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Returned:
 
 def output_of(data: Any) -> ToolOutput:
     """For the JSON data that a Python tool or a delegate gave."""
-    returned = Returned()
+    returned = ReturnedFiles()
     return returned.output(text(each_file(returned.add, data)))
 
 

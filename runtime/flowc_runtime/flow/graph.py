@@ -56,7 +56,7 @@ class Graph:
         branch.current.set(branch.join(ends))
 
     async def _visit(
-        self, step: Step, trails: list[BranchContext]
+        self, step: Step, contexts: list[BranchContext]
     ) -> tuple[Sequence[Step], BranchContext]:
-        branch.current.set(branch.join(trails))
+        branch.current.set(branch.join(contexts))
         return await self._bodies[step](), branch.current.get()

@@ -28,9 +28,9 @@ class Memories:
         self._kept: dict[tuple[object, ...], Memory] = {}
 
     def copy(self) -> Memories:
-        twin = Memories()
-        twin._kept |= self._kept
-        return twin
+        other = Memories()
+        other._kept |= self._kept
+        return other
 
     def of(self, agent: Agent[Any]) -> Memory:
         return self._kept.get(_key(agent), _NOTHING) if _keeps(agent) else _NOTHING

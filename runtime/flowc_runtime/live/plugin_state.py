@@ -21,7 +21,7 @@ class PluginState:
     def __init__(self, instances: Mapping[str, object]) -> None:
         """`instances` are those made for this run, by their source."""
         self._instances = instances
-        self._forgetful: set[str] = set()
+        self._restarted: set[str] = set()
 
     def save(self, source: str) -> Fields | None:
         """None for anything but a dataclass or a pydantic model."""
@@ -48,13 +48,13 @@ class PluginState:
         whole = {
             source for source, data in saved.items() if self._restore(source, data)
         }
-        self._forgetful = set(called) - whole
+        self._restarted = set(called) - whole
 
     def annotated(self, source: str, result: str) -> str:
         """The first result after a resume says what may have been forgotten."""
-        if source not in self._forgetful:
+        if source not in self._restarted:
             return result
-        self._forgetful.remove(source)
+        self._restarted.remove(source)
         return (
             f"{result}\n\n(Note: the run was resumed and {source} was restarted, "
             "so any state that it kept from earlier calls may be lost.)"

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from flowc_runtime.live.setup import Setup
 
 
-class _Offer(NamedTuple):
+class _OfferedTool(NamedTuple):
     origin: Origin
     description: str
     parameters: dict[str, Any]
@@ -35,7 +35,7 @@ class Toolset:
         self, agent: Agent[Any], setup: Setup, connections: Connections
     ) -> None:
         self._agent, self._setup, self._connections = agent, setup, connections
-        self._offers: dict[str, _Offer] | None = None
+        self._offers: dict[str, _OfferedTool] | None = None
 
     async def tools(self) -> tuple[Tool, ...]:
         # A server's tools may have changed. A list that is refused replaces none.
@@ -71,14 +71,14 @@ class Toolset:
             raise EffectFailed(f"there is no tool named {name}")
         return await offers[name].call(arguments, context)
 
-    async def _by_name(self) -> dict[str, _Offer]:
+    async def _by_name(self) -> dict[str, _OfferedTool]:
         if self._offers is None:
             self._offers = await self._listed()
         return self._offers
 
-    async def _listed(self) -> dict[str, _Offer]:
+    async def _listed(self) -> dict[str, _OfferedTool]:
         local = [
-            _Offer(
+            _OfferedTool(
                 (tool.owner, tool.name),
                 tool.description,
                 tool.parameters,
@@ -103,7 +103,7 @@ class Toolset:
             tools.append((function_name(code_interpreter), sandbox))
         return tools
 
-    async def _served_by(self, settings: McpServer) -> list[_Offer]:
+    async def _served_by(self, settings: McpServer) -> list[_OfferedTool]:
         server = self._connections.server(self._setup.launches[settings], self._setup)
         listed = {tool.name: tool for tool in await server.tools()}
         allowed = listed if settings.allowed_tools is None else settings.allowed_tools
@@ -119,7 +119,7 @@ class Toolset:
             )
 
         return [
-            _Offer(
+            _OfferedTool(
                 (settings.name, name),
                 listed[name].description or listed[name].title or "",
                 wire_schema(listed[name].input_schema),

@@ -61,7 +61,7 @@ class ProviderError(Exception):
         """The server's own words, where it found fault with a part of the request."""
 
     @property
-    def may_pass(self) -> bool:
+    def retryable(self) -> bool:
         return self.kind not in ("final", "no such API")
 
 

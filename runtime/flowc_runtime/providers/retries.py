@@ -53,7 +53,7 @@ async def complete(
         return await _Attempts(client, limiter, request, policy).run()
     except ProviderError as error:
         failure = EffectFailed(request.mask(str(error)))
-        failure.retryable = error.may_pass
+        failure.retryable = error.retryable
         raise failure from None
 
 
@@ -88,7 +88,7 @@ class _Attempts:
                 self._limiter.succeeded(permit, quota)
                 break
             except ProviderError as error:
-                if error.may_pass:
+                if error.retryable:
                     wait = self._wait_after(error, permit)
                 elif adjusted := compatibility.adjust(request, body, error):
                     self._check_limits(error)

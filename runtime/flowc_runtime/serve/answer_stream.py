@@ -44,10 +44,10 @@ class AnswerStream:
                 self._text = ""
             case events.TextRetracted():
                 self._steps.pop(event.step, None)
-                self._void()
+                self._discard()
             case events.ToolCalled() | events.RouteChosen() | events.AnswerRejected():
                 if getattr(event, "to", "") != "$end" and self._may_call[event.step]:
-                    self._void()
+                    self._discard()
 
     def finish(self, answer: str) -> None:
         rest = answer.lstrip() if self._sent else answer
@@ -68,7 +68,7 @@ class AnswerStream:
             self._sent = text
             self._send(text[len(sent) :])
 
-    def _void(self) -> None:
+    def _discard(self) -> None:
         self._text = ""
         if self._sent:
             self._steps.pop(self._step, None)

@@ -195,13 +195,13 @@ class _Call:
         except SetupError as error:
             raise Refusal(400, "invalid_request", str(error)) from None
         except FlowError as error:
-            may_pass = (
+            retryable = (
                 run.cancelled() or isinstance(error, StepFailed) and error.retryable
             )
             code = (
                 "answer_retracted" if isinstance(error, NotTheAnswer) else "run_failed"
             )
-            status = 503 if may_pass else 500
+            status = 503 if retryable else 500
             raise Refusal(status, code, str(error), run_id=error.run_id) from None
         if result.status == "incomplete":
             message = f"the run is incomplete: {'; '.join(result.warnings)}"

@@ -94,7 +94,7 @@ class HttpServer(uvicorn.Server):
         )
         app = _without_idle_streams(app, self._files)
         if endpoint.token:
-            app = _guarded(app, endpoint.token)
+            app = _requiring_token(app, endpoint.token)
         super().__init__(
             uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
         )
@@ -134,9 +134,9 @@ def _without_idle_streams(app: ASGIApp, files: OpenFiles) -> ASGIApp:
     return serve
 
 
-def _guarded(app: ASGIApp, token: str) -> ASGIApp:
+def _requiring_token(app: ASGIApp, token: str) -> ASGIApp:
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or _bears(Headers(scope=scope), token):
+        if scope["type"] == "lifespan" or _has_token(Headers(scope=scope), token):
             return await app(scope, receive, send)
         message = "Send the header `Authorization: Bearer <FLOWC_TOKEN>`."
         refusal = PlainTextResponse(message, 401, {"WWW-Authenticate": "Bearer"})
@@ -145,7 +145,7 @@ def _guarded(app: ASGIApp, token: str) -> ASGIApp:
     return guard
 
 
-def _bears(headers: Headers, token: str) -> bool:
+def _has_token(headers: Headers, token: str) -> bool:
     scheme, _, given = headers.get("authorization", "").partition(" ")
     matches = hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
     return matches and scheme.lower() == "bearer"

@@ -70,9 +70,9 @@ class Pages:
         return bool(self._cuts)
 
     def copy(self) -> Pages:
-        twin = copy(self)
-        twin._cuts = [*self._cuts]
-        return twin
+        other = copy(self)
+        other._cuts = [*self._cuts]
+        return other
 
     def first(self, call: Call, result: str, tokens: int) -> str:
         """The result if it fits in these tokens, or else its first page."""

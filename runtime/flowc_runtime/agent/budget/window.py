@@ -72,9 +72,9 @@ class Window:
         }
 
     def copy(self) -> Window:
-        twin = copy(self)
-        twin._rounds, twin._shortened = [*self._rounds], {**self._shortened}
-        return twin
+        other = copy(self)
+        other._rounds, other._shortened = [*self._rounds], {**self._shortened}
+        return other
 
     def add_exchange(self, said: Message, response: str) -> None:
         self._rounds.append(Entry(said, Message("user", response)))
@@ -187,7 +187,7 @@ class Window:
             if room < 0 or places < 0:
                 break
             pinned.add(entry)
-        await self._let_go(pinned, reserve)
+        await self._evict(pinned, reserve)
 
     async def _make_room(
         self, fixed: Sequence[Entry], latest: list[Entry], reserve: int
@@ -260,7 +260,7 @@ class Window:
         _, *results = self._shortened.get(entry, entry).messages
         return [self._counter.count(message.content) for message in results]
 
-    async def _let_go(self, staying: set[Entry], reserve: int) -> None:
+    async def _evict(self, staying: set[Entry], reserve: int) -> None:
         answers = [entry for entry in self._answers if entry not in staying]
         rounds = [entry for entry in self._rounds if entry not in staying]
         self._answers = [entry for entry in self._answers if entry in staying]

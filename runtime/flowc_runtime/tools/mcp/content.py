@@ -10,12 +10,12 @@ from functools import partial
 from mcp import types
 
 from flowc_runtime.core.effects import ToolOutput
-from flowc_runtime.core.tool_output import Returned
+from flowc_runtime.core.tool_output import ReturnedFiles
 from flowc_runtime.definitions.files import File
 
 
 def result_output(result: types.CallToolResult) -> ToolOutput:
-    returned = Returned()
+    returned = ReturnedFiles()
     blocks = [_block_text(block, returned) for block in result.content]
     text, structured = "\n".join(blocks), result.structured_content
     # Servers usually say the same in both forms, and once is enough.
@@ -24,7 +24,7 @@ def result_output(result: types.CallToolResult) -> ToolOutput:
     return returned.output(text or "(The tool returned nothing.)")
 
 
-def _block_text(block: types.ContentBlock, returned: Returned) -> str:
+def _block_text(block: types.ContentBlock, returned: ReturnedFiles) -> str:
     match block:
         case types.TextContent():
             return block.text
@@ -40,7 +40,7 @@ def _block_text(block: types.ContentBlock, returned: Returned) -> str:
             return _file(name, resource.mime_type or "binary", resource.blob, returned)
 
 
-def _file(what: str, mime_type: str, encoded: str, returned: Returned) -> str:
+def _file(what: str, mime_type: str, encoded: str, returned: ReturnedFiles) -> str:
     with suppress(ValueError):  # Too large, or of no kind that a model takes.
         return returned.add(File(base64.b64decode(encoded), mime_type, what))
     size = len(encoded.rstrip("=")) * 3 // 4

@@ -79,7 +79,7 @@ class SharedServer:
                 async with asyncio.timeout(seconds):
                     result = await client.call_tool(tool, arguments)
         except TimeoutError:
-            session.doubted = True
+            session.may_be_stuck = True
             waited = f"timed out after callTimeoutSeconds ({seconds:g})"
             raise CallTimedOut(str(self._interrupted(session, waited))) from None
         except Exception as error:  # noqa: BLE001
@@ -113,7 +113,7 @@ class SharedServer:
                 return EffectFailed(
                     f"{server} could not be reached, and was not called"
                 )
-            return self._interrupted(session, "went away", session.last_words)
+            return self._interrupted(session, "went away", session.stderr_tail)
         if 300 <= status < 500:
             return EffectFailed(session.mask(f"{server} gave HTTP {status}: {error}"))
         if status not in (0, 200):
@@ -139,9 +139,9 @@ class SharedServer:
     async def _responsive_session(self, seconds: float) -> Session:
         """A server that is still stuck in a call that timed out counts as dead."""
         session = self._session()
-        if session.doubted and not session.calls:
+        if session.may_be_stuck and not session.calls:
             if await _responds(session, seconds):
-                session.doubted = False
+                session.may_be_stuck = False
             else:
                 session.end()
                 await asyncio.wait([session.owner])

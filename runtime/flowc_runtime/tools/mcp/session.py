@@ -18,7 +18,7 @@ from flowc_runtime.tools.mcp.launch import Launch
 from flowc_runtime.tools.mcp.process import Child
 
 RESUBSCRIBE_SECONDS = 5
-FAREWELL_SECONDS = 3
+SHUTDOWN_SECONDS = 3
 _LOG_LINES = 12
 
 
@@ -28,7 +28,7 @@ class Session:
         self.calls = 0
         """How many are in flight."""
         self.usable = True
-        self.doubted = False
+        self.may_be_stuck = False
         """A call has timed out, and the server may still be stuck in it."""
         self._launch = launch
         self._child = None if launch.address else Child(launch, self.end)
@@ -38,7 +38,7 @@ class Session:
         self._tools_changed, self._listing = False, asyncio.Lock()
         self._settled, self._ending = asyncio.Event(), asyncio.Event()
         self._deadline: asyncio.Timeout | None = None
-        self.owner = asyncio.create_task(self._live())
+        self.owner = asyncio.create_task(self._run())
         self.owner.add_done_callback(lambda _: self._settled.set())
 
     async def client(self) -> mcp.Client:
@@ -46,7 +46,7 @@ class Session:
         await self._settled.wait()
         if self._client is None:
             name = self._launch.name
-            why = self.mask(f"{self._failure}{self.last_words}")
+            why = self.mask(f"{self._failure}{self.stderr_tail}")
             raise EffectFailed(f"the MCP server {name} could not start: {why}")
         return self._client
 
@@ -70,7 +70,7 @@ class Session:
         return self._remote.mask(text)
 
     @property
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         lines = self._child.log.strip().splitlines() if self._child else []
         quoted = "".join(f"\n  {line}" for line in lines[-_LOG_LINES:])
         return f"\nIts stderr ended with:{quoted}" if quoted else ""
@@ -82,10 +82,10 @@ class Session:
         self.usable = False
         self._ending.set()
         if self._deadline and not self._deadline.expired():
-            seconds = FAREWELL_SECONDS if self._client else 0
+            seconds = SHUTDOWN_SECONDS if self._client else 0
             self._deadline.reschedule(asyncio.get_running_loop().time() + seconds)
 
-    async def _live(self) -> None:
+    async def _run(self) -> None:
         error: Exception | None = None
         try:
             if not self._ending.is_set():
