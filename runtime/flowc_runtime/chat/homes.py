@@ -22,7 +22,7 @@ from flowc_runtime.durable.records import Record
 from flowc_runtime.durable.store import RunNotFound, Store, StoreError
 from flowc_runtime.durable.store.chat_folders import ChatFolders, busy
 from flowc_runtime.durable.store.chats import ChatFile
-from flowc_runtime.durable.store.database import EmptyRecord
+from flowc_runtime.durable.store.errors import EmptyRecord
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.flow.execute import Result
 

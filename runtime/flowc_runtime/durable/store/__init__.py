@@ -2,7 +2,7 @@
 
 from flowc_runtime.durable.info import RunInfo, TimedEvent
 from flowc_runtime.durable.store.chat_folders import ChatInfo
-from flowc_runtime.durable.store.database import RunBusy, RunNotFound, StoreError
+from flowc_runtime.durable.store.errors import RunBusy, RunNotFound, StoreError
 from flowc_runtime.durable.store.folder import Store
 
 __all__ = [

@@ -9,17 +9,17 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
 from flowc_runtime.durable.info import RunInfo, TimedEvent
 from flowc_runtime.durable.storage import EventRow, Json
-from flowc_runtime.durable.store.database import (
-    StoreError,
+from flowc_runtime.durable.store.errors import explained
+from flowc_runtime.durable.store.sqlite import (
+    checked_files,
     connect,
-    explained,
+    format_version,
     pack,
     unpack,
 )
@@ -166,16 +166,11 @@ class BatchFile:
         return count(last + 1 if last else 2**36 + int.from_bytes(os.urandom(5)) // 2)
 
     def _check_format(self, create: bool) -> None:
-        found: int = self.sql.execute("PRAGMA user_version").fetchone()[0]
+        found = format_version(self.sql, FORMAT, f"the batch at {self.folder}")
         if not found and create:
             self.sql.executescript(_SCHEMA)
         elif not found:
             raise ValueError("it has no format version")
-        elif found > FORMAT:
-            raise StoreError(
-                f"the batch at {self.folder} has format {found}, and this flowc "
-                f"reads formats up to {FORMAT}; use the flowc that wrote it"
-            )
 
 
 class BatchRun:
@@ -214,11 +209,8 @@ class BatchRun:
         query = (
             "SELECT sha256, data FROM run_files JOIN files USING (sha256) WHERE run = ?"
         )
-        files = dict(self._select(query))
         with explained(self._file.folder):
-            if any(sha256(data).hexdigest() != name for name, data in files.items()):
-                raise ValueError("a file's checksum does not match")
-        return files
+            return checked_files(self._select(query))
 
     def add_files(self, files: Mapping[str, bytes]) -> None:
         """A file that many runs have is stored once."""

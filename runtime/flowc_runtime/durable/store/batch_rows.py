@@ -9,13 +9,8 @@ from pathlib import Path
 
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.store.batch import BatchFile, BatchRun
-from flowc_runtime.durable.store.database import (
-    RunBusy,
-    RunNotFound,
-    StoreError,
-    is_locked,
-    lock,
-)
+from flowc_runtime.durable.store.errors import RunBusy, RunNotFound, StoreError
+from flowc_runtime.durable.store.locks import is_locked, lock
 
 
 @contextmanager

@@ -13,14 +13,13 @@ from flowc_runtime.core.digests import digest
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.records import Record
 from flowc_runtime.durable.store.chats import DATABASE, ChatFile, TurnRun
-from flowc_runtime.durable.store.database import (
+from flowc_runtime.durable.store.errors import (
     RunBusy,
     RunNotFound,
     StoreError,
     explained,
-    is_locked,
-    lock,
 )
+from flowc_runtime.durable.store.locks import is_locked, lock
 from flowc_runtime.durable.unanswered import if_it_acted
 
 _LONGEST_ID = 200

@@ -13,13 +13,8 @@ from typing import Any, NamedTuple
 
 from flowc_runtime.core.past import VALUES, Json, Past
 from flowc_runtime.durable.info import RunInfo
-from flowc_runtime.durable.store.database import (
-    StoreError,
-    connect,
-    explained,
-    pack,
-    unpack,
-)
+from flowc_runtime.durable.store.errors import explained
+from flowc_runtime.durable.store.sqlite import connect, format_version, pack, unpack
 
 FORMAT = 1
 DATABASE = "chat.sqlite"
@@ -138,11 +133,8 @@ class ChatFile:
 
     def _open(self, chat_id: str | None) -> bool:
         with self._explained():
-            found = self._sql.execute("PRAGMA user_version").fetchone()[0]
-        if found > FORMAT:
-            raise StoreError(
-                f"the conversation at {self.folder} has format {found}, and this flowc "
-                f"reads formats up to {FORMAT}; use the flowc that wrote it"
+            found = format_version(
+                self._sql, FORMAT, f"the conversation at {self.folder}"
             )
         if found or chat_id is None:
             return bool(found)

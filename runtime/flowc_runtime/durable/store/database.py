@@ -1,23 +1,25 @@
-"""One run's SQLite file, and the lock that says a process is driving the run."""
+"""One run's SQLite file."""
 
 from __future__ import annotations
 
 import json
-import sqlite3
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from hashlib import sha256
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from flowc_runtime.core.errors import FlowError
 from flowc_runtime.durable import format1
 from flowc_runtime.durable.info import TimedEvent
 from flowc_runtime.durable.storage import EventRow, Json
+from flowc_runtime.durable.store.errors import NothingWritten, explained
+from flowc_runtime.durable.store.sqlite import (
+    checked_files,
+    connect,
+    format_version,
+    pack,
+    unpack,
+)
 
 FORMAT = 2
-DATABASE, LOCK = "run.sqlite", "lock"
+DATABASE = "run.sqlite"
 
 _RECORDS = """
 CREATE TABLE records (
@@ -40,76 +42,6 @@ COMMIT;
 """
 
 
-class StoreError(FlowError):
-    """The store cannot be read or written, or does not hold what was asked for."""
-
-
-class RunNotFound(StoreError):
-    """There is no run, or no conversation, of that id."""
-
-
-class EmptyRecord(StoreError):
-    """A run's folder holds nothing yet, as when its process died in making it."""
-
-
-class _Empty(ValueError):
-    pass
-
-
-class RunBusy(StoreError):
-    """A run is still running, or a conversation has a turn that runs or waits."""
-
-
-@contextmanager
-def explained(folder: Path, remove_with: str = "") -> Iterator[None]:
-    """Turns what the disk and SQLite raise into a `StoreError`."""
-    try:
-        yield
-    except (OSError, sqlite3.Error, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
-        damage = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-        if isinstance(error, OSError) or not code.startswith(damage):
-            message = (
-                f"cannot use the run store at {folder} ({cause}). Check the disk's "
-                "free space and the folder's permissions; what is recorded is kept"
-            )
-        else:
-            command = remove_with or f"flowc runs --delete {folder.name}"
-            message = (
-                f"the record at {folder} is damaged ({cause}). Restore it from a "
-                f"copy, or remove it with `{command}`"
-            )
-        kind = EmptyRecord if isinstance(error, _Empty) else StoreError
-        raise kind(message) from None
-
-
-def lock(folder: Path) -> sqlite3.Connection:
-    """Held until it is closed. SQLite uses the system's locks, which die with us."""
-    with explained(folder):
-        if not (path := folder / LOCK).exists():
-            path.touch(0o600)
-        held = sqlite3.connect(path, timeout=0.2, isolation_level=None)
-        try:
-            held.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            held.close()
-            if error.sqlite_errorname != "SQLITE_BUSY":
-                raise
-            message = f"run {folder.name} is still running; let it end, or stop it"
-            raise RunBusy(message) from None
-        return held
-
-
-def is_locked(folder: Path) -> bool:
-    try:
-        with closing(connect(folder / LOCK, timeout=0)) as probe:
-            probe.execute("PRAGMA user_version")
-    except sqlite3.Error as error:
-        return error.sqlite_errorname == "SQLITE_BUSY"
-    return False
-
-
 class Database:
     """A `RunStorage`. A file of format 1 is read as it is, and migrated when written."""
 
@@ -120,7 +52,7 @@ class Database:
                 # SQLite gives its side files the permissions of this one.
                 path.touch(0o600)
             elif not path.exists():
-                raise _Empty(f"{DATABASE} is missing")
+                raise NothingWritten(f"{DATABASE} is missing")
             self._sql = connect(path, timeout=5)
             try:
                 self._sql.execute("PRAGMA synchronous = NORMAL")
@@ -155,10 +87,7 @@ class Database:
         with explained(self.folder):
             if not self._sql.execute("PRAGMA table_info(files)").fetchone():
                 return {}
-            files = dict(self._sql.execute("SELECT sha256, data FROM files"))
-            if any(sha256(data).hexdigest() != name for name, data in files.items()):
-                raise ValueError("a file's checksum does not match")
-            return files
+            return checked_files(self._sql.execute("SELECT sha256, data FROM files"))
 
     def add_files(self, files: Mapping[str, bytes]) -> None:
         with explained(self.folder), self._sql:
@@ -215,7 +144,7 @@ class Database:
 
     def _stored_info(self) -> Json:
         if not (row := self._sql.execute("SELECT * FROM run").fetchone()):
-            raise _Empty("it says nothing of the run")
+            raise NothingWritten("it says nothing of the run")
         info: Json = unpack(*row)
         return info
 
@@ -237,30 +166,7 @@ class Database:
         self._format = FORMAT
 
     def _known_format(self) -> int:
-        found: int = self._sql.execute("PRAGMA user_version").fetchone()[0]
+        found = format_version(self._sql, FORMAT, f"the record at {self.folder}")
         if not found:
-            raise _Empty("it has no format version")
-        if found > FORMAT:
-            raise StoreError(
-                f"the record at {self.folder} has format {found}, and this flowc "
-                f"reads formats up to {FORMAT}; use the flowc that wrote it"
-            )
+            raise NothingWritten("it has no format version")
         return found
-
-
-def connect(path: Path, timeout: float) -> sqlite3.Connection:
-    return sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode=rw", timeout=timeout, uri=True
-    )
-
-
-def pack(data: dict[str, Any]) -> tuple[str, int]:
-    text = json.dumps(data)
-    return text, zlib.crc32(text.encode())
-
-
-def unpack(text: str, checksum: int) -> Any:
-    # SQLite would not notice a changed letter, and it would be replayed as an answer.
-    if zlib.crc32(str(text).encode()) != checksum:
-        raise ValueError("a checksum does not match")
-    return json.loads(text)

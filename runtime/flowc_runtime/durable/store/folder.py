@@ -23,14 +23,9 @@ from flowc_runtime.durable.store.batch_rows import (
     row_to_resume,
 )
 from flowc_runtime.durable.store.chat_folders import ChatFolders, ChatInfo
-from flowc_runtime.durable.store.database import (
-    Database,
-    RunNotFound,
-    StoreError,
-    explained,
-    is_locked,
-    lock,
-)
+from flowc_runtime.durable.store.database import Database
+from flowc_runtime.durable.store.errors import RunNotFound, StoreError, explained
+from flowc_runtime.durable.store.locks import is_locked, lock
 from flowc_runtime.environment.secrets import Secrets
 
 _SAFE_ID = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?")
