@@ -18,7 +18,7 @@ from flowc_runtime.api.options import (
     check_names,
     with_snapshot,
 )
-from flowc_runtime.chat.homes import Home, InMemory, InStore
+from flowc_runtime.chat.backends import ChatBackend, MemoryBackend, StoreBackend
 from flowc_runtime.chat.messages import inputs_for
 from flowc_runtime.chat.turns import ChatReply, Turns
 from flowc_runtime.core.errors import SetupError
@@ -52,12 +52,12 @@ class Chat(Generic[In, Out]):
         if (env := options.get("env")) is not None:
             self._options["env"] = Snapshot(env).own
         store = runs.checked_store(self._options.pop("store", None))
-        self._home: Home = (
-            InMemory(workflow, chat_id)
+        self._backend: ChatBackend = (
+            MemoryBackend(workflow, chat_id)
             if store is None or options.get("demo")
-            else InStore(workflow, chat_id, store, origin)
+            else StoreBackend(workflow, chat_id, store, origin)
         )
-        self._turns = Turns(workflow, self._home, origin)
+        self._turns = Turns(workflow, self._backend, origin)
 
     @counts_as_async
     def send(
@@ -86,20 +86,20 @@ class Chat(Generic[In, Out]):
 
     def turns(self) -> list[ChatTurnInfo]:
         """Oldest first, each with its `message`, `answer`, `agent` and `run_id`."""
-        with self._home.reading() as file:
+        with self._backend.reading() as file:
             return file.turns() if file else []
 
     def is_waiting(self) -> bool:
         """Whether a turn waits for a person, as far as is known without Temporal."""
-        with self._home.reading() as file, suppress(RunNotFound):
+        with self._backend.reading() as file, suppress(RunNotFound):
             if file and (run := file.open_run()):
-                info = self._home.info(run.run_id)
+                info = self._backend.info(run.run_id)
                 return (info.chat, info.status) == (self.id, "waiting")
         return False
 
     def delete(self) -> None:
         """With the recorded runs of its turns."""
-        self._home.delete()
+        self._backend.delete()
 
     async def _start(self, inputs: In, options: Options) -> ChatReply[Out]:
         return await self._turns.start(inputs, options)

@@ -8,7 +8,7 @@ from typing import Any
 
 from flowc_runtime.api import runs
 from flowc_runtime.api.options import ResumeOptions
-from flowc_runtime.chat.homes import InStore, Workflow
+from flowc_runtime.chat.backends import StoreBackend, Workflow
 from flowc_runtime.chat.turns import Turns
 from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.store import Store, StoreError
@@ -20,8 +20,8 @@ async def resume(
     workflow: Workflow, run_id: str, options: ResumeOptions, origin: Path | None = None
 ) -> Result[Any]:
     if found := _open_turn(run_id, options):
-        home = InStore(workflow, found[1].chat, found[0], origin)
-        return await Turns(workflow, home, origin).resume(run_id, options)
+        backend = StoreBackend(workflow, found[1].chat, found[0], origin)
+        return await Turns(workflow, backend, origin).resume(run_id, options)
     return await runs.resume(workflow, run_id, options, origin)
 
 
@@ -33,9 +33,9 @@ async def describe(
         with runs.reopened(workflow, run_id, options, origin) as resumption:
             return await resumption.describe()
     store, info = found
-    home = InStore(workflow, info.chat, store, origin)
-    with home.writing() as file:
-        past = Turns(workflow, home, origin).past_for(file, info)
+    backend = StoreBackend(workflow, info.chat, store, origin)
+    with backend.writing() as file:
+        past = Turns(workflow, backend, origin).past_for(file, info)
         with runs.reopened(workflow, run_id, options, origin, past) as resumption:
             return await resumption.describe()
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from flowc_runtime.api.options import Options, ResumeOptions
 from flowc_runtime.api.past import closed_turn
 from flowc_runtime.api.runs import prepare
-from flowc_runtime.chat.homes import Home, Workflow
+from flowc_runtime.chat.backends import ChatBackend, Workflow
 from flowc_runtime.chat.messages import check_safe_in_chat
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.core.past import Json, Past
@@ -35,15 +35,17 @@ class ChatReply(Result[Out]):
 
 
 class Turns:
-    def __init__(self, workflow: Workflow, home: Home, origin: Path | None) -> None:
-        self._workflow, self._home, self._origin = workflow, home, origin
+    def __init__(
+        self, workflow: Workflow, backend: ChatBackend, origin: Path | None
+    ) -> None:
+        self._workflow, self._backend, self._origin = workflow, backend, origin
 
     async def start(self, inputs: Inputs, options: Options) -> ChatReply[Any]:
         check_safe_in_chat(self._workflow)
         given_id, address = options.get("run_id"), options.get("temporal")
         run_id = given_id or os.urandom(8).hex()
         options = options | {"run_id": run_id}
-        with self._home.writing() as file:
+        with self._backend.writing() as file:
             unanswered = await self._settle(file, options)
             # A message that is refused leaves the turn before it free to be resumed.
             self._check_workflow(
@@ -58,7 +60,7 @@ class Turns:
             past = self._past(file)
             file.begin(run := TurnRun(run_id, past.turn, address))
             if address is None:
-                running = self._home.start(inputs, options, past)
+                running = self._backend.start(inputs, options, past)
             else:
                 from flowc_runtime.temporal import runs
 
@@ -69,11 +71,11 @@ class Turns:
         self, run_id: str | None, options: ResumeOptions
     ) -> ChatReply[Any]:
         """Without an id, it is the latest run of the turn that is open."""
-        with self._home.writing() as file:
+        with self._backend.writing() as file:
             run = await self._to_resume(file, run_id, options)
             file.begin(run)
             if run.temporal is None:
-                running = self._home.resume(run.run_id, options, self._past(file))
+                running = self._backend.resume(run.run_id, options, self._past(file))
             else:
                 from flowc_runtime.temporal import runs
 
@@ -96,7 +98,7 @@ class Turns:
             if not (latest and _is_of(file, (await self._look_up(latest, options))[0])):
                 raise RunNotFound(f"the conversation {file.id} has no turn to resume")
             return latest
-        info = self._home.info(run_id)
+        info = self._backend.info(run_id)
         if not (latest and latest.run_id == run_id):
             if (later := await self._settle(file, options)) and later[1]:
                 raise closed_turn(info, bool(info.added))
@@ -116,7 +118,7 @@ class Turns:
         except BaseException:
             if run.temporal is None:  # `on_event` may have raised at the very end.
                 with suppress(StoreError):
-                    if (info := self._home.info(run.run_id)).added:
+                    if (info := self._backend.info(run.run_id)).added:
                         file.join(info, info.added)
             raise
         info = (await self._look_up(run, options))[0]
@@ -166,8 +168,8 @@ class Turns:
 
             found = await read(options.get("temporal") or run.temporal, run.run_id)
             return found.info, found.records
-        info = self._home.info(run.run_id)
-        return info, self._home.records(run.run_id) if with_records else []
+        info = self._backend.info(run.run_id)
+        return info, self._backend.records(run.run_id) if with_records else []
 
     def _past(self, file: ChatFile) -> Past:
         return file.past(2 * self._workflow.budget.history_window_messages)
@@ -190,7 +192,7 @@ class Turns:
             )
 
     def _check_workflow(self, file: ChatFile, unanswered: RunInfo | None) -> None:
-        name, origin = self._workflow.name, self._home.origin
+        name, origin = self._workflow.name, self._backend.origin
         for last in [unanswered] if unanswered else file.turns(after=file.length - 1):
             if last.workflow != name and last.origin != origin:
                 raise SetupError(

@@ -29,7 +29,7 @@ from flowc_runtime.flow.execute import Result
 Workflow = WorkflowDefinition[Any, Any]
 
 
-class Home(Protocol):
+class ChatBackend(Protocol):
     origin: str
     """As the workflow's runs have it."""
 
@@ -54,7 +54,7 @@ class Home(Protocol):
     ) -> Result[Any]: ...
 
 
-class InStore:
+class StoreBackend:
     def __init__(
         self, workflow: Workflow, chat_id: str, store: Store, origin: Path | None
     ) -> None:
@@ -103,7 +103,7 @@ class InStore:
                 self._store.delete(run_id)
 
 
-class InMemory:
+class MemoryBackend:
     """It keeps the record of the latest run alone, which is the one that can go on."""
 
     origin = ""
