@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from flowc_runtime.agent.budget.tokens import Counter as TokenCounter
+from flowc_runtime.agent.budget.tokens import Tokenizer
 from flowc_runtime.core import effects
 from flowc_runtime.core.errors import EffectFailed
 from flowc_runtime.core.estimates import InputEstimate
@@ -44,7 +44,7 @@ class WorstModel(FakeEffects):
         reply = self._choose(call)
         if isinstance(reply, Exception):
             return reply
-        counter = TokenCounter(Budget(tokenizer="chars", chars_per_token=len(WORD)))
+        counter = Tokenizer(Budget(tokenizer="chars", chars_per_token=len(WORD)))
         sent = InputEstimate(call, counter, None).counted.tokens
         written = call.max_output_tokens or len(reply.text) // len(WORD)
         price = PRICES[call.model]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from flowc_runtime.agent.budget.pages import Pages
-from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.budget.tokens import Tokenizer
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import Entry, History
 from flowc_runtime.core.past import Json, entry_json, messages_of
@@ -50,7 +50,7 @@ class KeptHistory:
     def from_json(cls, data: Json, budget: Budget) -> KeptHistory:
         entries = tuple(Entry(*messages_of(entry)) for entry in data["entries"])
         history = History(entries, (), Entry(*messages_of(data["summary"])))
-        pages, nothing = Pages(Counter(budget)), Message("user", "")
+        pages, nothing = Pages(Tokenizer(budget)), Message("user", "")
         return cls(history, pages, data["digest"], nothing, frozenset())
 
     def _missed(self, upstream: History, has_gap: bool) -> Iterator[Entry]:

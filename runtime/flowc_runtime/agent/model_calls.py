@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from flowc_runtime import events
 from flowc_runtime.agent.budget.summaries import SummaryRequest
-from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.budget.tokens import Tokenizer
 from flowc_runtime.core.digests import Identity, digest_of
 from flowc_runtime.core.effects import Message, ModelCall, Reply, Tool
 from flowc_runtime.core.errors import EffectFailed
@@ -183,7 +183,7 @@ class Caller:
 
     async def _metered(self, call: ModelCall, recorded: bool) -> Reply:
         context, state = self._context, self._context.state
-        estimate = InputEstimate(call, Counter(context.budget), state.price)
+        estimate = InputEstimate(call, Tokenizer(context.budget), state.price)
         try:
             return await context.meter.call(call, recorded, estimate)
         finally:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Sequence
 
-from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.budget.tokens import Tokenizer
 from flowc_runtime.definitions.settings import Budget
 from flowc_runtime.live.setup import Setup
 
@@ -13,7 +13,7 @@ from flowc_runtime.live.setup import Setup
 def warm_up(setups: Sequence[Setup]) -> None:
     """Loading would hold up a worker's heartbeats, or count in the time of a call."""
     if packages := {package for setup in setups for package in setup.sdk_packages()}:
-        Counter(Budget()).count("warm")
+        Tokenizer(Budget()).count("warm")
         for module in (
             *packages,
             "flowc_runtime.providers.client",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from flowc_runtime.agent.budget.pages import Pages
-from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.budget.tokens import Tokenizer
 from flowc_runtime.agent.loop import Transferred, Turn
 from flowc_runtime.agent.verdicts import Reader
 from flowc_runtime.core.effects import Call, Tool
@@ -208,7 +208,7 @@ class Conversation:
         whole = [self.run.runner.task, closing]
         if outer.strategy != "summarize":
             whole += (entry.transcript() for entry in self.history.newest)
-        most, counter = min(limits), Counter(inner)
+        most, counter = min(limits), Tokenizer(inner)
         words = "\n\n".join(whole)
         needed = 0 if counter.fits(words, most // 4) else counter.count(words)
         return replace(outer, max_input_tokens=min((most + needed) // 2, most))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections import Counter as Tally
+from collections import Counter
 from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, replace
 
-from flowc_runtime.agent.budget.tokens import NOTE, Counter, ends_in_note
+from flowc_runtime.agent.budget.tokens import NOTE, Tokenizer, ends_in_note
 from flowc_runtime.core.effects import Call, Tool
 
 _ABOUT = (
@@ -61,7 +61,7 @@ class _Cut:
 class Pages:
     """The cut results of a turn, or of a Handoff, and how much of each was shown."""
 
-    def __init__(self, counter: Counter) -> None:
+    def __init__(self, counter: Tokenizer) -> None:
         self._counter = counter
         self._cuts: list[_Cut] = []
 
@@ -112,7 +112,7 @@ class Pages:
 
     def unread(self) -> list[str]:
         """A warning for each tool that has results which were not read to the end."""
-        tools = Tally(
+        tools = Counter(
             cut.call.name
             for cut in self._cuts
             # One that came with a note had lost its end before it got here.

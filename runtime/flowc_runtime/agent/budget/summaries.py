@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
-from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.budget.tokens import Tokenizer
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import MESSAGE_OVERHEAD
 
@@ -28,7 +28,7 @@ class SummaryRequest:
     text: str
     tokens: int
     """The longest that the summary may be."""
-    counter: Counter
+    counter: Tokenizer
 
     def messages(self, attempt: int = 0, too_long: str = "") -> tuple[Message, ...]:
         """Each attempt asks for half as much, of the last summary if that is shorter."""
@@ -53,7 +53,7 @@ async def fold(
     *,
     size: int,
     limit: int,
-    counter: Counter,
+    counter: Tokenizer,
     summarise: Summarise,
 ) -> str:
     """`summary` extended by `texts`, in at most `size` tokens.
@@ -79,7 +79,7 @@ def _instructions(tokens: int) -> str:
     return _INSTRUCTIONS.format(words=max(1, tokens // 2))
 
 
-def _next_batch(waiting: deque[str], room: int, counter: Counter) -> list[str]:
+def _next_batch(waiting: deque[str], room: int, counter: Tokenizer) -> list[str]:
     """Takes the first texts that fit, or else the start of the first."""
     if room < LEAST_TOKENS:
         raise NoRoom("there is no room to summarise the history")

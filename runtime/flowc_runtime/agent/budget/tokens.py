@@ -46,7 +46,9 @@ def ends_in_note(text: str) -> re.Match[str] | None:
     return _ENDS_IN_NOTE.search(text, max(0, len(text) - 40))
 
 
-class Counter:
+class Tokenizer:
+    """Counts and cuts by tiktoken, or by a fixed number of characters to a token."""
+
     def __init__(self, budget: Budget) -> None:
         self.chars = budget.chars_per_token if budget.tokenizer == "chars" else None
 

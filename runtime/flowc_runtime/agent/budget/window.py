@@ -10,7 +10,7 @@ from typing import Literal
 from flowc_runtime.agent.budget.layout import fair_share, merged
 from flowc_runtime.agent.budget.pages import Pages
 from flowc_runtime.agent.budget.summaries import LEAST_TOKENS, NoRoom, Summarise, fold
-from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.budget.tokens import Tokenizer
 from flowc_runtime.agent.budget.tool_round import Results, ToolRound
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import MESSAGE_OVERHEAD, Entry, History
@@ -43,7 +43,7 @@ class Window:
         trimmed: Trimmed,
         files: Sequence[File] = (),
     ) -> None:
-        self._budget, self._counter = budget, Counter(budget)
+        self._budget, self._counter = budget, Tokenizer(budget)
         self._summarise, self._trimmed = summarise, trimmed
         self.history = history
         """With what has been summarised, so that later turns need not do so again."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flowc_runtime.agent.budget.tokens import Counter
+from flowc_runtime.agent.budget.tokens import Tokenizer
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import Entry, History
 from flowc_runtime.definitions.settings import Budget
@@ -77,7 +77,7 @@ def _findings(
     prompt: str,
 ) -> Shown:
     """In full from the `first` on, or as many of the newest as the spec's limit allows."""
-    numbered, counter = state.numbered_sources(), Counter(budget)
+    numbered, counter = state.numbered_sources(), Tokenizer(budget)
     whole = [_in_full(finding, numbered) for finding in state.findings[first:]]
     blocks, beside = whole, "\n\n".join([prompt, topic(state.topic), critique])
     everything = "\n\n".join([beside, *lines[:first], *whole])
@@ -98,7 +98,7 @@ def _findings(
     return Shown(History((*earlier, *newest), newest), [cut] if shortened else [])
 
 
-def _newest_within(blocks: list[str], room: int, counter: Counter) -> list[str]:
+def _newest_within(blocks: list[str], room: int, counter: Tokenizer) -> list[str]:
     kept = [counter.cut(blocks[-1], room)]
     room -= counter.count(kept[0])
     for block in reversed(blocks[:-1]):
