@@ -135,7 +135,7 @@ class Turn(Generic[T]):
         instructions = self.agent.instructions
         if self._may_call and self._schema:
             # Local servers never call a tool once a response format is set.
-            asked = f"When you need no more tools: {_fitting(self._schema)}"
+            asked = f"When you need no more tools: {_schema_instruction(self._schema)}"
             instructions = f"{instructions}\n\n{asked}".lstrip()
         self._open_window(instructions, self.agent.files)
         report_files(self.context, self.context.key, self.agent.files)
@@ -157,7 +157,7 @@ class Turn(Generic[T]):
             if isinstance(verdict, Accepted):
                 key = self._caller.last_key
                 if objection := await self._validation.objection(key, verdict.value):
-                    self._take_in(objection)
+                    self._add_to_identity(objection)
                     self._send_back(reply, objection, repairs_left, is_call=False)
                     repairs_left -= 1
                     continue
@@ -170,7 +170,9 @@ class Turn(Generic[T]):
                 await self._use_tools(reply, verdict.calls)
             elif self._may_call and schema and not verdict.is_call:
                 said = "Now give your answer as JSON"
-                self._say(reply, f"{said} ({verdict.reason}). {_fitting(schema)}")
+                self._say(
+                    reply, f"{said} ({verdict.reason}). {_schema_instruction(schema)}"
+                )
                 self._may_call = False
             else:
                 self._send_back(reply, verdict.reason, repairs_left, verdict.is_call)
@@ -196,7 +198,8 @@ class Turn(Generic[T]):
         if not self._may_call:
             return ()
         can_read_on = self._window.pages.has_cuts and self._rounds_left > 0
-        return (*self._shown, *[self._read_more] * can_read_on, *self.exits)
+        paging = (self._read_more,) if can_read_on else ()
+        return (*self._shown, *paging, *self.exits)
 
     async def _ask(self) -> Reply:
         self._calls += 1
@@ -210,7 +213,7 @@ class Turn(Generic[T]):
             sample=self.sample,
             basis=basis and {**basis, "tools": self._tools},
         )
-        self._take_in(reply.text, [(c.name, c.arguments) for c in reply.calls])
+        self._add_to_identity(reply.text, [(c.name, c.arguments) for c in reply.calls])
         return reply
 
     def _verdict(self, judge: Judge, reply: Reply) -> Verdict:
@@ -236,7 +239,7 @@ class Turn(Generic[T]):
             self.context, self.agent, self._tools, self._own, self.delegates
         )
         results = await toolbox.call_all(self._caller.last_key, real)
-        self._take_in([result.given for result in results])
+        self._add_to_identity([result.given for result in results])
         servers = {server.source for server in self.agent.mcp_servers}
         served = {tool.name for tool in self._own if tool.source in servers}
         self._called_a_server = any(
@@ -295,9 +298,13 @@ class Turn(Generic[T]):
                 f"its answer was still invalid after {MAX_REPAIRS} repairs: {reason}"
             )
             raise context.failure(reason, self._caller.last_key, *self._validation.keys)
-        mend = "Answer again, in the format asked for."
-        mend = "" if is_call else _fitting(self._schema) if self._schema else mend
-        self._say(reply, f"That answer is not valid: {reason}. {mend}".rstrip())
+        if is_call:
+            advice = ""  # The reason says what to do.
+        elif self._schema:
+            advice = _schema_instruction(self._schema)
+        else:
+            advice = "Answer again, in the format asked for."
+        self._say(reply, f"That answer is not valid: {reason}. {advice}".rstrip())
 
     def _note_if_cut(self, reply: Reply) -> None:
         if reply.finish == "length":
@@ -316,7 +323,7 @@ class Turn(Generic[T]):
             Message("assistant", said, carry=reply.carry), response
         )
 
-    def _take_in(self, *data: object) -> None:
+    def _add_to_identity(self, *data: object) -> None:
         given = digest_of(self.identity.given, *data)
         self.identity = self.identity._replace(given=given)
 
@@ -396,7 +403,7 @@ class Turn(Generic[T]):
         )
 
 
-def _fitting(schema: dict[str, Any]) -> str:
+def _schema_instruction(schema: dict[str, Any]) -> str:
     shown = json.dumps(schema, ensure_ascii=False)
     return f"Reply with one JSON object only, which fits this schema: {shown}"
 

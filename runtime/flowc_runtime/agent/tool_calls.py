@@ -56,9 +56,8 @@ async def list_tools(context: StepContext, agent: Agent[Any]) -> tuple[Tool, ...
     if not (agent.plugins or agent.mcp_servers or agent.code_interpreter):
         return ()
     identity = Identity(context.identity.spec, context.identity.given)
-    key, fixed = context.key.at("tools"), {
-        p.source: p.arguments for p in agent.tool_plugins
-    }
+    key = context.key.at("tools")
+    fixed = {plugin.source: plugin.arguments for plugin in agent.tool_plugins}
     request = ListTools(key, context.path, arguments=fixed, identity=identity)
     try:
         return await context.state.effects.perform(request)

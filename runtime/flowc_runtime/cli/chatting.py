@@ -18,7 +18,7 @@ from flowc_runtime.chat.messages import message_input
 from flowc_runtime.chat.turns import ChatReply
 from flowc_runtime.cli.chat_view import ChatView
 from flowc_runtime.cli.flags import Flags
-from flowc_runtime.cli.follow import follow
+from flowc_runtime.cli.follow import EXIT_CODES, follow
 from flowc_runtime.cli.inputs import read_inputs
 from flowc_runtime.cli.stores import naming, open_store
 from flowc_runtime.cli.streams import CANCELLED, complain, say
@@ -66,7 +66,8 @@ def converse(workflow: Workflow, flags: Flags, stdout: TextIO, spec: Path) -> No
     chat = Chat(workflow, flags.chat or os.urandom(4).hex(), options, spec)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(CANCELLED))
     kind = "demo with sample answers" if flags.demo else f"conversation {chat.id}"
-    say(f"{workflow.name}: {kind}." + " Ctrl+D leaves it." * _is_typed())
+    hint = " Ctrl+D leaves it." if _is_typed() else ""
+    say(f"{workflow.name}: {kind}.{hint}")
     with asyncio.Runner() as runner:
         session = _Session(chat, view, runner)
         try:
@@ -117,9 +118,11 @@ class _Session:
         """Until the turn is over, with a person's answers on the way."""
         self.has_begun = True
         while waiting := self._attempt(turn):
-            before, self.exit_code = self.exit_code, 3
+            before = self.exit_code
+            self.exit_code = EXIT_CODES["waiting"]  # In case the input ends here.
             answers = {q.id: _ask(q.id, q.text, q.choices) for q in waiting.questions}
-            self.exit_code, turn = before, self._chat.resume(answers=answers)
+            self.exit_code = before
+            turn = self._chat.resume(answers=answers)
 
     def _attempt(self, turn: Coroutine[Any, Any, ChatReply[Any]]) -> Waiting | None:
         try:
@@ -142,7 +145,7 @@ class _Session:
         else:
             self._view.answer(reply)
             if reply.status == "incomplete" and not _is_typed():
-                self.exit_code = 4
+                self.exit_code = EXIT_CODES["incomplete"]
         return None
 
 
@@ -182,7 +185,8 @@ def _read(prompt: str) -> str:
     except UnicodeError:
         raise SetupError("that line is not text in this terminal's encoding") from None
     except (EOFError, KeyboardInterrupt):
-        say("", end="\n" * _is_typed())
+        if _is_typed():
+            say("")
         raise
 
 

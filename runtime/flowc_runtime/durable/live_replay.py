@@ -269,9 +269,8 @@ class LiveReplayer(Replayer):
             self.records.drop(record)
 
     async def _pass_on(self, effect: Effect[Any]) -> Any:
-        if isinstance(
-            effect, Ask | Timer
-        ):  # Neither keeps the run from coming to rest.
+        if isinstance(effect, Ask | Timer):
+            # Neither keeps the run from coming to rest.
             return await self._inner.perform(effect)
         with self._scheduler.outside():
             return await self._inner.perform(effect)

@@ -114,9 +114,8 @@ class Delegation:
             state.warn(f"{error}{state.items_around(context.key)}")
             reason, calls = error.reason, list(state.journal.acting_calls(key))
             if step.sees_untrusted:
-                reason, calls = "the reason is withheld", ["some of its calls"] * bool(
-                    calls
-                )
+                reason = "the reason is withheld"
+                calls = ["some of its calls"] if calls else []
             told = f"{step.name} failed: {reason}"
             if calls:
                 told += f"\nThese may have taken effect: {'; '.join(calls)}"

@@ -37,7 +37,7 @@ from flowc_runtime.flow import endings, failures, routing
 from flowc_runtime.flow.chat_turn import ChatTurn
 from flowc_runtime.flow.delegation import Delegation, Handlers, Request
 from flowc_runtime.flow.memories import Memories, Memory
-from flowc_runtime.flow.variables import V, take_up
+from flowc_runtime.flow.variables import V, with_starting_values
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -375,8 +375,9 @@ class Run:
         fork = branch.current.get()
 
         ends = await branch.branch_out(branches, repeat(fork))
-        trails = [fork] * direct_edge + [end for _, end in ends if end is not fork]
-        branch.current.set(branch.join(trails or [fork]))
+        contexts = [fork] if direct_edge else []
+        contexts += (end for _, end in ends if end is not fork)
+        branch.current.set(branch.join(contexts or [fork]))
         return tuple(value for value, _ in ends)
 
     @overload
@@ -390,7 +391,9 @@ class Run:
     def variables(self, defaults: V) -> V:
         """The flow's `vars`. A conversation carries the outermost flow's to its next turn."""
         is_inner = bool(self.runner.key.visits)
-        variables = defaults if is_inner else take_up(defaults, self.runner.state)
+        variables = (
+            defaults if is_inner else with_starting_values(defaults, self.runner.state)
+        )
         self._handlers.variables = variables
         return variables
 

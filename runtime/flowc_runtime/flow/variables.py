@@ -12,7 +12,7 @@ from flowc_runtime.definitions.variables import Variables, convert
 V = TypeVar("V", bound=Variables)
 
 
-def take_up(defaults: V, state: RunState) -> V:
+def with_starting_values(defaults: V, state: RunState) -> V:
     """The outermost flow's variables, with any starting values that the run has."""
     variables = defaults
     for name, value in state.starting_vars.items():
