@@ -128,7 +128,7 @@ def _odd_keys(
         yield place.lstrip(".") or "it", unknown, missing
 
 
-def _constant(word: str) -> NoReturn:
+def refuse_constant(word: str) -> NoReturn:
     raise ValueError(f"{word} is not JSON")
 
 
@@ -142,6 +142,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(
     strict=False,
     parse_float=partial(written_number, whole_as_integer=True),  # 3.0 is an integer.
-    parse_constant=_constant,
+    parse_constant=refuse_constant,
     object_pairs_hook=_object,
 )

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from flowc_runtime import events
+from flowc_runtime.agent.structured_output import refuse_constant
 from flowc_runtime.core.digests import Identity, digest_of_arguments, digest_of_tools
 from flowc_runtime.core.effects import Ask, Call, ListTools, Tool, ToolCall, ToolOutput
 from flowc_runtime.core.errors import CallInterrupted, EffectFailed
@@ -120,14 +121,12 @@ def report_files(context: StepContext, key: StepKey, files: Sequence[File]) -> N
         )
 
 
-def _refuse(word: str) -> None:
-    raise ValueError(f"{word} is not JSON")
-
-
 def _arguments(call: Call) -> dict[str, Any] | None:
     try:
         arguments = json.loads(
-            call.arguments or "{}", parse_float=written_number, parse_constant=_refuse
+            call.arguments or "{}",
+            parse_float=written_number,
+            parse_constant=refuse_constant,
         )
     except (ValueError, RecursionError):
         return None

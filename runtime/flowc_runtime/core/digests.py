@@ -23,6 +23,14 @@ class Identity(NamedTuple):
     model: str = ""
     is_default_model: bool = False
 
+    def has_same_request(self, other: Identity) -> bool:
+        return (self.spec, self.given) == (other.spec, other.given)
+
+    def has_same_model(self, other: Identity) -> bool:
+        """A change of the default model outdates nothing."""
+        both_default = self.is_default_model and other.is_default_model
+        return both_default or self.model == other.model
+
 
 class Upstream(NamedTuple):
     """Digests of the values upstream. Unlike a history, trimming leaves it alone."""

@@ -6,7 +6,7 @@ import asyncio
 from typing import Any, TypeVar
 
 from flowc_runtime.core.digests import Identity
-from flowc_runtime.core.effects import Effect, Effects, FunctionCall, ToolCall
+from flowc_runtime.core.effects import Effect, Effects, acts
 from flowc_runtime.core.journal import Decision, Journal
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.scheduler import AFTER_RESULTS, Scheduler
@@ -56,8 +56,7 @@ class EarlyEnds:
         self.cut_off += ((e, key) for k, e in self._acting.items() if k.is_within(flow))
 
     async def perform(self, effect: Effect[R]) -> R:
-        acts = isinstance(effect, ToolCall | FunctionCall) and not effect.read_only
-        if not acts:
+        if not acts(effect):
             return await self._inner.perform(effect)
         await self._unless_ended(effect.key)
         self._acting[effect.key] = effect

@@ -248,6 +248,11 @@ class WriteFile(Effect[bool]):
     text: str
 
 
+def acts(effect: Effect[Any]) -> bool:
+    """Whether it is a call that may have side effects."""
+    return isinstance(effect, ToolCall | FunctionCall) and not effect.read_only
+
+
 class Effects(Protocol):
     async def perform(self, effect: Effect[R]) -> R:
         """Raises `EffectFailed` if the step may recover, else a `FlowError`."""

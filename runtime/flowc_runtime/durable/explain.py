@@ -111,7 +111,7 @@ def _change(replay: DryRun, effect: Effect[Any]) -> str | None:
         return f"would now ask {_quoted(effect.text)}"
     if was.spec != now.spec:
         return "has other instructions, tools, settings or another type or function"
-    if was.model != now.model and not (was.is_default_model and now.is_default_model):
+    if not was.has_same_model(now):
         return f"would use the model {now.model}, not {was.model}"
     return "is given other values than before"
 

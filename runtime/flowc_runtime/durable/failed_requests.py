@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from flowc_runtime.core.effects import Effect
+from flowc_runtime.core.effects import Effect, acts
 from flowc_runtime.core.keys import StepKey
-from flowc_runtime.durable.policy import Attempt, Records, acts
+from flowc_runtime.durable.policy import Attempt, Records
 from flowc_runtime.durable.records import Record
 
 

@@ -21,13 +21,14 @@ from flowc_runtime.core.effects import (
     ModelCall,
     Timer,
     ToolCall,
+    acts,
 )
 from flowc_runtime.core.errors import EffectFailed, FlowError
 from flowc_runtime.core.journal import Decision, Standing
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.scheduler import AFTER_RESULTS, Scheduler
 from flowc_runtime.definitions.values import each_text
-from flowc_runtime.durable.policy import Records, acts
+from flowc_runtime.durable.policy import Records
 from flowc_runtime.durable.recorder import Recorder
 from flowc_runtime.durable.records import (
     UNKNOWN_OUTCOME,

@@ -9,17 +9,13 @@ from itertools import count
 from typing import Any
 
 from flowc_runtime.core.digests import Identity, digest
-from flowc_runtime.core.effects import Effect, FunctionCall, ToolCall
+from flowc_runtime.core.effects import Effect, FunctionCall, ToolCall, acts
 from flowc_runtime.core.keys import StepKey, Visit
 from flowc_runtime.durable import format1
 from flowc_runtime.durable.records import Record
 from flowc_runtime.events import TaskRead
 
 Attempt = tuple[Visit, ...]
-
-
-def acts(effect: Effect[Any]) -> bool:
-    return isinstance(effect, ToolCall | FunctionCall) and not effect.read_only
 
 
 class Records:
@@ -144,8 +140,7 @@ class Records:
         was, now = record.identity, self.resolved(effect.identity)
         if format1.is_legacy(record):
             return isinstance(effect, FunctionCall) and format1.is_call(record, effect)
-        same_default = was.is_default_model and now.is_default_model
-        return was[:2] == now[:2] and (was.model == now.model or same_default)
+        return was.has_same_request(now) and was.has_same_model(now)
 
     def _same_call(self, record: Record, effect: Effect[Any]) -> bool:
         return record.step == effect.step and self._is_for(record, effect)

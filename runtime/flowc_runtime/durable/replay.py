@@ -18,13 +18,14 @@ from flowc_runtime.core.effects import (
     Effect,
     FunctionCall,
     Timer,
+    acts,
 )
 from flowc_runtime.core.errors import Waiting
 from flowc_runtime.core.journal import Decision, Journal, Standing
 from flowc_runtime.core.keys import StepKey
 from flowc_runtime.core.scheduler import AFTER_RESULTS, Scheduler
 from flowc_runtime.durable.failed_requests import FailedRequests
-from flowc_runtime.durable.policy import Records, acts
+from flowc_runtime.durable.policy import Records
 from flowc_runtime.durable.records import (
     Record,
     paid_for,
@@ -77,7 +78,7 @@ class Replayer(Journal):
         record = self.records.at(decision.key)
         if not record or not record.outcome or record.changed_variables:
             return None
-        is_same = record.identity[:2] == decision.identity[:2]
+        is_same = record.identity.has_same_request(decision.identity)
         return record.outcome["value"] if is_same else None
 
     def remember(self, decision: Decision, value: object) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from flowc_runtime.agent.budget.tool_round import Results
-from flowc_runtime.agent.budget.window import Window
+from flowc_runtime.agent.budget.window import OMITTED, Window
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import BEFORE_TASK, Entry
 from flowc_runtime.definitions.files import File
 
-_LEFT_OUT = Entry(Message("user", "[Earlier messages omitted]"), order=(BEFORE_TASK,))
+_LEFT_OUT = Entry(OMITTED, order=(BEFORE_TASK,))
 
 
 class ChatWindow(Window):

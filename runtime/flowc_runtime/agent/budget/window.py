@@ -22,7 +22,7 @@ Trimmed = Callable[[Literal["dropped", "summarised", "cut"], int], None]
 _SUMMARY = "[Summary of earlier messages]\n"
 _USEFUL_SUMMARY = 96
 _NOTHING = Entry()
-_OMITTED = Message("user", "[Earlier messages omitted]")
+OMITTED = Message("user", "[Earlier messages omitted]")
 
 
 class Window:
@@ -103,7 +103,7 @@ class Window:
         first = len(self._system.messages)
         if messages[first + 1 :] and not messages[first].content:
             # A kept conversation has lost its start, and a user must speak first.
-            return (*messages[:first], _OMITTED, *messages[first + 1 :])
+            return (*messages[:first], OMITTED, *messages[first + 1 :])
         return messages
 
     def ending_in(self, answer: Message, *, with_task: bool) -> History:
