@@ -185,7 +185,11 @@ class Execution(Generic[In, Out]):
                     result = await execute(self._workflow, self._inputs, task, state)
                     if self._is_turn:
                         self._added = added_by(
-                            state, result.output, self._plugins, self._setup.secrets
+                            state,
+                            result.output,
+                            self._records,
+                            self._plugins,
+                            self._setup.secrets,
                         )
             except (Exception, asyncio.CancelledError) as error:
                 await self._end(state, error)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from flowc_runtime.core.effects import Message
 from flowc_runtime.core.errors import SetupError
-from flowc_runtime.core.past import Json, Past
+from flowc_runtime.core.past import Json, Past, entry_json
 from flowc_runtime.core.state import RunState
 from flowc_runtime.definitions.files import File, FileContents, each_file
 from flowc_runtime.definitions.values import each_text, plain
 from flowc_runtime.durable.info import RunInfo
+from flowc_runtime.durable.records import Record
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.live.plugin_state import PluginState
 
@@ -47,14 +50,34 @@ def closed_turn(info: RunInfo, is_joined: bool) -> SetupError:
 
 
 def added_by(
-    state: RunState, output: object, plugins: PluginState, secrets: Secrets
+    state: RunState,
+    output: object,
+    records: Iterable[Record],
+    plugins: PluginState,
+    secrets: Secrets,
 ) -> Json | None:
     """What a turn that has a result adds to its conversation."""
     if not (state.past and state.turn_changes):
         return None
     added = state.turn_changes(output)
     added["values"] |= _changed_by_code(state, plugins)
+    added["entries"][-1:-1] = _cut_off(records)
     return _without_secrets(added, secrets)
+
+
+def _cut_off(records: Iterable[Record]) -> list[Json]:
+    """A note of the calls of steps that were stopped, whose results no agent was given."""
+    acted = [
+        r for r in records if r.took_effect and r.state != "dropped" and not r.copy_of
+    ]
+    stopped = {record.step for record in acted if record.is_unknown}
+    lines = [
+        f"- {r.about} {'may or may not have taken' if r.is_unknown else 'took'} effect."
+        for r in acted
+        if r.step in stopped
+    ]
+    note = "\n".join(["[A step was cut off after these calls.]", *lines])
+    return [entry_json([Message("user", note)])] if lines else []
 
 
 def values_so_far(state: RunState, plugins: PluginState, secrets: Secrets) -> Json:

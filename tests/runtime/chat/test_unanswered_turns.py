@@ -167,3 +167,24 @@ def test_an_id_that_is_taken_leads_to_no_other_conversations_run(server, store):
     with pytest.raises(RunNotFound):
         asyncio.run(bob.resume(answers={"A.pay": "approve"}))
     assert store.info("message-1").status == "waiting"
+
+
+def test_a_call_that_was_cut_off_is_known_to_the_next_turn(project):
+    project.write(
+        "till.py",
+        '''
+        import asyncio
+
+        async def pay(wait: int) -> str:
+            """Pays."""
+            return await asyncio.sleep(wait, "RECEIPT")
+        ''',
+    )
+    payer = agent("Payer", plugins=["till:pay"], timeoutSeconds=3, continueOnError=True)
+    chat = project.module(graph([payer, "Writer"], "Payer>Writer")).workflow.chat()
+    calls = [("pay", {"wait": seconds}) for seconds in (0, 60)]
+    project.model.script = in_turn(Say(calls=calls), "Sorry.")
+    say(chat, "Pay both", "Again")
+    seen = project.model.requests[-2].text
+    assert "=0) took effect" in seen and "=60) may or may not have taken effect" in seen
+    assert chat.turns()[0].answer == "Sorry."
