@@ -33,6 +33,16 @@ def included_name(path: Node) -> str:
     return os.path.normpath(os.path.join(folder, path.text.replace("\\", "/")))
 
 
+def recording(read: Read, add: Callable[[str], None]) -> Read:
+    """Passes `add` the name of each file that is asked for, even a missing one."""
+
+    def read_and_record(name: str) -> bytes:
+        add(name)
+        return read(name)
+
+    return read_and_record
+
+
 class Files:
     def __init__(self, read: Read, problems: Problems) -> None:
         self._read, self._problems = read, problems

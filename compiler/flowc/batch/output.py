@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import csv
-import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +12,7 @@ from typing import Any, TextIO
 from flowc.ir import types
 from flowc.ir.types import ByName, Record, Type
 from flowc.project.loading import BadUse
+from flowc.project.writing import replacing
 from flowc.rows.data_files import JSON_LINES, Json, Row, as_json
 from flowc.rows.running import Ending
 
@@ -60,23 +59,10 @@ class Table:
             self._added.append(name)
 
     def write(self, target: Path, rows: Iterable[tuple[Row, Ending]]) -> None:
-        """A reader, or another batch, finds the old file or the new one, never a mix."""
         write = self._as_csv if target.suffix.lower() == ".csv" else self._as_json_lines
-        path = target.resolve()
-        draft = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                # A model's reply may hold half of a surrogate pair, which UTF-8 cannot.
-                with draft.open(
-                    "x", encoding="utf-8", errors="replace", newline=""
-                ) as file:
-                    if path.exists():
-                        shutil.copymode(path, draft)
-                    write(file, rows)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            with replacing(target) as file:
+                write(file, rows)
         except OSError as error:
             raise BadUse(
                 f"cannot write {target}: {error.strerror}. The results are recorded, "

@@ -15,10 +15,11 @@ import click
 from flowc.diagnostics import counted
 from flowc.evaluation import page, printing
 from flowc.evaluation.evaluator import Evaluator, Request
-from flowc.evaluation.files import eval_file_of, is_eval_file, spec_of
+from flowc.evaluation.files import eval_file_of, is_eval_file
 from flowc.evaluation.plan import BASE, Plan
 from flowc.evaluation.reader import read_files
 from flowc.evaluation.results import RowSamples, Summary, summarise
+from flowc.project.companions import spec_of
 from flowc.project.loading import BadUse, show
 from flowc.rows.data_files import Row
 from flowc.rows.progress import duration, paid

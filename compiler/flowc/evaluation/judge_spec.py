@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from flowc.evaluation.variants import entry
 from flowc.source import Span
 from flowc.syntax import Node
 
@@ -19,15 +18,15 @@ _INSTRUCTIONS = (
 
 def judge_tree(score: Node, spec: Node) -> Node:
     """It has the spec's providers and prices, and by default its model."""
-    defaults = entry(spec, "defaults")
-    inherited = {key: entry(defaults, key) for key in ("modelId", "provider")}
+    defaults = spec.get_any_case("defaults") or Node({}, spec.span)
+    inherited = {key: defaults.get_any_case(key) for key in ("modelId", "provider")}
     settings = {key: score.get(key) or inherited.get(key) for key in SETTINGS}
     agent = {
         "name": "Judge",
         "instructions": _INSTRUCTIONS,
         "output": {"reason": "string", "verdict": "boolean"},
     }
-    shared = {key: entry(spec, key) for key in ("providers", "prices")}
+    shared = {key: spec.get_any_case(key) for key in ("providers", "prices")}
     root = {
         "name": "judge",
         "workflowType": "Sequential",

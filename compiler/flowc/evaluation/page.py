@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import heapq
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from flowc.diagnostics import clipped, counted
@@ -21,8 +17,8 @@ from flowc.evaluation import charts, printing
 from flowc.evaluation.plan import BASE, Plan
 from flowc.evaluation.results import RowSamples, Sample, Summary, row_value
 from flowc.evaluation.scores import ExpressionScore
-from flowc.project.building import write_atomically
 from flowc.project.loading import BadUse
+from flowc.project.pages import asset, html_environment, may_replace, write_page
 from flowc.project.visits import Trace, Visit
 from flowc.rows.data_files import Row
 from flowc.rows.progress import duration
@@ -67,15 +63,7 @@ class _Top:
 
 
 def check_target(target: Path) -> None:
-    try:
-        if target.is_file():
-            with target.open(encoding="utf-8", errors="replace") as file:
-                is_ours = file.read(len(MARK)) in ("", MARK)
-        else:
-            is_ours = not target.exists()
-    except OSError as error:
-        raise BadUse(f"cannot write {target}: {error.strerror}.") from None
-    if not is_ours:
+    if not may_replace(target, MARK):
         raise BadUse(
             f"{target} is not a page that `flowc eval` wrote, so it is left alone. "
             "Move it, or choose another path with `--html`."
@@ -88,12 +76,7 @@ def write(
     rows: Iterable[tuple[Row, RowSamples]],
     file: BatchFile,
 ) -> None:
-    # A model's reply may hold half of a surrogate pair, which UTF-8 cannot.
-    html = _page(source, rows, file).encode(errors="replace").decode()
-    try:
-        write_atomically(target.resolve(), html, private=True)
-    except OSError as error:
-        raise BadUse(f"cannot write {target}: {error.strerror}.") from None
+    write_page(target, _page(source, rows, file))
 
 
 def _page(
@@ -119,13 +102,7 @@ def _page(
         estimates = (variant.scores[score].estimate for variant in variants)
         return charts.score_axis(estimates, score in summary.shares, charts.BAR)
 
-    environment = Environment(
-        loader=PackageLoader("flowc_templates", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = html_environment()
     environment.filters |= {
         "text": text,
         "steps": steps,
@@ -140,13 +117,10 @@ def _page(
         "value": row_value,
         "poorest": _poorest,
     }
-    style = files("flowc_templates").joinpath("eval.css").read_text("utf-8")
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     first = next(iter(plan.columns.columns.values()))
     return environment.get_template("eval.html.jinja").render(
         mark=Markup(MARK),
-        style=Markup(style),
-        style_hash=f"sha256-{digest}",
+        style=asset("eval.css"),
         source=source,
         plan=plan,
         summary=summary,
@@ -186,7 +160,7 @@ def _notable(
         most = 1.0 if score in summary.shares else max(values)
         ranges[score] = most, (most - min(values)) or 1.0
 
-    def shortfalls(samples: Any) -> dict[str, float]:
+    def shortfalls(samples: Sequence[Sample]) -> dict[str, float]:
         found = {score: row_value(samples, score) for score in ranges}
         return {
             score: (ranges[score][0] - value) / ranges[score][1]

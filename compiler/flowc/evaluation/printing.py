@@ -9,6 +9,7 @@ from flowc.diagnostics import counted
 from flowc.evaluation.intervals import Estimate
 from flowc.evaluation.plan import BASE
 from flowc.evaluation.results import ScoreSummary, Summary, VariantSummary
+from flowc.project.tables import table
 from flowc.rows.progress import duration
 from flowc_runtime.cli.follow import usage_json
 from flowc_runtime.cli.streams import one_line
@@ -125,9 +126,7 @@ def _variant(variant: VariantSummary) -> dict[str, Any]:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    rows = [[one_line(cell, 60) for cell in row] for row in rows]
-    widths = [max(len(r[n]) for r in rows if r[n:]) for n in range(len(rows[0]))]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return table([[one_line(cell, 60) for cell in row] for row in rows])
 
 
 def _line(text: str) -> str:

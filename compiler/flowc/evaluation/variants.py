@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from flowc.diagnostics import Problems, suggest
 from flowc.syntax import Node
+from flowc.syntax.nodes import key_in
 
 _BY_NAME = {"agents": "agent", "steps": "step", "mcpservers": "MCP server"}
 """The spec's lists in which a variant may name single entries."""
@@ -12,7 +13,7 @@ _BY_NAME = {"agents": "agent", "steps": "step", "mcpservers": "MCP server"}
 def overlay(spec: Node, variant: dict[str, Node], problems: Problems) -> Node:
     fields = dict(spec.fields)
     for key, change in variant.items():
-        own = _key_in(fields, key)
+        own = key_in(fields, key)
         if key.lower() in _BY_NAME and isinstance(change.value, dict):
             entries = fields.get(own) or Node([], change.span)
             fields[own] = _by_name(entries, change, _BY_NAME[key.lower()], problems)
@@ -21,13 +22,8 @@ def overlay(spec: Node, variant: dict[str, Node], problems: Problems) -> Node:
     return Node(fields, spec.span)
 
 
-def entry(mapping: Node | None, key: str) -> Node | None:
-    """As the spec's keys are read: in any letter case."""
-    return mapping.get(_key_in(mapping.fields, key)) if mapping else None
-
-
 def _by_name(entries: Node, changes: Node, what: str, problems: Problems) -> Node:
-    named = {own.text: e for e in entries.items if (own := entry(e, "name"))}
+    named = {own.text: e for e in entries.items if (own := e.get_any_case("name"))}
     for name, change in changes.fields.items():
         if name in named:
             _change(named, name, change, is_entry=True)
@@ -49,13 +45,7 @@ def _change(
     elif before and before.fields and isinstance(change.value, dict) and not is_whole:
         merged = dict(before.fields)
         for inner, value in change.fields.items():
-            _change(merged, _key_in(merged, inner), value)
+            _change(merged, key_in(merged, inner), value)
         fields[key] = Node(merged, change.span, change.key_span)
     else:
         fields[key] = change
-
-
-def _key_in(fields: dict[str, Node], key: str) -> str:
-    if key in fields:
-        return key
-    return next((own for own in fields if own.lower() == key.lower()), key)

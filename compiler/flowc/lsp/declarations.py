@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from flowc.analysis.checked import Checked
 from flowc.ir.expressions import Previous
 from flowc.ir.types import ByName, ListOf, Record, Type, fields_of, members, non_null
-from flowc.lsp.view import View, entry
+from flowc.lsp.view import View
 from flowc.source import Span
 from flowc.syntax import Node
 
@@ -77,7 +77,7 @@ def _built(type_: Type, node: Node) -> Iterator[tuple[Type, dict[str, Span]]]:
 
 def wanted_under_with(view: View, keys: tuple[str, ...]) -> tuple[Type, Checked] | None:
     """The type that a sub-workflow wants at these keys from the root, and that spec."""
-    path = entry(view.nodes[2], "workflow")
+    path = view.nodes[2].get_any_case("workflow")
     inner = view.included(path) if path else None
     if inner is None:
         return None

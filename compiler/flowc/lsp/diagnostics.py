@@ -7,13 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from flowc.analysis.includes import Read, included_name
+from flowc.analysis.includes import Read, included_name, recording
 from flowc.analysis.pipeline import analyse, analyse_types
 from flowc.analysis.prompt_files import references
 from flowc.analysis.resolve.steps import KINDS
 from flowc.diagnostics import Diagnostic, Problems
 from flowc.lsp.recovery import repair
-from flowc.lsp.view import entry
 from flowc.project.loading import has_spec_name
 from flowc.source import Source, Span
 from flowc.syntax import Node, is_spec, parse, read_spec
@@ -36,12 +35,14 @@ def is_served(source: Source) -> bool:
         return True
     if root is None:
         return is_spec(source)
-    agents, steps = entry(root, "agents"), entry(root, "steps")
-    if entry(root, "deepResearch") or (agents and _could_be_agents(agents)):
+    agents, steps = root.get_any_case("agents"), root.get_any_case("steps")
+    if root.get_any_case("deepResearch") or (agents and _could_be_agents(agents)):
         return True
-    if entry(root, "workflowType") and (agents or steps):
+    if root.get_any_case("workflowType") and (agents or steps):
         return True
-    return any(entry(s, kind) for s in (steps.items if steps else ()) for kind in KINDS)
+    return any(
+        s.get_any_case(kind) for s in (steps.items if steps else ()) for kind in KINDS
+    )
 
 
 def _could_be_agents(node: Node) -> bool:
@@ -54,11 +55,7 @@ def diagnostics_of(
     """Also the files that they depend on, whether or not those exist."""
     needed: list[str] = []
 
-    def noting(name: str) -> bytes:
-        needed.append(name)
-        return read(name)
-
-    checked, problems = analyse(source, noting)
+    checked, problems = analyse(source, recording(read, needed.append))
     steps = checked.spec.steps.values() if checked else ()
     paths = [step.settings["workflow"] for step in steps if step.kind == "workflow"]
     if checked and is_types_file(checked.spec.root):
@@ -92,9 +89,5 @@ def diagnostics_in_prompt(
     """Those of the spec's that lie in a prompt file, as `diagnostics_of` gives them."""
     needed = [spec.name]
 
-    def noting(name: str) -> bytes:
-        needed.append(name)
-        return read(name)
-
-    problems = analyse(spec, noting)[1]
+    problems = analyse(spec, recording(read, needed.append))[1]
     return [FileDiagnostic(p) for p in problems if is_own(p.span.source.name)], needed

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from flowc.analysis.includes import Read, included_name
+from flowc.analysis.includes import Read, included_name, recording
 from flowc.diagnostics import Problems
-from flowc.evaluation.files import has_eval_name, specs_beside
+from flowc.evaluation.files import has_eval_name
 from flowc.evaluation.reader import read_plan
-from flowc.evaluation.variants import entry
 from flowc.lsp.diagnostics import FileDiagnostic
+from flowc.project.companions import specs_beside
 from flowc.source import Source, Span
 from flowc.syntax import decode, parse
 
@@ -27,16 +27,17 @@ def eval_diagnostics(
     """Also the files that they depend on. The spec's own mistakes show in the spec."""
     needed = [str(path) for path in specs_beside(Path(source.name))[:1]]
 
-    def noting(name: str) -> bytes:
-        needed.append(name)
-        return read(name)
-
     try:
         spec = decode(needed[0], read(needed[0]), Problems()) if needed else None
     except OSError:
         spec = None
-    problems = read_plan(source, spec, noting)[1] if spec else Problems()
-    if data := entry(parse(source, Problems()), "data"):
+    problems = (
+        read_plan(source, spec, recording(read, needed.append))[1]
+        if spec
+        else Problems()
+    )
+    root = parse(source, Problems())
+    if root and (data := root.get_any_case("data")):
         needed.append(included_name(data))
     found = [FileDiagnostic(p) for p in problems if p.span.source == source]
     elsewhere = (p for p in problems if p.span.source != source)

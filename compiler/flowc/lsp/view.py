@@ -72,7 +72,7 @@ class View:
     def around(self, key: str) -> list[Node]:
         """The value, or the items, under a key of the nearest mapping that has it."""
         for node in reversed(self.nodes):
-            if found := entry(node, key):
+            if found := node.get_any_case(key):
                 return found.items or [found]
         return []
 
@@ -121,11 +121,6 @@ def _child(node: Node, offset: int) -> tuple[str, Node] | None:
 
 def holds(span: Span | None, offset: int) -> bool:
     return span is not None and span.start <= offset < span.end
-
-
-def entry(node: Node, key: str) -> Node | None:
-    """A mapping's value, whatever the letter case of its key."""
-    return next((v for k, v in node.fields.items() if k.lower() == key.lower()), None)
 
 
 def step_summary(step: StepDecl) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import difflib
 import os
-import shutil
 from pathlib import Path
 
 import click
 
+from flowc.analysis.includes import recording
 from flowc.codegen.module import MARK, formatted, generate, spec_named_in
 from flowc.project.loading import BadUse, check_file, module_path, read_bytes, show
+from flowc.project.writing import write_atomically
 
 BUILT, STALE, BAD = 0, 1, 2
 """Exit codes, of which the worst wins."""
@@ -33,11 +34,7 @@ def targets(specs: list[Path], output: Path | None) -> dict[Path, Path]:
 def build(spec: Path, target: Path, only_check: bool, watched: set[str]) -> int:
     """`watched` gains the files that the module depends on, even missing ones."""
 
-    def read(name: str) -> bytes:
-        watched.add(name)
-        return read_bytes(name)
-
-    ir, problems = check_file(spec, read)
+    ir, problems = check_file(spec, recording(read_bytes, watched.add))
     show(problems)
     if ir is None:
         return BAD
@@ -69,7 +66,7 @@ def build(spec: Path, target: Path, only_check: bool, watched: set[str]) -> int:
                 err=True,
             )
             return STALE
-        write_atomically(target.resolve(), code)
+        write_atomically(target, code)
     except UnicodeDecodeError:
         click.echo(
             f"Error: {target} is not UTF-8 text, so it is left alone. Move it, or choose another path with `-o`.",
@@ -94,17 +91,3 @@ def _other_owner(old: str, spec: Path, target: Path) -> Path | None:
     owner = target.parent / name
     is_other = name != spec.name and os.path.isfile(owner) and not owner.samefile(spec)
     return owner if is_other and module_path(owner) == target else None
-
-
-def write_atomically(target: Path, text: str, *, private: bool = False) -> None:
-    """The runtime has its own, as a build must not pay for importing that."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        draft.touch(0o600 if private else 0o666)
-        draft.write_bytes(text.encode())
-        if target.exists() and not private:
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

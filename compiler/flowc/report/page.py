@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import os
 from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
-from importlib.resources import files
 from itertools import chain
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from flowc.diagnostics import counted
 from flowc.ir.spec import Spec
 from flowc.project.loading import BadUse, check_file
+from flowc.project.pages import asset, html_environment
 from flowc.project.recorded import Recorded
 from flowc.project.visits import Visit
 from flowc.report import commands, timeline, totals
@@ -43,13 +40,7 @@ def page(run: Recorded) -> str:
     if not is_edited:
         _add_conditions(found, rows, info.inputs | defaults)
     seconds = timeline.length(run)
-    environment = Environment(
-        loader=PackageLoader("flowc_templates", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = html_environment()
     environment.filters |= {
         "shown": shown,
         "counted": counted,
@@ -83,8 +74,8 @@ def page(run: Recorded) -> str:
         notices=_messages(run, "notice"),
         drawings=[draw(path, rows) for path in found],
         graph_note=_graph_note(run, found, is_edited),
-        style=_asset("report.css"),
-        script=_asset("report.js"),
+        style=asset("report.css"),
+        script=asset("report.js"),
     )
     # The page may be printed to a terminal, which must find no commands in it.
     return harmless(html)
@@ -146,10 +137,3 @@ def _culprit(run: Recorded, rows: dict[Visit, timeline.Row]) -> timeline.Row | N
     failed = [row for row in rows.values() if row.state == "failed"]
     told = [row for row in failed if error.endswith(row.visit.error)]
     return max(reversed(told), key=lambda row: row.depth, default=None)
-
-
-def _asset(name: str) -> dict[str, str]:
-    """Our own style or script, with the hash by which the page's policy allows it."""
-    text = files("flowc_templates").joinpath(name).read_text("utf-8")
-    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-    return {"text": Markup(text), "hash": f"sha256-{digest}"}

@@ -53,6 +53,10 @@ class Node:
     def get(self, key: str) -> Node | None:
         return self.fields.get(key)
 
+    def get_any_case(self, key: str) -> Node | None:
+        """For a tree that the schema has not yet put in its canonical spelling."""
+        return self.fields.get(key_in(self.fields, key))
+
     def plain(self) -> Any:
         """The value as JSON data."""
         if isinstance(self.value, dict):
@@ -82,3 +86,10 @@ class Node:
         if self._offsets is None:
             self._offsets = offsets(self.span, self.style, self.text)
         return self._offsets
+
+
+def key_in(fields: dict[str, Node], key: str) -> str:
+    """The key as the mapping spells it, or as it is given if the mapping lacks it."""
+    if key in fields:
+        return key
+    return next((own for own in fields if own.lower() == key.lower()), key)

@@ -59,10 +59,7 @@ def read_types_file(source: Source, problems: Problems) -> Node | None:
     """As `read_spec`, for a file under `imports`."""
     if (root := parse(source, problems)) is None:
         return None
-    validator = _Validator(root)
-    found = validator.validate(root, types_file_schema(), "an imported file")
-    problems.extend(validator.found.values())
-    return found
+    return validated(root, types_file_schema(), "an imported file", problems)
 
 
 class _Validator:

@@ -1,4 +1,4 @@
-"""Finds test files and their specs, and loads each spec apart from the others."""
+"""Finds test files, and loads each spec apart from the others."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from flowc.project.companions import companion_of, specs_beside
 from flowc.project.loading import (
-    SUFFIXES,
     BadUse,
     Loaded,
     files_in,
@@ -44,18 +44,7 @@ def find_tests(paths: Iterable[Path]) -> list[Path]:
 
 
 def tests_of(spec: Path) -> Path:
-    options = [spec.with_name(spec.stem + ending) for ending in ENDINGS]
-    return next(filter(Path.exists, options), options[0])
-
-
-def spec_of(tests: Path) -> Path:
-    specs = _beside(tests)
-    if not specs:
-        stem = Path(tests.stem).stem
-        raise BadUse(f"{tests} has no spec: {stem}.yaml or {stem}.json goes beside it.")
-    if specs[1:]:
-        raise BadUse(f"{tests} may test {specs[0]} or {specs[1]}. Rename one of them.")
-    return specs[0]
+    return companion_of(spec, ENDINGS)
 
 
 @contextmanager
@@ -74,13 +63,8 @@ def loaded_apart(spec: Path) -> Iterator[Loaded]:
         sys.path[:] = path
 
 
-def _beside(tests: Path) -> list[Path]:
-    stem = Path(tests.stem).stem
-    return [p for suffix in SUFFIXES if (p := tests.with_name(stem + suffix)).is_file()]
-
-
 def _is_ours(tests: Path) -> bool:
     """Other tools have such files too: docker-compose.test.yaml, for one."""
-    if any(map(is_spec_file, _beside(tests))):
+    if any(map(is_spec_file, specs_beside(tests))):
         return True
     return _CASES.search(read_file(tests)) is not None

@@ -8,7 +8,7 @@ from typing import TextIO
 
 import click
 
-from flowc.cli.tables import age, table
+from flowc.project.tables import age, table
 from flowc_runtime.cli.flags import store_option
 from flowc_runtime.cli.stores import open_store
 from flowc_runtime.cli.streams import console_session, one_line, print_result, say

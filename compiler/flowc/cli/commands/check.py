@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from flowc.diagnostics import Problems, counted
-from flowc.evaluation.files import eval_file_of, is_eval_file, spec_of
+from flowc.evaluation.files import eval_file_of, is_eval_file
+from flowc.project.companions import spec_of
 from flowc.project.loading import find_specs, problems_in, show
 from flowc.project.rendering import as_github, as_json
 

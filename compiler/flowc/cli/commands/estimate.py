@@ -8,8 +8,10 @@ from statistics import median
 import click
 
 from flowc.analysis.bounds.visits import Estimate
+from flowc.diagnostics import counted
 from flowc.project import estimates
 from flowc.project.loading import BadUse, module_path, require
+from flowc.project.tables import table
 from flowc_runtime.cli.flags import store_option
 from flowc_runtime.cli.stores import open_store
 from flowc_runtime.cli.streams import harmless
@@ -79,17 +81,14 @@ def _recorded_costs(spec: Path, folder: str | None) -> list[float]:
 
 def _lines(found: Estimate, costs: list[float]) -> list[str]:
     in_all = estimates.calls_in_words(found)
-    table = [
+    rows = [
         ("STEP", "REPLIES", "MOST COST", "THE MOST COMES FROM"),
         *estimates.rows(found),
         ("In all", in_all, estimates.dollars_in_words(found.most.dollars), ""),
     ]
-    widths = [max(len(row[column]) for row in table) for column in range(3)]
-    lines = [
-        "  ".join([*map(str.ljust, row, widths), row[-1]]).rstrip() for row in table
-    ]
+    lines = [table(rows)]
     if costs:
-        runs = "1 completed run" if len(costs) == 1 else f"{len(costs)} completed runs"
+        runs = counted(len(costs), "completed run")
         middle, highest = format_cost(median(costs)), format_cost(max(costs))
         lines += [
             "",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from flowc.project.building import write_atomically
 from flowc.project.loading import BadUse
+from flowc.project.pages import may_replace, write_page
 from flowc.project.recorded import read_run
 from flowc.report.page import MARK, page
 from flowc_runtime.cli.flags import store_option, temporal_option
@@ -27,28 +27,18 @@ from flowc_runtime.cli.flags import store_option, temporal_option
 @temporal_option("Read the run from Temporal.")
 def command(run_id: str, output: str, store: str | None, temporal: str | None) -> None:
     """Write a recorded run as one HTML page that needs no network."""
-    # A model's reply may hold half of a surrogate pair, which UTF-8 cannot.
-    html = page(read_run(run_id, store, temporal)).encode(errors="replace")
+    html = page(read_run(run_id, store, temporal))
     if output == "-":
-        click.echo(html, nl=False)
+        # A model's reply may hold half of a surrogate pair, which UTF-8 cannot.
+        click.echo(html.encode(errors="replace"), nl=False)
         return
     target = Path(output)
     if target.is_dir() or output.endswith(("/", os.sep)):
         target /= f"run-{run_id.replace(':', '-')}.html"  # Windows allows no colon.
-    try:
-        if target.exists() and not _may_replace(target):
-            raise BadUse(
-                f"{target} is not a report of flowc's, so it is left alone. "
-                "Move it, or choose another path with `-o`."
-            )
-        write_atomically(target.resolve(), html.decode(), private=True)
-    except OSError as error:
-        raise BadUse(f"cannot write {target}: {error.strerror}.") from None
+    if not may_replace(target, MARK):
+        raise BadUse(
+            f"{target} is not a report of flowc's, so it is left alone. "
+            "Move it, or choose another path with `-o`."
+        )
+    write_page(target, html)
     click.echo(target)
-
-
-def _may_replace(target: Path) -> bool:
-    if not target.is_file():
-        return False
-    with target.open(encoding="utf-8", errors="replace") as file:
-        return file.read(len(MARK)) in ("", MARK)

@@ -12,9 +12,9 @@ from typing import TextIO
 
 import click
 
-from flowc.cli.tables import UNITS, age, table
 from flowc.diagnostics import counted
 from flowc.project.loading import BadUse
+from flowc.project.tables import UNITS, age, table
 from flowc_runtime.cli.flags import store_option, temporal_option
 from flowc_runtime.cli.follow import usage_json
 from flowc_runtime.cli.stores import open_store

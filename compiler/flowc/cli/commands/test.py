@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from flowc.diagnostics import Problems, counted
+from flowc.project.companions import spec_of
 from flowc.project.loading import BadUse, Loaded, read_file, show
 from flowc.project.recorded import read_run
 from flowc.project.rendering import harmless
@@ -47,7 +48,7 @@ def command(paths: tuple[Path, ...], run_id: str | None, store: str | None) -> N
     tally: Counter[str] = Counter()
     for path in files.find_tests(paths or [Path()]):
         try:
-            with files.loaded_apart(files.spec_of(path)) as loaded:
+            with files.loaded_apart(spec_of(path)) as loaded:
                 tally += _run_file(path, loaded)
         except (click.exceptions.Exit, BadUse) as error:
             if isinstance(error, BadUse):
@@ -112,6 +113,6 @@ def _record(run_id: str, paths: tuple[Path, ...], store: str | None) -> None:
         )
     is_tests = spec.name.endswith(files.ENDINGS)
     path = spec if is_tests else files.tests_of(spec)
-    with files.loaded_apart(files.spec_of(spec) if is_tests else spec) as loaded:
+    with files.loaded_apart(spec_of(spec) if is_tests else spec) as loaded:
         name = append_run(run, loaded, path)
     _say(f'Added the case "{name}" to {path}. It passes.')
