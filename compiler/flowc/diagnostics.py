@@ -36,7 +36,8 @@ class Problems(list[Diagnostic]):
 
 def similar(word: str, options: Iterable[str]) -> list[str]:
     """The options that `word` may be a misspelling of, the likeliest first."""
-    word, folded = word.casefold(), {option.casefold(): option for option in options}
+    word = word.casefold()
+    folded = {option.casefold(): option for option in options}
     found = get_close_matches(word, folded, n=2, cutoff=0.7)
     # Swapped letters leave too little in order for a short word to match.
     swapped = (o for o in folded if len(o) == len(word) and sorted(o) == sorted(word))
@@ -48,7 +49,7 @@ def closest(word: str, options: Iterable[str]) -> str | None:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def clipped(text: str, most: int) -> str:

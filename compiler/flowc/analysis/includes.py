@@ -45,7 +45,8 @@ def recording(read: Read, add: Callable[[str], None]) -> Read:
 
 class Files:
     def __init__(self, read: Read, problems: Problems) -> None:
-        self._read, self._problems = read, problems
+        self._read = read
+        self._problems = problems
         self._open: list[str] = []
         self._done: dict[str, Checked | None] = {}
         self.names: list[str] = []
@@ -137,7 +138,8 @@ class Files:
 
     def _module(self, folder: str, module: str, node: Node) -> str:
         """A module beside a sub-workflow, as it is imported from the outermost spec's folder."""
-        outermost, top = os.path.dirname(self._open[0]), module.partition(".")[0]
+        outermost = os.path.dirname(self._open[0])
+        top = module.partition(".")[0]
         way = PurePath(os.path.relpath(os.path.abspath(folder), outermost)).parts
         if (
             not way

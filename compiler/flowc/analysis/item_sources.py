@@ -90,16 +90,12 @@ def _paths(
         case Attribute(owner, name):
             inner, rest = (owner,), (name, *rest)
         case Index(owner, key):
-            inner, rest = (owner,), (
-                key.value if isinstance(key, Const) else None,
-                *rest,
-            )
+            position = key.value if isinstance(key, Const) else None
+            inner, rest = (owner,), (position, *rest)
         case EndItem(owner, end):
             index = 0 if end == "first" else -1
-            inner, rest = (owner,), (
-                None if types.has_nulls(owner.type) or end in ("min", "max") else index,
-                *rest,
-            )
+            is_anywhere = types.has_nulls(owner.type) or end in ("min", "max")
+            inner, rest = (owner,), (None if is_anywhere else index, *rest)
         case Comprehension(items=items):
             inner, rest = (items,), ()
         case Arranged(items=items) | Slice(items):

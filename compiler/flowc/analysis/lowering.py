@@ -63,7 +63,8 @@ _IN_WRITTEN_ORDER = (Provider, McpServer, Budget, Limits)
 
 def lower(checked: Checked, included: dict[Checked, Spec] | None = None) -> Spec:
     """`included` has the sub-workflows so far, as several steps may name one."""
-    spec, included = checked.spec, {} if included is None else included
+    spec = checked.spec
+    included = {} if included is None else included
     for step in spec.steps.values():
         if step.inner and step.inner not in included:
             included[step.inner] = lower(step.inner, included)
@@ -172,9 +173,8 @@ def _step(
         case "agent":
             used = [servers[n] for n in dict.fromkeys(_value(keys, "mcpServers") or ())]
             provider = providers.get(_value(keys, "provider"))
-            options, runs_code = _settings(ModelOptions, keys), bool(
-                _value(keys, "tools")
-            )
+            options = _settings(ModelOptions, keys)
+            runs_code = bool(_value(keys, "tools"))
             return Agent(
                 **common,
                 instructions=templates.instructions,
@@ -286,7 +286,8 @@ def _team(spec: SpecDecl) -> Team:
 
 def _limits(spec: SpecDecl) -> Limits:
     """The time-out has three spellings, and the shortest holds."""
-    free, limits = spec.section("settings"), dict(spec.section("limits"))
+    free = spec.section("settings")
+    limits = dict(spec.section("limits"))
     timeouts = [
         limits.get("timeoutSeconds"),
         free.get("timeoutSeconds"),

@@ -33,7 +33,8 @@ def analyse(
 
     `tree` stands in for what the spec's file holds.
     """
-    problems, checked = _Capped(), None
+    problems = _Capped()
+    checked = None
     files = Files(read, problems)
     with suppress(_Enough):
         checked = files.check(source, tree)

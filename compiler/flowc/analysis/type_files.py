@@ -19,7 +19,8 @@ class TypeFiles:
         self, fetch: Callable[[Node], Source | None], problems: Problems
     ) -> None:
         """`fetch` reads the file that a path names, and reports it if it cannot."""
-        self._fetch, self._problems = fetch, problems
+        self._fetch = fetch
+        self._problems = problems
         self._open: list[str] = []
         self._done: dict[str, NamedTypes | None] = {}
 

@@ -73,7 +73,8 @@ def run_batch(request: Request, store: Store) -> int:
             file = stack.enter_context(store.batch("batch", *name))
             spool.match(file)
             listing = stack.enter_context(listed_in_store(file, job, batch.spending))
-            batch.id, batch.runner = file.id, RowRunner(
+            batch.id = file.id
+            batch.runner = RowRunner(
                 job, file, batch.spending, allow_changes=request.allow_changes
             )
         ended = until_signalled(batch.run())
@@ -105,8 +106,11 @@ def _columns(request: Request, loaded: Loaded) -> tuple[DataFile, InputColumns]:
 
 class _Batch:
     def __init__(self, request: Request, job: Job, spool: Spool) -> None:
-        self._request, self._job, self._spool = request, job, spool
-        self.id, self.spending = "", Spending(request.max_cost)
+        self._request = request
+        self._job = job
+        self._spool = spool
+        self.id = ""
+        self.spending = Spending(request.max_cost)
         self.runner: RowRunner | None = None
         """None in a demo."""
         self.counts: Counter[str] = Counter()
@@ -150,11 +154,13 @@ class _Batch:
             yield row.row, ending
 
     def tally(self) -> str:
-        warned = f" ({self._warned:,} with warnings)" * bool(self._warned)
-        return ", ".join(
-            f"{number:,} {status}{warned * (status == 'completed')}"
-            for status, number in sorted(self.counts.items())
-        )
+        parts = []
+        for status, number in sorted(self.counts.items()):
+            part = f"{number:,} {status}"
+            if status == "completed" and self._warned:
+                part += f" ({self._warned:,} with warnings)"
+            parts.append(part)
+        return ", ".join(parts)
 
     def summarise(self) -> None:
         request, counts = self._request, self.counts
@@ -167,7 +173,7 @@ class _Batch:
             say("This was a demo, so every answer is a sample.")
             return
         took = duration(time.monotonic() - self._began)
-        kept = f"; {self._on_record:,} had a result already" * bool(self._on_record)
+        kept = f"; {self._on_record:,} had a result already" if self._on_record else ""
         say(f"It took {took} and {paid(self.spending.paid)}{kept}.")
         if self.spending.was_reached:
             say(f"It stopped, as more would pass --max-cost {request.max_cost:g}.")

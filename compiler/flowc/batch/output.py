@@ -53,7 +53,8 @@ class Table:
         self._has_whole = len(objects) < len(options) or not self._fields
         self._added: list[str] = []
         taken = {name.casefold() for name in own}
-        for name in ("status", "error", *self._fields, *["output"] * self._has_whole):
+        whole = ["output"] if self._has_whole else []
+        for name in ("status", "error", *self._fields, *whole):
             while name.casefold() in taken or name in self._added:
                 name = f"output.{name}"
             self._added.append(name)
@@ -95,7 +96,7 @@ class Table:
         output = ending.output
         is_spread = isinstance(output, dict) and bool(self._fields)
         fields = [output.get(name) if is_spread else None for name in self._fields]
-        whole = [None if is_spread else output] * self._has_whole
+        whole = [None if is_spread else output] if self._has_whole else []
         return [ending.status, ending.remark or None, *fields, *whole]
 
 

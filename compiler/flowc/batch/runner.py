@@ -27,12 +27,15 @@ class RowRunner:
     def __init__(
         self, job: Job, batch: BatchFile, spending: Spending, *, allow_changes: bool
     ) -> None:
-        self._job, self._batch, self._spending = job, batch, spending
+        self._job = job
+        self._batch = batch
+        self._spending = spending
         self._allow_changes = allow_changes
 
     def recorded(self, row: CheckedRow) -> Ending | None:
         """The row's result, if nothing has changed since it got one."""
-        job, run = self._job, self._batch.run(row.number)
+        job = self._job
+        run = self._batch.run(row.number)
         try:
             if not (info := run.started()):
                 return None
@@ -60,7 +63,8 @@ class RowRunner:
         job, task = self._job, row.given.task
         execution: Execution[Any, Any]
         try:
-            info, setup = run.started(), job.setup.for_another_run()
+            info = run.started()
+            setup = job.setup.for_another_run()
             inputs = job.inputs(_spelt_as_before(row.given, info))
             common = job.options(task, connections)
             if info:

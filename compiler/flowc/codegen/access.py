@@ -60,11 +60,9 @@ class _Guard(NamedTuple):
 class AccessWriter(ABC):
     def __init__(self, frame: Frame) -> None:
         module = frame.unit.module
-        self._frame, self._classes, self._library = (
-            frame,
-            module.classes,
-            module.library,
-        )
+        self._frame = frame
+        self._classes = module.classes
+        self._library = module.library
         self._is_safe = False
         """While writing what the checks have shown to be defined."""
         self._loops: dict[Expr, Expr] = {}
@@ -98,7 +96,8 @@ class AccessWriter(ABC):
             case _:
                 is_proved = may_be_null(access)
         # mypy narrows `a[0]` by a guard, but not a call.
-        outer, self._is_safe = self._is_safe, self._is_safe or is_proved
+        outer = self._is_safe
+        self._is_safe = self._is_safe or is_proved
         if self._is_safe:
             code = self._present(access, self._owner(access.owner))
         else:
@@ -107,7 +106,8 @@ class AccessWriter(ABC):
         return code
 
     def _or_null(self, access: Access) -> Code:
-        owner, held = self._owner(access.owner), access.owner.type
+        owner = self._owner(access.owner)
+        held = access.owner.type
         if self._is_safe or isinstance(access, Attribute):
             return self._access(access, self._looked_in(access, owner))
         is_mixed = isinstance(held, Union) and not isinstance(access.owner, Choosing)

@@ -45,7 +45,9 @@ def write_branch(branch: Branch, frame: Frame, body: Body) -> tuple[list[str], b
 
 class _BranchWriter:
     def __init__(self, frame: Frame, body: Body) -> None:
-        self._frame, self._body, self._write = frame, body, ExpressionWriter(frame)
+        self._frame = frame
+        self._body = body
+        self._write = ExpressionWriter(frame)
         self.ends: list[Narrowing] = []
         """For each arm after which control goes on."""
 
@@ -55,7 +57,8 @@ class _BranchWriter:
             if condition:
                 frame.assume(condition, True)
             written, goes_on = self._body(blocks)
-            self.ends += [frame.narrowing] * goes_on
+            if goes_on:
+                self.ends.append(frame.narrowing)
         if condition:
             frame.assume(condition, False)
         return indented(written)
@@ -115,7 +118,8 @@ class _BranchWriter:
         """The arms after an empty one."""
         test = negation(condition)
         if len(rest) == 2 and rest[0].condition and not rest[1].body:
-            test, rest = Logical("and", (test, rest[0].condition), BOOLEAN), rest[:1]
+            test = Logical("and", (test, rest[0].condition), BOOLEAN)
+            rest = rest[:1]
         opening = f"{word} {self._write.value(test).source}:"
         if rest[1:]:
             self._arm([], condition)

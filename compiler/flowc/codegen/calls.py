@@ -51,7 +51,8 @@ def is_templated(step: Step) -> bool:
 
 def instance(step: Step, frame: Frame) -> Code:
     """The step's constant, with all filled in that is only known as the workflow runs."""
-    code, write = frame.unit.step(step.ref), ExpressionWriter(frame)
+    code = frame.unit.step(step.ref)
+    write = ExpressionWriter(frame)
     if not isinstance(step, Agent):
         return code
     if step.instructions and is_templated(step):
@@ -109,7 +110,8 @@ def _for_one_item(step: Step, frame: Frame) -> Code:
         with frame.scope():
             frame.narrowing = replace(frame.narrowing, shown=frame.shown_of_variables())
             return Code(f"lambda item: {_one_call(step, frame).source}")
-    item, module = _item(step), frame.unit.module
+    item = _item(step)
+    module = frame.unit.module
     name, (*given, _) = extract(
         frame,
         f"{step.ref.name} item",
@@ -124,7 +126,8 @@ def _for_one_item(step: Step, frame: Frame) -> Code:
 
 
 def _one_call(step: Step, frame: Frame) -> Code:
-    write, target = ExpressionWriter(frame), instance(step, frame)
+    write = ExpressionWriter(frame)
+    target = instance(step, frame)
     passed = _implicit_argument(step) or _item(step)
     match step:
         case Agent():

@@ -33,33 +33,36 @@ from flowc.ir.variants import own_fields, variants_of
 
 _IMPORTED_TYPES = {s.kind.python.name for s in SCALARS.values()} - TYPE_WORDS
 _OF_PYDANTIC = {
-    *(
-        "Config",
-        "construct",
-        "copy",
-        "from_orm",
-        "json",
-        "parse_file",
-        "parse_obj",
-        "parse_raw",
-    ),
-    *("schema", "schema_json", "update_forward_refs", "validate", "mro", "register"),
-    *(
-        "model_computed_fields",
-        "model_config",
-        "model_construct",
-        "model_copy",
-        "model_dump",
-    ),
-    *(
-        "model_dump_json",
-        "model_extra",
-        "model_fields",
-        "model_fields_set",
-        "model_json_schema",
-    ),
-    *("model_parametrized_name", "model_post_init", "model_rebuild", "model_validate"),
-    *("model_validate_json", "model_validate_strings"),
+    "Config",
+    "construct",
+    "copy",
+    "from_orm",
+    "json",
+    "parse_file",
+    "parse_obj",
+    "parse_raw",
+    "schema",
+    "schema_json",
+    "update_forward_refs",
+    "validate",
+    "mro",
+    "register",
+    "model_computed_fields",
+    "model_config",
+    "model_construct",
+    "model_copy",
+    "model_dump",
+    "model_dump_json",
+    "model_extra",
+    "model_fields",
+    "model_fields_set",
+    "model_json_schema",
+    "model_parametrized_name",
+    "model_post_init",
+    "model_rebuild",
+    "model_validate",
+    "model_validate_json",
+    "model_validate_strings",
 }
 
 
@@ -84,7 +87,8 @@ class Class:
 
 class Classes:
     def __init__(self, names: Names, library: Library) -> None:
-        self._names, self._library = names, library
+        self._names = names
+        self._library = library
         self._named: dict[Record | ByName, str] = {}
         self._attributes: dict[Record, dict[str, str]] = {}
         self._class_names: set[str] = set()
@@ -284,13 +288,13 @@ class Classes:
 
     def _settings(self, type_: Type) -> dict[str, Code]:
         """What a named type says of itself is not said again."""
-        is_alias = self._aliases.keys() & {
-            id(type_),
-            id(type_ := types.non_null(type_)),
-        }
+        outer = type_
+        type_ = types.non_null(type_)
+        is_alias = id(outer) in self._aliases or id(type_) in self._aliases
         if is_alias or (isinstance(type_, Record) and type_.is_named):
             return {}
-        facets, settings = types.facets_of(type_), {}
+        facets = types.facets_of(type_)
+        settings = {}
         is_sized = isinstance(type_, ListOf) or type_ == STRING
         names = ("min_length", "max_length") if is_sized else ("ge", "le")
         for name, bound in zip(names, (facets.low, facets.high)):

@@ -78,16 +78,13 @@ def string(parts: Iterable[str | Code]) -> Code:
     sizes = [
         len(escaped(w)) if isinstance(w, str) else len(w.source) + 2 for w in words
     ]
-    is_long, width = sum(sizes) > _LONGEST_WHOLE, 0
+    is_long = sum(sizes) > _LONGEST_WHOLE
+    width = 0
     for word, size in zip(words, sizes):
         last = lines[-1][-1] if lines[-1] else ""
-        may_break = isinstance(last, str) and last.endswith(" ") or width > WIDTH
-        if is_long and (
-            isinstance(last, str)
-            and last.endswith("\n")
-            or may_break
-            and width + size > WIDTH
-        ):
+        ending = last[-1:] if isinstance(last, str) else ""
+        may_break = ending == " " or width > WIDTH
+        if is_long and (ending == "\n" or (may_break and width + size > WIDTH)):
             lines.append([])
             width = 0
         lines[-1].append(word)
@@ -162,7 +159,8 @@ def call(
         name: code for name, code in keywords.items() if not is_plain_name(name)
     }:
         written.append(f"**{dict_of(odd).source}")
-    return Code(f"{function}({', '.join(written)}{',' * (spread and bool(keywords))})")
+    trailing_comma = "," if spread and keywords else ""
+    return Code(f"{function}({', '.join(written)}{trailing_comma})")
 
 
 def comparison(left: Code, op: str, right: Code) -> Code:

@@ -36,7 +36,8 @@ def where_set(**values: object) -> dict[str, Code]:
 
 class Declarations:
     def __init__(self, unit: Unit) -> None:
-        self._unit, self._module = unit, unit.module
+        self._unit = unit
+        self._module = unit.module
         self._connections: dict[Provider | McpServer, Code] = {}
 
     def write(self, steps: list[Step]) -> None:
@@ -62,7 +63,8 @@ class Declarations:
 
     def _step(self, step: Step) -> Definition:
         module, yields = self._module, step.ref.yields
-        args, annotation = [literal(step.ref.name)], ""
+        args = [literal(step.ref.name)]
+        annotation = ""
         keywords = where_set(description=step.description)
         match step:
             case Agent():

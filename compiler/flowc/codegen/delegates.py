@@ -37,7 +37,9 @@ def _has_templates(step: Step) -> bool:
 
 
 def _function(step: Step, unit: Unit) -> list[str]:
-    frame, library, classes = Frame(unit), unit.module.library, unit.module.classes
+    frame = Frame(unit)
+    library = unit.module.library
+    classes = unit.module.classes
     before = library.fallible_calls
     request, code = _call(step, frame)
     start = f"{frame.name(StepValue(step.ref))} =" if step.assignments else "return"
@@ -59,7 +61,8 @@ def _function(step: Step, unit: Unit) -> list[str]:
 
 def _call(step: Step, frame: Frame) -> tuple[str, Code]:
     """The type of its request, and the call that passes that on."""
-    target, request = calls.instance(step, frame), Code(frame.name(REQUEST))
+    target = calls.instance(step, frame)
+    request = Code(frame.name(REQUEST))
     if isinstance(step, Agent):
         if step.prompt:
             request = text_or_call(step.prompt.expr, f"{step.ref.name} prompt", frame)

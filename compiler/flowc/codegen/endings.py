@@ -25,7 +25,9 @@ from flowc.ir.types import ByName, union
 
 class Endings:
     def __init__(self, frame: Frame, plan: Plan, live: Liveness) -> None:
-        self._frame, self._plan, self._live = frame, plan, live
+        self._frame = frame
+        self._plan = plan
+        self._live = live
         self._shared: Code | None = None
 
     def write(self, jump: Jump) -> list[str]:
@@ -35,7 +37,9 @@ class Endings:
         return [f"return {self._shared.source}"]
 
     def _function(self, jump: Jump) -> Code:
-        plan, frame, fetched = self._plan, self._frame, self._live.fetches.get(jump)
+        plan = self._plan
+        frame = self._frame
+        fetched = self._live.fetches.get(jump)
         read = plan.result(None, frame.defined)
         read += map(value_of, plan.sources(fetched.at) if fetched else ())
         name, arguments = extract(
@@ -49,7 +53,8 @@ class Endings:
         return call(name, *arguments)
 
     def _lines(self, jump: Jump, frame: Frame) -> list[str]:
-        plan, fetched = self._plan, self._live.fetches.get(jump)
+        plan = self._plan
+        fetched = self._live.fetches.get(jump)
         if plan.spec.output_from:
             type_ = plan.graph.result
             assert isinstance(type_, ByName)
@@ -68,10 +73,12 @@ class Endings:
 
     def _aggregate(self, frame: Frame) -> list[str]:
         plan, unit = self._plan, frame.unit
-        strategy, steps = plan.graph.aggregation, plan.sources(plan.spec.end)
+        strategy = plan.graph.aggregation
+        steps = plan.sources(plan.spec.end)
         type_ = plan.graph.last.type
         assert isinstance(type_, ByName)
-        found, lines = entries(type_, steps, frame), list[str]()
+        found = entries(type_, steps, frame)
+        lines = list[str]()
         if strategy == "Collect":
             lines, code = by_name(type_, found, Result(type_), frame)
         else:
@@ -91,9 +98,8 @@ class Endings:
                 any_answer = unit.module.classes.annotation(
                     union(type_.entries.values())
                 )
-                lines, code = [
-                    f"{name}: dict[str, {any_answer}] = {code.source}"
-                ], Code(name)
+                lines = [f"{name}: dict[str, {any_answer}] = {code.source}"]
+                code = Code(name)
             code = call("run.vote", code)
         elif strategy == "Merge":
             code = unit.module.library.call("merge", code)

@@ -79,7 +79,8 @@ class ExpressionWriter(AccessWriter):
             case IsVariant():
                 return self._is_variant(expr)
             case _ if isinstance(expr, Name):
-                code, is_unsure = self._name(expr), self._may_be_none(expr)
+                code = self._name(expr)
+                is_unsure = self._may_be_none(expr)
                 return self._library.call("defined", code) if is_unsure else code
             case Attribute() | Index() | EndItem():
                 return self._reach(expr)
@@ -153,7 +154,8 @@ class ExpressionWriter(AccessWriter):
 
     def items(self, expr: Expr) -> Code:
         """For a loop. Of several kinds of list, mypy would see only a common base."""
-        code, item = self.value(expr), types.held_type(expr.type)
+        code = self.value(expr)
+        item = types.held_type(expr.type)
         if isinstance(expr.type, Union) and item:
             return self._cast(ListOf(item), code)
         return code
@@ -221,7 +223,8 @@ class ExpressionWriter(AccessWriter):
 
     def _membership(self, expr: In, word: str) -> Code:
         needle, haystack = expr.needle, expr.haystack
-        looked_for, looked_in = self.value(needle), self.data(haystack)
+        looked_for = self.value(needle)
+        looked_in = self.data(haystack)
         parts = (*types.parts_of(needle.type), *types.parts_of(haystack.type))
         if any(part in (DECIMAL, DATE, DATETIME) for part in parts):
             # As JSON text, 0.1 would not be 0.10.
@@ -300,7 +303,8 @@ class ExpressionWriter(AccessWriter):
 
     def _for(self, expr: For) -> Code:
         self._loops[expr.variable] = expr.items
-        names, source = [self._frame.name(expr.variable)], self.items(expr.items)
+        names = [self._frame.name(expr.variable)]
+        source = self.items(expr.items)
         if (index := LoopIndex(expr.variable)) in expr.body.walk():
             names.insert(0, self._frame.name(index))
             source = call("enumerate", source)
@@ -327,7 +331,8 @@ class ExpressionWriter(AccessWriter):
             return f"{self.value(expr.body).at(Precedence.TERNARY)} {loop}"
 
     def _join(self, expr: Join) -> Code:
-        held, items = expr.items.type, self.value(expr.items)
+        held = expr.items.type
+        items = self.value(expr.items)
         if not (isinstance(held, ListOf) and types.base(held.item) == STRING):
             items = call("map", Code(self._library.name("text")), items)
         return call(f"{self.text(expr.separator).at()}.join", items)
@@ -338,7 +343,8 @@ class ExpressionWriter(AccessWriter):
             terms = f"({terms})" if expr.arguments else terms
             return call("sum", Code(terms), *map(self.value, expr.arguments))
         write = self.items if expr.filter is WITHOUT_NULLS else self.value
-        value, arguments = write(expr.value), map(self.value, expr.arguments)
+        value = write(expr.value)
+        arguments = map(self.value, expr.arguments)
         if isinstance(python := expr.filter.python, Import):
             return self._library.call(python.name, value, *arguments)
         return call(f"{value.at()}.{python}", *arguments)

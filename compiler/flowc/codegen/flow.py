@@ -21,7 +21,9 @@ from flowc.ir.step_ref import StepRef
 
 class GraphFlow:
     def __init__(self, unit: Unit, graph: Graph) -> None:
-        self._unit, self._graph, self._frame = unit, graph, Frame(unit)
+        self._unit = unit
+        self._graph = graph
+        self._frame = Frame(unit)
         self._library = unit.module.library
         self._plan = Plan(unit.spec, graph)
         self.live = liveness(self._plan)
@@ -38,7 +40,8 @@ class GraphFlow:
         return self._blocks(self._plan.blocks) if self._plan.blocks else self._flat()
 
     def _blocks(self, blocks: list[Block]) -> list[str]:
-        statements, task = self._statements, self._frame.name(Task())
+        statements = self._statements
+        task = self._frame.name(Task())
         first = self._plan.feeds.get(self._unit.spec.start, [])
         statements.assign(first, surely=True)
         lines, _ = statements.write(blocks)
@@ -46,7 +49,8 @@ class GraphFlow:
 
     def _flat(self) -> list[str]:
         topology, unit, frame = self._graph.topology, self._unit, self._frame
-        frame.holder, frame.is_flow = "values.", False
+        frame.holder = "values."
+        frame.is_flow = False
         lines = [f"graph = {self._library.call('Graph').source}"]
         for step, flat in self._plan.flat.items():
             lines += ["", *self._flat_step(step, flat)]
@@ -65,7 +69,8 @@ class GraphFlow:
         return lines
 
     def _flat_step(self, step: StepRef, flat: FlatStep) -> list[str]:
-        unit, steps = self._unit, f"list[{self._library.name('Step')}]"
+        unit = self._unit
+        steps = f"list[{self._library.name('Step')}]"
         after = [
             unit.step(s) for s in self._graph.topology.after[step] if not s.is_start
         ]

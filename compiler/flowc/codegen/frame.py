@@ -73,7 +73,8 @@ class Frame:
                 assert_never(name)
 
     def annotation(self, variable: Expr, optional: bool) -> str:
-        return self.unit.module.classes.annotation(variable.type) + " | None" * optional
+        written = self.unit.module.classes.annotation(variable.type)
+        return f"{written} | None" if optional else written
 
     def assign(self, variable: Variable) -> None:
         self.narrowing = self.narrowing.assigned(variable)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 
 from flowc.codegen.code import WIDTH, Code, call
@@ -52,7 +53,8 @@ def extract(
     With `narrows`, it is called only here, and takes just the variants that can be here.
     """
     shown = frame.shown_of_variables() if narrows else frozenset()
-    unit, inner = frame.unit, Frame(frame.unit, frame.defined, Narrowing(shown=shown))
+    unit = frame.unit
+    inner = Frame(frame.unit, frame.defined, Narrowing(shown=shown))
     variables = [name for name in names if isinstance(name, Variable | Item)]
     variables.sort(key=lambda v: (isinstance(v, Item), not isinstance(v, Inputs)))
     parameters = [
@@ -66,7 +68,8 @@ def extract(
         parameters.insert(0, f"run: {unit.module.library.name('Run')}")
         arguments.insert(0, Code("run"))
     name = unit.function_name(words)
-    header = f"{'async ' * is_async}def {name}({', '.join(parameters)}) -> {result}:"
+    keyword = "async def" if is_async else "def"
+    header = f"{keyword} {name}({', '.join(parameters)}) -> {result}:"
     unit.functions.append(FunctionDef(header, body(inner)))
     return name, arguments
 
@@ -100,5 +103,5 @@ def is_long(text: Expr) -> bool:
         widths[-1] += width + part.size * _CHARACTERS_OF_AN_OPERATION
         if isinstance(part, Conditional | For):
             widths += [1, 1]  # Its brackets.
-    lines = sum(-(-width // WIDTH) for width in widths)
+    lines = sum(math.ceil(width / WIDTH) for width in widths)
     return lines > _MOST_INLINE_LINES and sum(widths) > WIDTH

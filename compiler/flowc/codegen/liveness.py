@@ -82,7 +82,8 @@ class _Pass:
     """Walks forward, with the variables that are surely not None. None is unreachable."""
 
     def __init__(self, plan: Plan, optional: set[Variable]) -> None:
-        self._plan, self._optional = plan, optional
+        self._plan = plan
+        self._optional = optional
         self.found = Liveness()
         self._nothing = self._trusted = self._refuted = Defined()
         self._cases: dict[StepRef, Defined] = {}
@@ -230,9 +231,11 @@ class _Pass:
                 is_unsure = step.may_be_undefined or step.has_error_route
                 if is_unsure or variable in self._optional:
                     defined = defined.assigned(variable, surely=False)
-        outer, self._breaks = self._breaks, []
+        outer = self._breaks
+        self._breaks = []
         self._blocks(loop.body, defined)
-        breaks, self._breaks = self._breaks, outer
+        breaks = self._breaks
+        self._breaks = outer
         return _on_all(breaks)
 
     def _machine(self, machine: StateMachine, defined: Defined) -> Defined | None:
@@ -257,7 +260,8 @@ class _Pass:
                 self._read(branch.guard, before)
                 inside = before.assuming(branch.guard, True)
             self.found.defined_at[branch], self.found.read_in[branch] = inside, {}
-            self._nesting, self._returns = (*self._nesting, branch), []
+            self._nesting = (*self._nesting, branch)
+            self._returns = []
             self._blocks(branch.body, inside)
             at_end = _on_all(self._returns) or self._nothing
             self.found.defined_after[branch] = at_end

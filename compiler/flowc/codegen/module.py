@@ -47,7 +47,8 @@ def _templates() -> Environment:
 
 def generate(spec: Spec) -> str:
     """The module, not yet formatted."""
-    module, units = Module(), list[Unit]()
+    module = Module()
+    units = list[Unit]()
     module.classes.declare(spec)
     module.classes.name(spec.inputs)
     is_own = spec.output_from or isinstance(spec.output, ObjectLiteral)
@@ -86,13 +87,15 @@ def formatted(code: str) -> str:
 
 
 def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> None:
-    steps, library = _steps_that_run(spec), module.library
+    steps = _steps_that_run(spec)
+    library = module.library
     for step in steps:
         if isinstance(step, Subworkflow) and step.spec not in module.workflows:
             name = snake(PurePath(step.spec.file).stem)
             module.workflows[step.spec] = module.names.claim(f"{name}_workflow")
             _add_unit(module, step.spec, name, units)
-    unit, module.classes.prefix = Unit(module, spec, prefix), prefix
+    unit = Unit(module, spec, prefix)
+    module.classes.prefix = prefix
     for own in spec.own_types:
         module.classes.write_named(spec, own)
     inputs = module.classes.annotation(spec.inputs)
@@ -101,16 +104,18 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
     task = _task(unit, inputs)
     if isinstance(spec.flow, Graph):
         body = GraphFlow(unit, spec.flow)
-        lines, uses_task = body.write(), body.live.uses_task
+        lines = body.write()
+        uses_task = body.live.uses_task
         is_vars_read = Vars(spec.vars) in body.live.read
         exits = (spec.flow.exits[s.ref] for s in steps if not s.ref.is_delegate)
-        routers, asks = [
-            e.step.name for e in exits if e.choices or e.holds or e.on_error
-        ], []
+        routers = [e.step.name for e in exits if e.choices or e.holds or e.on_error]
+        asks = []
     else:
-        lines, uses_task = team_body(unit, spec.flow), True
+        lines = team_body(unit, spec.flow)
+        uses_task = True
         is_vars_read = Vars(spec.vars) in team_reads(unit)
-        routers, asks = [], questions(spec.flow)
+        routers = []
+        asks = questions(spec.flow)
     is_vars_read |= delegates_use_vars(unit, steps)
     lines = [*delegate_functions(unit, steps), *lines]
     lines = [*declaration(unit, is_read=is_vars_read), *lines]
@@ -185,7 +190,8 @@ def _task(unit: Unit, inputs: str) -> Code | None:
         return Code(unit.module.library.name("inputs_as_json")) if has_inputs else None
     if isinstance(task, Const):
         return literal(task.value)
-    name, code = unit.function_name("task"), ExpressionWriter(Frame(unit)).text(task)
+    name = unit.function_name("task")
+    code = ExpressionWriter(Frame(unit)).text(task)
     header = f"def {name}(inputs: {inputs}) -> str:"
     unit.functions.append(FunctionDef(header, [f"return {code.item}"]))
     return Code(name)

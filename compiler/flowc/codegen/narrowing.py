@@ -89,7 +89,8 @@ def _narrowed(
         case Not(operand):
             return _narrowed(left, operand, not holds)
         case Logical(word, terms):
-            goes_on, stops = word == "and", []
+            goes_on = word == "and"
+            stops = []
             for term in terms:
                 stops.append(_narrowed(left, term, not goes_on))
                 left = _narrowed(left, term, goes_on)

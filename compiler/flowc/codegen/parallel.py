@@ -67,7 +67,8 @@ def _guarded(branch: ParallelBranch, outer: Statements) -> _Written:
 
 
 def _branch(branch: ParallelBranch, outer: Statements) -> _Written:
-    live, own = outer.live, dict.fromkeys(map(StepValue, branch.steps))
+    live = outer.live
+    own = dict.fromkeys(map(StepValue, branch.steps))
     first = outer.plan.steps[branch.steps[0]]
     match branch.body:
         case [Do(), Jump()] if calls.is_simple(first) and not first.assignments:
@@ -95,7 +96,8 @@ def _function(
     returned: list[StepValue],
 ) -> Code:
     """Adds the branch's function to the module, and gives its call."""
-    live, frame = outer.live, replace(outer.frame, narrowing=Narrowing(), is_flow=False)
+    live = outer.live
+    frame = replace(outer.frame, narrowing=Narrowing(), is_flow=False)
     at_start, at_end = live.defined_at[branch], live.defined_after[branch]
 
     def leave(jump: Jump) -> list[str]:

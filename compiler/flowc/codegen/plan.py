@@ -38,7 +38,8 @@ _MOST_IN_ALL_RETURNS = 2000
 
 class Plan:
     def __init__(self, spec: Spec, graph: Graph) -> None:
-        self.spec, self.graph = spec, graph
+        self.spec = spec
+        self.graph = graph
         self.steps = {
             step.ref: (
                 map_expressions(step, self._without_joins)
@@ -97,7 +98,8 @@ class Plan:
                 functions |= dict.fromkeys(branch.steps, branch)
         topology = self.graph.topology
         for step in topology.order[1:]:
-            previous, sources = self._previous(step), topology.sources[step]
+            previous = self._previous(step)
+            sources = topology.sources[step]
             if (
                 isinstance(previous, Previous)
                 and not previous.is_join

@@ -40,7 +40,8 @@ class _Body(NamedTuple):
 
 
 def write_step(block: Do, outer: Statements, is_tail: bool) -> list[str]:
-    step, lines = outer.plan.steps[block.step], _previous(block, outer)
+    step = outer.plan.steps[block.step]
+    lines = _previous(block, outer)
     if is_tail:
         return [*lines, *_call(step, outer.frame, "return {}")]
     if step.ref.may_fail and (step.assignments or _can_fail_first(step)):
@@ -53,15 +54,18 @@ def write_step(block: Do, outer: Statements, is_tail: bool) -> list[str]:
 
 def write_attempt(attempt: Attempt, outer: Statements) -> tuple[list[str], bool]:
     frame, step = outer.frame, outer.plan.steps[attempt.do.step]
-    frame.defined, before = outer.live.defined_at[attempt.do], frame.narrowing
+    frame.defined = outer.live.defined_at[attempt.do]
+    before = frame.narrowing
     lines = _previous(attempt.do, outer)
     lines += _try(step, _body(step, outer, raises=True), outer)
     succeeded = frame.narrowing
     frame.narrowing = merged([before, succeeded])
     on_error, error_goes_on = outer.write(attempt.on_error)
-    ends, frame.narrowing = [frame.narrowing] * error_goes_on, succeeded
+    ends = [frame.narrowing] if error_goes_on else []
+    frame.narrowing = succeeded
     on_success, goes_on = outer.write(attempt.on_success)
-    ends += [frame.narrowing] * goes_on
+    if goes_on:
+        ends.append(frame.narrowing)
     frame.narrowing = merged(ends or [succeeded])
     lines += indented(on_error) if on_error else []
     lines += ["else:", *indented(on_success)] if on_success else []
@@ -122,11 +126,13 @@ def _body(step: Step, outer: Statements, raises: bool) -> _Body:
 
 
 def write_set(step: Step, frame: Frame) -> _Body:
-    module, holder = frame.unit.module, Vars(frame.unit.spec.vars)
+    module = frame.unit.module
+    holder = Vars(frame.unit.spec.vars)
     frame.defined = frame.defined.assigned(
         StepValue(step.ref), not step.ref.may_be_null
     )
-    before, lines = module.library.fallible_calls, assignments(step, frame)
+    before = module.library.fallible_calls
+    lines = assignments(step, frame)
     types = (holder.type.fields[name].type for name in step.assignments)
     if module.library.fallible_calls == before and not any(map(has_bounds, types)):
         return _Body(lines, fails_late=False)
@@ -145,7 +151,8 @@ def _try(step: Step, body: _Body, outer: Statements) -> list[str]:
     ]
     outer.cleared.update(cleared)
     handler = ["run.handled(error)"]
-    handler += [" = ".join([*map(frame.name, cleared), "None"])] * bool(cleared)
+    if cleared:
+        handler.append(" = ".join([*map(frame.name, cleared), "None"]))
     failure = frame.unit.module.library.name("StepFailed")
     return [
         "try:",

@@ -33,7 +33,8 @@ class Entry(NamedTuple):
 def entries(
     type_: ByName, steps: Sequence[StepRef], frame: Frame, stale: Sequence[StepRef] = ()
 ) -> list[Entry]:
-    found, doubted = [], set(stale)
+    found = []
+    doubted = set(stale)
     for step in steps:
         value = value_of(step)
         if step.name not in type_.optional:
@@ -80,7 +81,8 @@ def by_name(
     lines = [f"{name} = {code.source}"]
     for one in (one for one in found if not one.is_sure):
         tests = [one.arrived.source] if one.arrived else []
-        tests += [f"{one.value.source} is not None"] * one.may_be_none
+        if one.may_be_none:
+            tests.append(f"{one.value.source} is not None")
         lines.append(f"if {' and '.join(tests)}:")
         lines.append(f"    {name}[{quoted(one.name)}] = {one.value.source}")
     if any(one.is_sure for one in found[len(sure) :]):

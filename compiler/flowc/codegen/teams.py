@@ -19,7 +19,9 @@ from flowc.ir.teams import PLAN_REVIEW, DeepResearch, Handoff, Magentic, Team
 
 
 def team_body(unit: Unit, team: Team) -> list[str]:
-    frame, library, run = Frame(unit), unit.module.library, Code("run")
+    frame = Frame(unit)
+    library = unit.module.library
+    run = Code("run")
     lines, members = [], {}
     for step in unit.spec.steps.values():
         if step.ref.is_delegate:

@@ -28,7 +28,9 @@ from flowc.ir.types import Enum, ListOf, Type
 
 def declaration(unit: Unit, is_read: bool) -> list[str]:
     """The flow's first line, which also hands the variables to the run."""
-    spec, module, frame = unit.spec, unit.module, Frame(unit)
+    spec = unit.spec
+    module = unit.module
+    frame = Frame(unit)
     if not spec.vars.fields:
         return []
     values = {
@@ -45,7 +47,9 @@ def assignments(step: Step, frame: Frame) -> list[str]:
     if not step.assignments:
         return []
     record, classes = frame.unit.spec.vars, frame.unit.module.classes
-    holder, pairs, order = Vars(record), [], _readers_first(step.assignments)
+    holder = Vars(record)
+    pairs = []
+    order = _readers_first(step.assignments)
     for name in order or step.assignments:
         expr = step.assignments[name]
         words, wanted = f"{step.ref.name} {name}", record.fields[name].type
@@ -71,7 +75,8 @@ def has_bounds(type_: Type) -> bool:
 
 def _readers_first(values: Mapping[str, Expr | None]) -> list[str] | None:
     """An order in which none is read after it is set, if there is one."""
-    left, order = dict(values), list[str]()
+    left = dict(values)
+    order = list[str]()
 
     def is_needed(name: str) -> bool:
         return any(e and _reads(e, name) for key, e in left.items() if key != name)
@@ -103,7 +108,8 @@ def _value(expr: Expr, wanted: Type, words: str, frame: Frame) -> Code:
 
 def _as(expr: Expr, wanted: Type, frame: Frame) -> Code:
     """The checks compare types by their data, and Python by their classes."""
-    module, write = frame.unit.module, ExpressionWriter(frame)
+    module = frame.unit.module
+    write = ExpressionWriter(frame)
     match expr, types.non_null(wanted):
         case ObjectLiteral(keys, values) as written, _ if record := record_meant(
             written, wanted

@@ -87,7 +87,9 @@ def plot(score: str, variants: Sequence[VariantSummary], is_share: bool) -> Plot
     for number, (variant, cost) in enumerate(zip(variants, costs)):
         if (found := variant.scores[score].estimate).mean is None:
             continue
-        name, at, label_y = clipped(variant.name, 20), x.at(cost), y.at(found.mean)
+        name = clipped(variant.name, 20)
+        at = x.at(cost)
+        label_y = y.at(found.mean)
         near = [p.label_y for p in points if abs(p.x - at) < 2 * 12 * _LETTER_WIDTH]
         while any(abs(label_y - other) < _LINE_HEIGHT for other in near):
             label_y += _LINE_HEIGHT * (1 if y.at(found.mean) < sum(PLOT_Y) / 2 else -1)
@@ -114,7 +116,8 @@ class Matrix(NamedTuple):
 
 def matrix(score: ScoreSummary, options: Sequence[str]) -> Matrix:
     """Of many classes, it shows those that are confused most."""
-    counts, confused = score.confusion, dict.fromkeys(options, 0)
+    counts = score.confusion
+    confused = dict.fromkeys(options, 0)
     for (label, answer), runs in counts.items():
         for name in (label, answer) if answer and answer != label else ():
             confused[name] = confused.get(name, 0) + runs
@@ -122,7 +125,8 @@ def matrix(score: ScoreSummary, options: Sequence[str]) -> Matrix:
     kept = set(sorted(seen, key=lambda name: -confused[name])[:_MOST_CLASSES])
     names = [name for name in seen if name in kept]
     answers: list[str | None] = [*names]
-    answers += [None] * any(answer is None for _, answer in counts)
+    if any(answer is None for _, answer in counts):
+        answers.append(None)
     rows = {}
     for label in names:
         total = sum(runs for (own, _), runs in counts.items() if own == label)

@@ -41,7 +41,8 @@ def run_evaluation(request: Request, store: Store, stdout: TextIO) -> int:
         evaluator = Evaluator(request, spec, plan, store)
         spool.fill(plan.data, evaluator.check)
         say_how_it_was_read(plan.data, plan.columns)
-        total, began = spool.size, time.monotonic()
+        total = spool.size
+        began = time.monotonic()
         ended = until_signalled(evaluator.run(spool, store, stack))
         if isinstance(ended, Exception):
             raise ended
@@ -62,7 +63,7 @@ def run_evaluation(request: Request, store: Store, stdout: TextIO) -> int:
                 "This was a demo: every answer is a sample, so the scores mean nothing."
             )
         elif not request.quiet:
-            of = f" of {total:,}" * (spool.size < total)
+            of = f" of {total:,}" if spool.size < total else ""
             say(f"Scored {counted(spool.size, 'row')}{of}. It took {spent}.\n")
         _print(request, summary, spending, stdout)
         if request.html:

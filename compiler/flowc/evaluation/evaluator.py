@@ -53,12 +53,15 @@ def _stop_at(problems: Problems) -> None:
 
 class Evaluator:
     def __init__(self, request: Request, spec: Path, plan: Plan, store: Store) -> None:
-        self._request, self._plan = request, plan
-        self.spending, self.done = Spending(request.max_cost), 0
+        self._request = request
+        self._plan = plan
+        self.spending = Spending(request.max_cost)
+        self.done = 0
 
         def job(ir: Spec, version: str, model: str | None = None) -> Job:
             workflow = load_spec(ir, spec, f", {version}").workflow
-            folder, capped = plan.data.path.parent, request.max_cost is not None
+            folder = plan.data.path.parent
+            capped = request.max_cost is not None
             return Job(
                 workflow,
                 spec,
@@ -124,7 +127,9 @@ class Evaluator:
         return True
 
     async def _permissions(self, connections: Connections) -> dict[str, Permissions]:
-        plan, problems, found = self._plan, Problems(), {}
+        plan = self._plan
+        problems = Problems()
+        found = {}
         for variant in plan.variants:
             own = Permissions(self.jobs[variant.name], variant.spec, plan.call)
             found[variant.name] = own
@@ -149,11 +154,9 @@ class Evaluator:
         }
         workers = {}
         for variant in self._plan.variants:
-            name, job, answers = (
-                variant.name,
-                self.jobs[variant.name],
-                self._plan.answers,
-            )
+            name = variant.name
+            job = self.jobs[variant.name]
+            answers = self._plan.answers
             permit, mask = permissions[name].check, job.setup.secrets.mask
             runner = Runner(job, file, connections, self._code[name], answers, permit)
             workers[name] = runner, Scorer(variant, self._functions, judges, mask)

@@ -32,10 +32,13 @@ def estimate(values: Sequence[float], bounds: tuple[float, float] | None) -> Est
         return _within(values, mean, *bounds)
     if len(values) < 2:
         return Estimate(mean)
-    least, most = min(values), max(values)
+    least = min(values)
+    most = max(values)
     # The fewer the rows, the further one may lie beyond them. Set by simulation.
-    factor, flat = 1 + 100 / len(values) ** 2, (least == most) * (abs(mean) or 1)
-    below, above = flat or mean - least, flat or most - mean
+    factor = 1 + 100 / len(values) ** 2
+    below, above = mean - least, most - mean
+    if least == most:
+        below = above = abs(mean) or 1
     return _within(values, mean, least - factor * below, most + factor * above)
 
 
@@ -48,7 +51,8 @@ def _within(
 
 
 def _lower_end(values: Sequence[float]) -> float:
-    least, width = min(values), max(values) - min(values)
+    least = min(values)
+    width = max(values) - min(values)
     if not width:
         return least
     scaled = [(value - least) / width for value in values]
@@ -85,7 +89,8 @@ def _beta_fraction(x: float, a: float, b: float) -> float:
         m = step // 2
         top = -(a + m) * (a + b + m) if step % 2 else m * (b - m)
         term = top * x / ((a + step - 1) * (a + step))
-        above, below = (1 + term / above) or 1e-300, 1 / ((1 + term * below) or 1e-300)
+        above = (1 + term / above) or 1e-300
+        below = 1 / ((1 + term * below) or 1e-300)
         fraction *= above * below
         if abs(above * below - 1) < 1e-12:
             break

@@ -135,7 +135,8 @@ def _hints(
         if (name := _label(label)) and not _label(other):
             found = typed(other)
             if found.type is not types.UNKNOWN and found.type is not types.ANY_JSON:
-                is_const, type_ = isinstance(found, Const), types.non_null(found.type)
+                is_const = isinstance(found, Const)
+                type_ = types.non_null(found.type)
                 # As a number, a long integer would lose digits and equal its neighbours.
                 is_exact = op in ("eq", "ne") and not is_const
                 type_ = NUMBER if type_ == INTEGER and not is_exact else type_

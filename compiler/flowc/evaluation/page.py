@@ -169,7 +169,8 @@ def _notable(
         }
 
     for row, by_variant in rows:
-        shown, base = Shown(row, by_variant), shortfalls(by_variant[BASE])
+        shown = Shown(row, by_variant)
+        base = shortfalls(by_variant[BASE])
         for name, samples in by_variant.items():
             short = shortfalls(samples)
             moves = [short[score] - base[score] for score in short.keys() & base.keys()]

@@ -17,7 +17,8 @@ from flowc_runtime.live import Connections, LiveEffects
 
 class Permissions:
     def __init__(self, job: Job, spec: Spec, call: frozenset[str]) -> None:
-        self._job, self._call = job, call
+        self._job = job
+        self._call = call
         self._declared = dict(every_step(spec))
         self._allowed: set[tuple[tuple[str, ...], str]] = set()
 

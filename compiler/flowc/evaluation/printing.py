@@ -20,7 +20,9 @@ def figure(value: float | None, signed: bool = False) -> str:
     if value is None:
         return "none"
     places = 3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0
-    return f"{round(value, places) + 0.0:{'+' * signed},.{places}f}"
+    sign = "+" if signed else ""
+    # Adding 0.0 turns -0.0 into 0.0.
+    return f"{round(value, places) + 0.0:{sign},.{places}f}"
 
 
 def interval(found: Estimate, signed: bool = False) -> str:
@@ -52,9 +54,10 @@ def cost(variant: VariantSummary) -> str:
 
 def as_text(summary: Summary) -> str:
     variants = summary.variants.values()
-    compares = len(variants) > 1
+
     scores = [["SCORE", "VARIANT", "MEAN", "95% INTERVAL"]]
-    scores[0] += ["VS BASE", "95% INTERVAL", ""] * compares
+    if len(variants) > 1:
+        scores[0] += ["VS BASE", "95% INTERVAL", ""]
     for name in summary.variants[BASE].scores:
         for variant in variants:
             own = variant.scores[name]

@@ -47,7 +47,8 @@ def read_files(spec: Path, eval_file: Path) -> tuple[Plan | None, Problems]:
 
 def read_plan(source: Source, spec: Source, read: Read) -> tuple[Plan | None, Problems]:
     checked, problems = analyse(spec, read)
-    own, plan = Problems(), None
+    own = Problems()
+    plan = None
     tree = parse(source, own)
     root = tree and validated(tree, _schema(), "an eval file", own)
     if root and checked and not problems.has_errors:
@@ -67,8 +68,11 @@ class _Reader:
     def __init__(
         self, root: Node, base: Checked, read: Read, problems: Problems
     ) -> None:
-        self._root, self._base, self._read = root, base, read
-        self._problems, self._source = problems, base.spec.source
+        self._root = root
+        self._base = base
+        self._read = read
+        self._problems = problems
+        self._source = base.spec.source
         self._tree = parse(self._source, Problems()) or base.spec.root
         self._top = Span(root.span.source, root.span.start, root.span.start + 1)
         said = map(root.get, ("decimalMark", "dateOrder"))
@@ -111,13 +115,12 @@ class _Reader:
         )
 
     def _data(self, spec: Spec) -> tuple[DataFile | None, InputColumns | None]:
-        node, given, known = (
-            self._root.fields["data"],
-            self._section("inputs"),
-            fillable(spec),
-        )
+        node = self._root.fields["data"]
+        given = self._section("inputs")
+        known = fillable(spec)
         for name in given.keys() - known.keys():
-            message, hint = f"the spec has no input `{name}`", suggest(name, known)
+            message = f"the spec has no input `{name}`"
+            hint = suggest(name, known)
             self._problems.error(given[name].head, "unknown-field", message, hint)
         mapping = {name: each.text for name, each in given.items() if name in known}
         try:
@@ -129,7 +132,7 @@ class _Reader:
             self._problems.error(node.span, "missing-file", message.rstrip("."), hint)
             return None, None
         columns = InputColumns(data, spec, mapping, self._notation)
-        # After a misspelt input, that one has no column is no news.
+        # After a misspelt input, one that has no column is not reported too.
         for name, message, hint in (
             columns.unfilled if mapping.keys() == given.keys() else ()
         ):
@@ -175,7 +178,9 @@ class _Reader:
         return scores
 
     def _variant(self, name: str, node: Node, data: DataFile | None) -> list[Variant]:
-        changes, model, error = dict(node.fields), None, self._problems.error
+        changes = dict(node.fields)
+        model = None
+        error = self._problems.error
         if name == BASE:
             hint = "That is the spec as it stands. Give the variant another name."
             error(node.head, "duplicate-name", "`base` is taken", hint)
@@ -221,7 +226,8 @@ class _Reader:
         bound = self._imports.bindings
         call = frozenset(name.text for name in names)
         call |= {str(bound[name]) for name in call & bound.keys()}
-        specs, found = [variant.spec for variant in variants], Problems()
+        specs = [variant.spec for variant in variants]
+        found = Problems()
         step_checks.check_call_names(
             specs, [n for n in names if n.text not in bound], found
         )

@@ -72,7 +72,8 @@ class VariantSummary:
 
     def add(self, line: int, samples: Sequence[Sample]) -> None:
         endings = [sample.ending for sample in samples]
-        self.rows, self.runs = self.rows + 1, self.runs + len(samples)
+        self.rows = self.rows + 1
+        self.runs = self.runs + len(samples)
         self.failed += any(not e.has_result for e in endings)
         self.incomplete += any(e.status == "incomplete" for e in endings)
         self.warned += any(e.status == "completed" and e.warnings for e in endings)

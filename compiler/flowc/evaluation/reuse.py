@@ -41,12 +41,12 @@ SECONDS = "seconds"
 """In a run's note: how long its calls took, when they were really made."""
 
 
-def where_is(endpoint: Endpoint) -> tuple[str, str]:
+def server_identity(endpoint: Endpoint) -> tuple[str, str]:
     """Two servers may have different models under one name."""
     return endpoint.address.url, endpoint.chosen_api or ""
 
 
-class _Paid(NamedTuple):
+class _EarlierCall(NamedTuple):
     record: Record
     seconds: float
     conditions: str
@@ -60,7 +60,7 @@ class EarlierCalls:
         """`with_failed`: a reply that failed its run stands too. Asking again until the
         model gets it right would raise its score."""
         self._models = setup.models
-        self._by_key: defaultdict[StepKey, list[_Paid]] = defaultdict(list)
+        self._by_key: defaultdict[StepKey, list[_EarlierCall]] = defaultdict(list)
         for run in runs:
             paid = run.note.get(_PAID)
             for data in run.records() if paid else ():
@@ -70,10 +70,10 @@ class EarlierCalls:
                     record = replace(restored(data, setup.secrets), state="current")
                     seconds, conditions = paid[data["key"]]
                     self._by_key[record.key].append(
-                        _Paid(record, seconds, conditions, run)
+                        _EarlierCall(record, seconds, conditions, run)
                     )
 
-    def find(self, effect: Effect[Any], conditions: str) -> _Paid | None:
+    def find(self, effect: Effect[Any], conditions: str) -> _EarlierCall | None:
         for paid in self._by_key.get(effect.key, ()):
             stands = Records([paid.record], self._models).standing(effect)
             if stands and paid.conditions == conditions:
@@ -95,9 +95,14 @@ class Reusing:
         permit: Callable[[Effect[Any]], None],
     ) -> None:
         """`code` is a digest of the user's Python."""
-        self._inner, self._earlier, self._run = inner, earlier, run
-        self._setup, self._code, self._permit = setup, code, permit
-        self._files, self._plugins = files, PluginState(setup.plugin_instances)
+        self._inner = inner
+        self._earlier = earlier
+        self._run = run
+        self._setup = setup
+        self._code = code
+        self._permit = permit
+        self._files = files
+        self._plugins = PluginState(setup.plugin_instances)
         self._skipped: dict[str, dict[str, Any] | None] = {}
         """The plugins and servers that missed a call, each with its fields after it."""
 
@@ -109,7 +114,8 @@ class Reusing:
         if paid := self._earlier.find(effect, conditions):
             self._count(paid.seconds)
             return cast(R, self._reused(effect, paid))
-        began, result = time.monotonic(), await self._call(effect)
+        began = time.monotonic()
+        result = await self._call(effect)
         self._count(seconds := round(time.monotonic() - began, 4))
         calls = self._run.note.get(_PAID, {}) | {effect.key.text: [seconds, conditions]}
         self._run.annotate({_PAID: calls})
@@ -118,13 +124,14 @@ class Reusing:
     async def _call(self, effect: Effect[Any]) -> Any:
         if not isinstance(effect, ToolCall) or effect.source not in self._skipped:
             return await self._inner.perform(effect)
-        source, fields = effect.source, self._skipped.pop(effect.source)
+        source = effect.source
+        fields = self._skipped.pop(effect.source)
         stateful = {source} & self._setup.stateful_sources()
         self._plugins.restore({} if fields is None else {source: fields}, stateful)
         note = partial(self._plugins.annotated, source)
         return with_text(await self._inner.perform(effect), note)
 
-    def _reused(self, effect: Effect[Any], paid: _Paid) -> Any:
+    def _reused(self, effect: Effect[Any], paid: _EarlierCall) -> Any:
         record = paid.record
         assert record.outcome is not None
         if not isinstance(effect, ModelCall):  # Its result may refer to files.
@@ -148,7 +155,7 @@ class Reusing:
         where = None  # A demo has no endpoints.
         if any(self._setup.endpoints.values()):
             endpoint = self._setup.endpoint(located, effect.provider, effect.model)
-            where = where_is(endpoint)
+            where = server_identity(endpoint)
         budget = vars(located.workflow.budget)
         return digest_of(digest_of_tools(effect.tools), budget, where)[:12]
 

@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from flowc.evaluation.reuse import SECONDS, EarlierCalls, Reusing, where_is
+from flowc.evaluation.reuse import SECONDS, EarlierCalls, Reusing, server_identity
 from flowc.project.visits import Trace
 from flowc.rows.inputs import Given
 from flowc.rows.running import Ending, Job, record
@@ -28,7 +28,7 @@ from flowc_runtime.live import Connections
 
 
 @dataclass(frozen=True)
-class Ran:
+class FinishedRun:
     ending: Ending
     inputs: Any
     """As JSON data, with their defaults."""
@@ -48,11 +48,14 @@ class Runner:
     permit: Callable[[Effect[Any]], None] = lambda effect: None
     is_judge: bool = False
 
-    async def run(self, tag: str, given: Given, account: Account) -> Ran:
+    async def run(self, tag: str, given: Given, account: Account) -> FinishedRun:
         """Runs with the same `tag` share their replies. Raises `CostReached`."""
-        job, earlier = self.job, self.file.tagged(tag)
+        job = self.job
+        earlier = self.file.tagged(tag)
         inputs = job.inputs(given)
-        servers = sorted(map(where_is, filter(None, job.setup.endpoints.values())))
+        servers = sorted(
+            map(server_identity, filter(None, job.setup.endpoints.values()))
+        )
         version = digest_of(
             job.version(inputs, given.task), self.code, self.answers, servers
         )
@@ -61,8 +64,9 @@ class Runner:
             ending = job.ending_of(info) if info else None
             # A run with a remark may have gone on without a call that got no reply.
             if ending and ending.status == "completed" and not ending.remark:
-                return _ran(run, info, ending, plain(inputs))
-        run, setup = self.file.new_run(tag), job.setup.for_another_run()
+                return _finished(run, info, ending, plain(inputs))
+        run = self.file.new_run(tag)
+        setup = job.setup.for_another_run()
         run.annotate({"version": version})
         calls = EarlierCalls(earlier, setup, with_failed=not self.is_judge)
         start = StartingPoint(
@@ -85,21 +89,26 @@ class Runner:
             asked = ending.error.rpartition("\n")[0]
             error = f"{asked}\nThe eval file has no answer to this under `answers`."
             ending = Ending("failed", error=error, run_id=run.id)
-        return _ran(run, run.started(), ending, plain(inputs))
+        return _finished(run, run.started(), ending, plain(inputs))
 
     async def _answer(self, ask: Ask) -> str | None:
         return self.answers.get(ask.name)
 
 
-def _ran(run: BatchRun, info: RunInfo | None, ending: Ending, inputs: Any) -> Ran:
+def _finished(
+    run: BatchRun, info: RunInfo | None, ending: Ending, inputs: Any
+) -> FinishedRun:
     usage = info.usage if info else Usage()
-    return Ran(ending, inputs, Trace(run.events()), usage, run.note.get(SECONDS, 0))
+    return FinishedRun(
+        ending, inputs, Trace(run.events()), usage, run.note.get(SECONDS, 0)
+    )
 
 
 def digest_of_code(folder: Path) -> str:
     """Of the modules that have been imported from the spec's folder or below it."""
     installed = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
-    hashed, folder = sha256(), folder.resolve()
+    hashed = sha256()
+    folder = folder.resolve()
     for name, module in sorted(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         is_ours = name.partition(".")[0] in ("flowc", "flowc_runtime", "__main__")

@@ -97,8 +97,10 @@ class ScoreChecker:
         problems: Problems,
     ) -> None:
         """`data` is None if it cannot be read, which has been reported."""
-        self._checked, self._data = checked, data
-        self._notation, self._problems = notation, problems
+        self._checked = checked
+        self._data = data
+        self._notation = notation
+        self._problems = problems
 
     def expression(self, node: Node) -> ExpressionScore:
         expr, labels = self._typed(node, bare=True)
@@ -120,7 +122,8 @@ class ScoreChecker:
         return JudgeScore(text([question]), labels)
 
     def _typed(self, node: Node, bare: bool) -> tuple[Expr, Labels]:
-        parsed, problems = Parsed(node), self._problems
+        parsed = Parsed(node)
+        problems = self._problems
         labels = Labels(Record(ROW, {}, partial=True), {})
 
         def quietly(part: nodes.Node) -> Expr:
@@ -135,7 +138,8 @@ class ScoreChecker:
             message, _, hint = str(error).rpartition(". ")
             problems.error(node.span, "unknown-field", message, f"{hint}.")
         scope = self._scope(labels)
-        typer, count = Typer(parsed, scope, problems), len(problems)
+        typer = Typer(parsed, scope, problems)
+        count = len(problems)
         expr = typer.expression(tree) if bare else typer.template(tree)
         problems[count:] = map(_with_own_hint, problems[count:])
         if paths := self._checked.paths:
@@ -146,7 +150,8 @@ class ScoreChecker:
 
     def _check_read(self, read: Read, paths: Paths) -> None:
         """A score is worked out wherever the run gets its result: at its end, or a `return`."""
-        spec, found = self._checked.spec, Problems()
+        spec = self._checked.spec
+        found = Problems()
         returns = (step for step in spec.refs if step.ends == "return")
         ends = [end for end in (spec.wiring.end, *returns) if end in paths.runs]
         for end in ends:

@@ -13,7 +13,7 @@ from flowc.diagnostics import Problems, clipped
 from flowc.evaluation.labels import ROW
 from flowc.evaluation.plan import Variant
 from flowc.evaluation.results import Sample, Scored
-from flowc.evaluation.runner import Ran, Runner
+from flowc.evaluation.runner import FinishedRun, Runner
 from flowc.evaluation.scores import ExpressionScore, FunctionScore, JudgeScore, Score
 from flowc.project.evaluation import Undefined, evaluate, known_of_steps, operands
 from flowc.rows.data_files import Json, Row
@@ -58,11 +58,16 @@ class Scorer:
         judges: Mapping[str, Runner],
         mask: Callable[[str], str],
     ) -> None:
-        self._variant, self._functions = variant, functions
-        self._judges, self._mask = judges, mask
+        self._variant = variant
+        self._functions = functions
+        self._judges = judges
+        self._mask = mask
 
-    async def sample(self, ran: Ran, row: Row, tag: str, account: Account) -> Sample:
-        known, scores = self._known(ran), {}
+    async def sample(
+        self, ran: FinishedRun, row: Row, tag: str, account: Account
+    ) -> Sample:
+        known = self._known(ran)
+        scores = {}
         for name, score in self._variant.scores.items():
             if not isinstance(score, FunctionScore):
                 known[ROW] = score.labels.values(row)
@@ -120,7 +125,7 @@ class Scorer:
             return Scored(None, str(error))
 
     def _classes(
-        self, score: ExpressionScore, known: dict[str, Any], ran: Ran
+        self, score: ExpressionScore, known: dict[str, Any], ran: FinishedRun
     ) -> tuple[str, str | None] | None:
         sides = score.classification
         if not sides or (label := known[ROW][sides.label]) is None:
@@ -132,7 +137,7 @@ class Scorer:
         is_given = answer is not None and ran.ending.has_result
         return str(label), str(answer) if is_given else None
 
-    def _known(self, ran: Ran) -> dict[str, Any]:
+    def _known(self, ran: FinishedRun) -> dict[str, Any]:
         finished = (visit for visit in ran.trace.top if visit.status != "unfinished")
         known = known_of_steps(self._variant.spec, ran.trace, finished)
         return known | {"inputs": ran.inputs, "output": ran.ending.output}
@@ -155,7 +160,7 @@ def _without_value(error: Undefined) -> Scored:
     return Scored(0.0, "it reads a value that the run did not give")
 
 
-def _verdict(ran: Ran) -> Scored:
+def _verdict(ran: FinishedRun) -> Scored:
     ending = ran.ending
     if ending.status != "completed":
         return Scored(

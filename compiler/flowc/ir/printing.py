@@ -85,12 +85,14 @@ def spell(expr: Expr) -> str:
         case Index(owner, key):
             return f"{_atom(owner)}[{spell(key)}]"
         case EndItem(owner, end, keys=keys):
-            return _filter(owner, end) + "(…)" * any(_has_field(key) for key in keys)
+            has_arguments = any(map(_has_field, keys))
+            return _filter(owner, end) + ("(…)" if has_arguments else "")
         case Slice(owner, start, stop, step):
             bounds = ":".join(spell(one) if one else "" for one in (start, stop))
             return f"{_atom(owner)}[{bounds}{f':{step}' if step else ''}]"
         case Arranged(how, items, keys, reverse):
-            return _filter(items, how) + "(…)" * (reverse or any(map(_has_field, keys)))
+            has_arguments = reverse or any(map(_has_field, keys))
+            return _filter(items, how) + ("(…)" if has_arguments else "")
         case Comprehension(variable, items, body):
             return _filter(items, "selectattr" if body == variable else "map") + "(…)"
         case Default(value, fallback):

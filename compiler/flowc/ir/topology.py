@@ -36,7 +36,9 @@ class Topology:
         arcs: Iterable[Arc],
         ranks: dict[StepRef, int],
     ) -> None:
-        self.start, self.end, self.ranks = start, end, ranks
+        self.start = start
+        self.end = end
+        self.ranks = ranks
         every: dict[StepRef, list[StepRef]] = defaultdict(list)
         for source, target in dict.fromkeys(arcs):
             every[source].append(target)

@@ -44,7 +44,7 @@ class Record:
     fields: dict[str, Field]
     facets: Facets = field(default=Facets())
     partial: bool = False
-    """Some of its fields were wrong, so an unknown one is no news."""
+    """Some of its fields were wrong, so an unknown one is not reported."""
     is_named: bool = False
     """It stands under `types`, and `name` is its class's."""
 
@@ -109,7 +109,9 @@ Type: TypeAlias = (
     | Unknown
 )
 
-ANY_JSON, NOTHING, UNKNOWN = AnyJson(), Nothing(), Unknown()
+ANY_JSON = AnyJson()
+NOTHING = Nothing()
+UNKNOWN = Unknown()
 
 
 def members(type_: Type) -> tuple[Type, ...]:

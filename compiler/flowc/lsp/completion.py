@@ -14,7 +14,7 @@ from flowc.lsp.expression_context import ExpressionContext, fragment_at
 from flowc.lsp.fragments import REST_OF_WORD
 from flowc.lsp.named_types import type_suggestions
 from flowc.lsp.notation import about, brief
-from flowc.lsp.view import Look, View, view_at
+from flowc.lsp.view import FindView, View, view_at
 from flowc.source import Source
 
 _LISTS = (
@@ -37,9 +37,9 @@ class Completions:
 
 
 def complete(
-    source: Source, cursor: int, read: Read, look: Look = view_at
+    source: Source, cursor: int, read: Read, find_view: FindView = view_at
 ) -> Completions:
-    view = look(source, cursor, read, True)
+    view = find_view(source, cursor, read, True)
     if view is None:
         return Completions([], cursor, cursor)
     rest = REST_OF_WORD.match(source.text, cursor)

@@ -66,7 +66,8 @@ def diagnostics_of(
         paths += (owner.fields[key].fields["file"] for owner, key in references(root))
     direct = {included_name(path): path.span for path in reversed(paths)}
     # Files are read depth first, so a nested one follows the one that includes it.
-    through, span = {}, Span(source, 0, 0)
+    through = {}
+    span = Span(source, 0, 0)
     for name in needed:
         through[name] = span = direct.get(name, span)
     found = []

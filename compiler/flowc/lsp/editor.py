@@ -15,7 +15,7 @@ from flowc.lsp.diagnostics import FileDiagnostic, diagnostics_in_prompt, diagnos
 from flowc.lsp.eval_files import eval_diagnostics, is_evaluation
 from flowc.lsp.prompt_files import spec_naming, view_in_prompt
 from flowc.lsp.symbols import Symbol, symbol_at
-from flowc.lsp.view import Look, view_at
+from flowc.lsp.view import FindView, view_at
 from flowc.source import Span
 
 _KINDS = {
@@ -54,30 +54,31 @@ class Editor:
         if path := to_fs_path(uri):
             self._changed.add(identity(path))
 
-    def news(self) -> list[lsp.PublishDiagnosticsParams]:
+    def changed_diagnostics(self) -> list[lsp.PublishDiagnosticsParams]:
         """The diagnostics of each open file that the changes since the last call affect."""
-        changed, self._changed = self._changed, set()
-        news = []
+        changed = self._changed
+        self._changed = set()
+        updates = []
         for uri in dict.fromkeys([*self.buffers, *self._needs]):
             buffer = self.buffers.get(uri)
             if buffer and uri in self._needs and not changed & self._needs[uri]:
                 continue
             if buffer is None or (checked := self._check(buffer)) is None:
                 if self._needs.pop(uri, None):
-                    news.append(lsp.PublishDiagnosticsParams(uri, []))
+                    updates.append(lsp.PublishDiagnosticsParams(uri, []))
             else:
                 found, needed = checked
                 self._needs[uri] = set(map(identity, [buffer.path, *needed]))
                 shown = list(map(self._diagnostic, found))
-                news.append(lsp.PublishDiagnosticsParams(uri, shown, buffer.version))
-        return news
+                updates.append(lsp.PublishDiagnosticsParams(uri, shown, buffer.version))
+        return updates
 
     def completion(self, uri: str, position: lsp.Position) -> list[lsp.CompletionItem]:
         buffer = self.buffers.get(uri)
-        if buffer is None or (look := self._look(buffer)) is None:
+        if buffer is None or (find_view := self._view_finder(buffer)) is None:
             return []
         cursor = self.buffers.offset(buffer, position)
-        found = complete(buffer.source, cursor, self.buffers.read, look)
+        found = complete(buffer.source, cursor, self.buffers.read, find_view)
         replaced = self.buffers.range(Span(buffer.source, found.start, found.end))
         return [
             lsp.CompletionItem(
@@ -120,7 +121,7 @@ class Editor:
             spec, lambda name: identity(name) == own, self.buffers.read
         )
 
-    def _look(self, buffer: Buffer) -> Look | None:
+    def _view_finder(self, buffer: Buffer) -> FindView | None:
         """None for a file that is neither a spec nor one's prompt."""
         if buffer.is_spec:
             return view_at
@@ -129,12 +130,13 @@ class Editor:
 
     def _symbol(self, uri: str, position: lsp.Position) -> Symbol | None:
         buffer = self.buffers.get(uri)
-        if buffer is None or (look := self._look(buffer)) is None:
+        if buffer is None or (find_view := self._view_finder(buffer)) is None:
             return None
-        offset, read = self.buffers.offset(buffer, position), self.buffers.read
+        offset = self.buffers.offset(buffer, position)
+        read = self.buffers.read
         # A cursor that is a bar may stand just after the name.
-        return symbol_at(buffer.source, offset, read, look) or symbol_at(
-            buffer.source, max(0, offset - 1), read, look
+        return symbol_at(buffer.source, offset, read, find_view) or symbol_at(
+            buffer.source, max(0, offset - 1), read, find_view
         )
 
     def _diagnostic(self, diagnostic: FileDiagnostic) -> lsp.Diagnostic:

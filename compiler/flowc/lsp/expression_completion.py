@@ -51,7 +51,8 @@ def suggestions_in(
     typed: Fragment, context: ExpressionContext, style: str
 ) -> list[Suggestion]:
     """`style` is that of the scalar, whose own quote is best avoided inside it."""
-    quote, tokens = "'" if style in ('"', "json") else '"', typed.tokens
+    quote = "'" if style in ('"', "json") else '"'
+    tokens = typed.tokens
     if literals := _filter_argument(typed, context) or _literals(typed, context):
         return [_literal(suggestion, typed.quote, quote) for suggestion in literals]
     if typed.follows("==", "!=") and not typed.quote:
@@ -159,7 +160,7 @@ def _members(owner: str, context: ExpressionContext) -> list[Suggestion]:
     suggestions = []
     for name in dict.fromkeys(name for fields in options for name in fields):
         having = [fields[name] for fields in options if name in fields]
-        unsure = ", may be undefined" * (len(having) < len(options))
+        unsure = ", may be undefined" if len(having) < len(options) else ""
         detail = brief(types.union(having)) + unsure
         suggestions.append(Suggestion(name, name, "field", detail, about(having[0])))
     return suggestions
@@ -170,7 +171,8 @@ def _steps(context: ExpressionContext) -> list[Suggestion]:
     for step in context.scope.steps.values():
         if context.can_read(step, guarded=True):
             suggestion = step_suggestion(context.declaration(step), step.name)
-            unsure = ", may be undefined" * (not context.can_read(step, guarded=False))
+            is_sure = context.can_read(step, guarded=False)
+            unsure = "" if is_sure else ", may be undefined"
             suggestions.append(replace(suggestion, detail=suggestion.detail + unsure))
     return suggestions
 

@@ -59,7 +59,8 @@ class ExpressionContext:
 
     def value(self, expression: str) -> Expr:
         span = Span(Source("", expression), 0, len(expression))
-        parsed, problems = Parsed(Node(expression, span)), Problems()
+        parsed = Parsed(Node(expression, span))
+        problems = Problems()
         tree = parsed.parse(True, problems)
         typer = Typer(parsed, self.scope, problems, self.scope.defined)
         return typer.expression(tree) if tree else INVALID

@@ -73,10 +73,12 @@ def ends_value(token: str) -> bool:
 
 def operand(tokens: list[str]) -> str:
     """The value that the tokens end with: a name with its fields, indexes and filters."""
-    start, depth = len(tokens), 0
+    start = len(tokens)
+    depth = 0
     while start:
         start -= 1
-        token, before = tokens[start], tokens[start - 1] if start else ""
+        token = tokens[start]
+        before = tokens[start - 1] if start else ""
         depth += (token in (")", "]", "}")) - (token in ("(", "[", "{"))
         goes_on = token in (".", "|") or before in (".", "|")
         is_field = start > 1 and tokens[start - 2] == "."

@@ -59,7 +59,8 @@ def view_in_prompt(
 
     if (checked := analyse(repair(spec)[0].source, read_draft)[0]) is None:
         return None
-    root, steps = checked.spec.root, checked.spec.steps.values()
+    root = checked.spec.root
+    steps = checked.spec.steps.values()
     templates = [(("task",), root.get("task"))] + [
         (("agents", "#", key), step.settings.get(key))
         for step in steps

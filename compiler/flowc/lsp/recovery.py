@@ -51,7 +51,8 @@ class Repaired:
     def forward(self, offset: int) -> int:
         """Where a place in the text as typed has moved to."""
         for at, length in self.insertions:
-            offset += length * (at < offset)
+            if at < offset:
+                offset += length
         return offset
 
     def back(self, offset: int) -> int:
@@ -181,7 +182,9 @@ def _missing_from_json(text: str) -> Iterator[tuple[int, str]]:
     wanted, at = "value", 0
     to_finish = {"colon": ":null", "value": "null"}
     while token := _JSON_TOKEN.search(text, at):
-        word, start, at = token[0], token.start(), token.end()
+        word = token[0]
+        start = token.start()
+        at = token.end()
         if word.startswith(("//", "/*")):
             continue
         if word == ":":

@@ -24,8 +24,8 @@ def create_server() -> LanguageServer:
     editor = Editor()
 
     def publish() -> None:
-        for news in editor.news():
-            server.text_document_publish_diagnostics(news)
+        for update in editor.changed_diagnostics():
+            server.text_document_publish_diagnostics(update)
 
     def publish_soon() -> None:
         asyncio.get_running_loop().call_later(_SETTLE_SECONDS, publish)

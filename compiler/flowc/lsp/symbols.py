@@ -26,7 +26,7 @@ from flowc.lsp.expression_context import ExpressionContext, fragment_at
 from flowc.lsp.fragments import KEYWORDS, REST_OF_WORD, operand
 from flowc.lsp.named_types import type_named_at
 from flowc.lsp.notation import about, in_full
-from flowc.lsp.view import Look, View, description, holds, step_summary, view_at
+from flowc.lsp.view import FindView, View, description, holds, step_summary, view_at
 from flowc.source import Source, Span
 from flowc.syntax import Node
 
@@ -41,9 +41,9 @@ class Symbol:
 
 
 def symbol_at(
-    source: Source, offset: int, read: Read, look: Look = view_at
+    source: Source, offset: int, read: Read, find_view: FindView = view_at
 ) -> Symbol | None:
-    view = look(source, offset, read, False)
+    view = find_view(source, offset, read, False)
     if view is None:
         return None
     found = _key(view) if view.on_key else _value(view) or _in_expression(view)
@@ -151,7 +151,8 @@ def _in_expression(view: View) -> Symbol | None:
         return None
     if typed is None or not typed.word:
         return None
-    context, name = ExpressionContext(view, typed), typed.word
+    context = ExpressionContext(view, typed)
+    name = typed.word
     span = node.span_within(end - len(name), end)
     if not holds(span, view.offset):
         return None

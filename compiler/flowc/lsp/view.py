@@ -89,7 +89,7 @@ class View:
         return analyse(source, self.read)[0] if source else None
 
 
-Look = Callable[[Source, int, Read, bool], View | None]
+FindView = Callable[[Source, int, Read, bool], View | None]
 """`view_at`, or its like for a prompt file."""
 
 

@@ -13,7 +13,8 @@ from flowc.ir.teams import Handoff
 
 def answering_steps(spec: Spec) -> dict[str, bool]:
     """By their labels, each with whether it may call a tool instead of answering."""
-    flow, found = spec.flow, dict[str, bool]()
+    flow = spec.flow
+    found = dict[str, bool]()
     senders = {edge.source for edge in flow.edges} if isinstance(flow, Handoff) else ()
     for ref in _last_steps(spec):
         if ref.type != STRING or ref.may_fail:

@@ -62,7 +62,8 @@ def known_of_steps(spec: Spec, trace: Trace, visits: Iterable[Visit]) -> dict[st
         spell(Visits(s.ref)): counts[name] for name, s in spec.steps.items()
     }
     for visit in visits:
-        label, failed = declared_label(visit), visit.status == "failed"
+        label = declared_label(visit)
+        failed = visit.status == "failed"
         known[spell_step(label)] = None if failed else visit.value
         if step := spec.steps.get(label):
             known[spell(StepError(step.ref))] = visit.error if failed else None

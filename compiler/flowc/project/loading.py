@@ -103,7 +103,8 @@ def is_spec_file(path: Path) -> bool:
 
 def check_file(path: Path, read: Read = read_bytes) -> tuple[Spec | None, Problems]:
     """None stands for a spec with errors."""
-    data, problems = read_file(path), Problems()
+    data = read_file(path)
+    problems = Problems()
     if (source := decode(str(path), data, problems)) is None:
         return None, problems
     return check(source, read)

@@ -12,7 +12,8 @@ from flowc.project.loading import BadUse, Loaded, find_specs, load
 
 def load_together(paths: Iterable[Path]) -> dict[Path, Loaded]:
     """Python has one module of each name, so a spec must not be given another's."""
-    workflows, before = {}, set(sys.modules)
+    workflows = {}
+    before = set(sys.modules)
     for path in find_specs(paths):
         folder = str(path.resolve().parent)
         for name in sorted(sys.modules.keys() - before):

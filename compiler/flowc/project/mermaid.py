@@ -40,7 +40,8 @@ def arrows(spec: Spec) -> list[Arrow]:
             ending, label = steps, "answers"
         case Graph():
             found = list(_edges(flow))
-            ending, label = flow.topology.sources[end], str(flow.aggregation or "")
+            ending = flow.topology.sources[end]
+            label = str(flow.aggregation or "")
             found += ((step, end, "") for step in steps if step.ends == "return")
         case _:
             assert_never(flow)

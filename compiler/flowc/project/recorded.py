@@ -69,16 +69,20 @@ def read_run(
     try:
         if temporal is None:
             store = open_store(folder)
-            info, events = store.info(run_id), store.events(run_id)
-            records, files = store.records(run_id), store.files(run_id)
-            origin, where = store.origin(info), naming(store)
+            info = store.info(run_id)
+            events = store.events(run_id)
+            records = store.records(run_id)
+            files = store.files(run_id)
+            origin = store.origin(info)
+            where = naming(store)
         else:
             load_env()
             from flowc_runtime.temporal.reading import read
 
             run = asyncio.run(read(temporal, run_id))
             info, events, records = run.info, run.events, run.records
-            origin, files = run.found.origin, dict(run.found.run.files())
+            origin = run.found.origin
+            files = dict(run.found.run.files())
             where = ["--temporal", *filter(None, [temporal])]
     except FlowError as error:
         raise BadUse(f"{error}.") from None

@@ -117,10 +117,12 @@ def _excerpt(span: Span, text: str) -> list[str]:
         start = max(line_start, span.start - _LEAD)
     end = min(line_end, start + _MAX_LINE)
     marked = text[span.start : min(span.end, end)].rstrip()
+    opening = "…" if start > line_start else ""
+    closing = "…" if end < line_end else ""
     parts = [
-        "…" * (start > line_start) + text[start : span.start],
+        opening + text[start : span.start],
         marked,
-        text[span.start + len(marked) : end].rstrip("\r") + "…" * (end < line_end),
+        text[span.start + len(marked) : end].rstrip("\r") + closing,
     ]
     return [harmless(part.replace("\t", "    ")) for part in parts]
 

@@ -105,11 +105,15 @@ class Trace:
         elif (visit := self._visit_of(data)) is None:
             self._early[data["place"]].append(event)
         elif kind in ("step_completed", "item_completed"):
-            visit.status, visit.value = "completed", data["value"]
-            visit.end, visit.ending = event.elapsed, next(self._endings)
+            visit.status = "completed"
+            visit.value = data["value"]
+            visit.end = event.elapsed
+            visit.ending = next(self._endings)
         elif kind in ("step_failed", "item_failed"):
-            visit.status, visit.error = "failed", data["error"]
-            visit.end, visit.ending = event.elapsed, next(self._endings)
+            visit.status = "failed"
+            visit.error = data["error"]
+            visit.end = event.elapsed
+            visit.ending = next(self._endings)
         else:
             visit.events.append(event)
 
@@ -124,12 +128,14 @@ class Trace:
         key = StepKey.parse(place)
         if data["type"] == "item_started":
             visit.parent = self._by_place[key.item(None).text]
-            visit.kind, visit.turn = visit.parent.kind, len(visit.parent.children)
+            visit.kind = visit.parent.kind
+            visit.turn = len(visit.parent.children)
             # Runs stored by 0.1.0 have no index, and passed over no item.
             visit.item = data.get("index", visit.turn)
         else:
             scope = StepKey(key.visits[:-1])
-            visit.kind, visit.parent = data["kind"], self.at(scope)
+            visit.kind = data["kind"]
+            visit.parent = self.at(scope)
             visit.after = [self._latest[scope, name] for name in data["after"]]
             self._latest[scope, visit.name] = visit
         visit.events = self._early.pop(place, [])

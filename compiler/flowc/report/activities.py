@@ -125,7 +125,8 @@ def _tool(told: dict[str, Any], at: float, visit: Visit, run: Recorded) -> Activ
         if told["result"].startswith("Error: ") and not is_own:
             is_denied = run.said(f"{told['place']}.approval") == "deny"
             call.facts.append("denied" if is_denied else "failed")
-            call.is_bad, call.trouble = True, f"tool {call.facts[-1]}"
+            call.is_bad = True
+            call.trouble = f"tool {call.facts[-1]}"
     return call
 
 

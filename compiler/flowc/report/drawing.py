@@ -64,7 +64,9 @@ def draw(path: Path, rows: Mapping[Visit, Row]) -> Drawing:
         nodes[END] = _terminal("end", END in ends)
     drawing = Drawing(path.scope, list(nodes.values()))
     boxes = {name: node.box for name, node in nodes.items()}
-    grids = [_Grid([boxes[name] for name in names], names) for names in _crowds(path)]
+    grids = [
+        _Grid([boxes[name] for name in names], names) for names in _grid_groups(path)
+    ]
     for grid in grids:
         boxes |= dict.fromkeys(grid.names, grid.frame)
         drawing.frames.append(grid.frame)
@@ -84,7 +86,9 @@ def _terminal(word: str, reached: bool) -> Node:
 def _step(name: str, rows: list[Row], has_items: bool) -> Node:
     states = [row.state for row in rows]
     state = next((state for state in _WORST_FIRST if state in states), "idle")
-    text = clipped(name, 36) + f" ×{len(rows)}" * (len(rows) > 1)
+    text = clipped(name, 36)
+    if len(rows) > 1:
+        text += f" ×{len(rows)}"
     items = sum(row.items for row in rows)
     if rows and (items or has_items):
         text += f" ({counted(items, 'item')})"
@@ -103,7 +107,7 @@ def _edges(path: Path, boxes: Mapping[str, Box]) -> list[Edge]:
         times[pair] = max(times[pair], path.taken[source, target])
     edges = []
     for pair, label in labels.items():
-        count = f"×{times[pair]}" * (times[pair] > 1)
+        count = f"×{times[pair]}" if times[pair] > 1 else ""
         text = f"{label} {count}" if label and pair[0] is not pair[1] else ""
         lines = textwrap.wrap(text, 16, max_lines=3, placeholder="…")
         room = Box(0, 0)
@@ -114,7 +118,8 @@ def _edges(path: Path, boxes: Mapping[str, Box]) -> list[Edge]:
     return edges
 
 
-def _crowds(path: Path) -> list[list[str]]:
+def _grid_groups(path: Path) -> list[list[str]]:
+    """Steps that have the same edges, and are too many for one row."""
     edges: dict[str, set[tuple[str, str, str]]] = defaultdict(set)
     for (source, target), label in path.labels.items():
         edges[source].add(("to", target, label))
@@ -127,7 +132,8 @@ def _crowds(path: Path) -> list[list[str]]:
 
 class _Grid:
     def __init__(self, boxes: list[Box], names: list[str]) -> None:
-        self._boxes, self.names = boxes, names
+        self._boxes = boxes
+        self.names = names
         self._cell = max(box.width for box in boxes)
         self._columns = max(1, int(_GRID_WIDTH // (self._cell + _GAP)))
         lines = math.ceil(len(boxes) / self._columns)

@@ -61,7 +61,8 @@ def lay_out(
     for box, rank in ranks.items():
         layers[rank].append(box)
     _arrange(layers, list(chains.values()))
-    y, reach = float(MARGIN), {}
+    y = float(MARGIN)
+    reach = {}
     for layer in layers:
         height = max((box.height for box in layer), default=0)
         for box in layer:
@@ -71,7 +72,7 @@ def lay_out(
     for link in loops:
         box = link.source
         link.path = f"M{box.x + box.width / 2:.1f} {box.y - 8:.1f}c22 -10 22 26 1 16"
-    right = max(box.x + box.width / 2 for box in ranks) + 10 * bool(loops)
+    right = max(box.x + box.width / 2 for box in ranks) + (10 if loops else 0)
     return right + MARGIN, y - _BELOW + MARGIN
 
 
@@ -80,7 +81,8 @@ def _upward(boxes: Sequence[Box], links: Sequence[Link]) -> set[Link]:
     leaving: dict[Box, list[Link]] = defaultdict(list)
     for link in links:
         leaving[link.source].append(link)
-    found, seen = set[Link](), set[Box]()
+    found = set[Link]()
+    seen = set[Box]()
     for root in (box for box in boxes if box not in seen):
         seen.add(root)
         path = {root: iter(leaving[root])}
@@ -114,31 +116,34 @@ def _arrange(layers: list[list[Box]], chains: list[list[Box]]) -> None:
         above[bottom].append(top)
         below[top].append(bottom)
 
-    def wish(box: Box, neighbours: list[Box]) -> float:
+    def barycentre(box: Box, neighbours: list[Box]) -> float:
         return fmean(other.x for other in neighbours) if neighbours else box.x
 
     for sweep in range(2 * _SWEEPS + 1):
         near = below if sweep % 2 else above
         for layer in reversed(layers) if sweep % 2 else layers:
-            wishes = {box: wish(box, near[box]) for box in layer}
-            layer.sort(key=wishes.__getitem__)
-            _spread(layer, wishes)
+            preferred = {box: barycentre(box, near[box]) for box in layer}
+            layer.sort(key=preferred.__getitem__)
+            _spread(layer, preferred)
     for _ in range(_SWEEPS):
         for layer in layers:
-            _spread(layer, {box: wish(box, above[box] + below[box]) for box in layer})
+            _spread(
+                layer, {box: barycentre(box, above[box] + below[box]) for box in layer}
+            )
     left = min(box.x - box.width / 2 for layer in layers for box in layer)
     for box in (box for layer in layers for box in layer):
         box.x += MARGIN - left
 
 
-def _spread(layer: list[Box], wishes: dict[Box, float]) -> None:
-    """Each box as near its wish as its order allows: boxes that collide move as one."""
+def _spread(layer: list[Box], preferred: dict[Box, float]) -> None:
+    """Each box as near its preferred place as its order allows: boxes that collide move as one."""
     offsets = [0.0]
     for left, right in pairwise(layer):
         offsets.append(offsets[-1] + (left.width + right.width) / 2 + _BESIDE)
     blocks: list[tuple[float, int]] = []
     for box, offset in zip(layer, offsets):
-        total, size = wishes[box] - offset, 1
+        total = preferred[box] - offset
+        size = 1
         while blocks and blocks[-1][0] / blocks[-1][1] >= total / size:
             earlier, count = blocks.pop()
             total, size = total + earlier, size + count

@@ -32,7 +32,9 @@ MARK = "<!doctype html>\n<!-- Written by flowc report. -->"
 
 
 def page(run: Recorded) -> str:
-    info, spec, requests = run.info, _spec(run), Requests(run.records)
+    info = run.info
+    spec = _spec(run)
+    requests = Requests(run.records)
     rows = timeline.rows_of(run, requests)
     found = paths(run.trace, spec, run.has_result)
     is_edited = bool(spec and _is_edited(spec, run))

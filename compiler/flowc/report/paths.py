@@ -69,7 +69,8 @@ def _path(scope: str, visits: list[Visit], spec: Spec | None, has_result: bool) 
     for visit in visits:
         path.visits.setdefault(visit.name, []).append(visit)
     if spec and _fits(path, spec, edges := _edges(spec)):
-        path.spec, path.labels = spec, edges
+        path.spec = spec
+        path.labels = edges
         path.visits = {name: path.visits.get(name, []) for name in spec.steps}
         path.taken.update(
             (visit.name, END)

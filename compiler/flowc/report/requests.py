@@ -47,8 +47,11 @@ class Request:
             for before, kind in zip(["", *kinds], kinds)
         )
         words = [counted(messages, "message")]
-        words += [counted(found["definition"], "tool")] if found["definition"] else []
-        return ", ".join(words + ["a schema"] * found["schema"])
+        if found["definition"]:
+            words.append(counted(found["definition"], "tool"))
+        if found["schema"]:
+            words.append("a schema")
+        return ", ".join(words)
 
 
 class Requests:

@@ -78,13 +78,16 @@ def rows_of(run: Recorded, requests: Requests) -> dict[Visit, Row]:
         run.trace.at(StepKey.parse(question.key)) for question in run.info.questions
     }
     for number, visit in enumerate(run.trace.walk(), start=1):
-        state, inside = str(visit.status), list(visit.walk())
+        state = str(visit.status)
+        inside = list(visit.walk())
         end = visit.end
         if end is None:
-            state, end = "running" if run.info.status == "running" else "stopped", total
+            state = "running" if run.info.status == "running" else "stopped"
+            end = total
             if run.info.status == "waiting" and asked.intersection(inside):
-                state, end = "waiting", _last_moment(inside)
-        name = visit.name + f" #{visit.number}" * (visit.number > 1)
+                state = "waiting"
+                end = _last_moment(inside)
+        name = f"{visit.name} #{visit.number}" if visit.number > 1 else visit.name
         rows[visit] = Row(
             visit,
             f"step-{number}",
@@ -143,7 +146,7 @@ def duration(seconds: float) -> str:
     if seconds < 119.5:
         return f"{seconds:.3g} s"
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min" + f" {rest} s" * bool(rest)
+    return f"{minutes} min {rest} s" if rest else f"{minutes} min"
 
 
 def _last_moment(visits: Iterable[Visit]) -> float:

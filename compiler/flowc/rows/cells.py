@@ -64,8 +64,10 @@ class Column:
     def __init__(
         self, data: DataFile, name: str, type_: Type, notation: Notation
     ) -> None:
-        self.name, self.type = name, types.non_null(type_)
-        self._data, self._notation = data, notation
+        self.name = name
+        self.type = types.non_null(type_)
+        self._data = data
+        self._notation = notation
         plain = types.base(self.type)
         self.kind = plain.kind.name if isinstance(plain, Scalar) else ""
 

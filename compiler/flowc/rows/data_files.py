@@ -114,7 +114,8 @@ class DelimitedFile(DataFile):
         if not headers:
             raise BadData(f"{path} is empty. It needs a header, and a row below it.")
         self._header = header = _likeliest(headers, lines, wanted)
-        self.delimiter, self.header_line = header.delimiter, header.start + 1
+        self.delimiter = header.delimiter
+        self.header_line = header.start + 1
         self.skipped = sum(other.start < header.start for other in headers)
         self._names = _distinct(header.names)
         self.columns = [name for name in self._names if name]
@@ -199,7 +200,8 @@ def _header_at(lines: list[str], index: int) -> _Header | None:
     # Quoted text would mislead the sniffer, and can make it very slow.
     start = re.sub(r'"[^"]*"', "x", "".join(line[:5000] for line in lines[index:]))
     first = start.partition("\n")[0]
-    delimiter, present = _NO_DELIMITER, [d for d in _DELIMITERS if d in first]
+    delimiter = _NO_DELIMITER
+    present = [d for d in _DELIMITERS if d in first]
     if present:
         shape = re.sub(r"[^,;\t|\n]+", "x", start if present[1:] else first)
         delimiter = _sniffed(shape, "".join(present)) or max(present, key=first.count)

@@ -42,7 +42,9 @@ def paid(usage: Usage) -> str:
 
 class Progress:
     def __init__(self, total: int, spending: Spending, *, quiet: bool) -> None:
-        self._total, self._spending, self._quiet = total, spending, quiet
+        self._total = total
+        self._spending = spending
+        self._quiet = quiet
         self._done = self._failed = self._told = 0
         self._ends = deque([time.monotonic()], maxlen=_PACE_OVER)
         self._say: Callable[[str], None] = say

@@ -94,10 +94,13 @@ class Job:
         demo: bool = False,
     ) -> None:
         """Paths in cells are from `folder`."""
-        self.workflow, self.origin, self.model = workflow, store.relative(spec), model
+        self.workflow = workflow
+        self.origin = store.relative(spec)
+        self.model = model
         self.store_option = shlex.join(naming(store))
         """What another command needs to find its runs."""
-        self._folder, self.is_demo = folder, demo
+        self._folder = folder
+        self.is_demo = demo
         self.setup = (
             Setup.offline(workflow, model)
             if demo
@@ -193,7 +196,8 @@ async def ending(
             error=f"flowc itself failed, with {type(error).__name__}",
             run_id=run_id,
         )
-    output, warnings = plain(result.output), (*result.warnings,)
+    output = plain(result.output)
+    warnings = (*result.warnings,)
     return Ending(result.status, output, "", warnings, run_id)
 
 

@@ -49,7 +49,7 @@ def numbers(text: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for mark, pattern in _NUMBERS.items():
         if (parts := pattern.fullmatch(text)) and (parts["whole"] or parts["part"]):
-            sign = "-" * (parts["sign"] in ("-", "−"))
+            sign = "-" if parts["sign"] in ("-", "−") else ""
             whole = re.sub("[^0-9]", "", parts["whole"]) or "0"
             part = f".{parts['part']}" if parts["part"] else ""
             found[mark] = f"{sign}{whole}{part}{parts['power'] or ''}"
@@ -77,9 +77,12 @@ def datetimes(text: str) -> dict[str, str]:
 
 
 def _clock(timed: re.Match[str]) -> str:
-    hour, zone = int(timed["hour"]), (timed["zone"] or "").upper()
+    hour = int(timed["hour"])
+    zone = (timed["zone"] or "").upper()
     if half := timed["half"]:
-        hour = hour % 12 + 12 * (half.upper() == "PM") if 1 <= hour <= 12 else 99
+        if not 1 <= hour <= 12:
+            raise ValueError(f"there is no {hour} {half}")
+        hour = hour % 12 + (12 if half.upper() == "PM" else 0)
     return f"{hour:02}{timed['rest']}{'Z' if zone.isalpha() else zone}"
 
 

@@ -22,9 +22,11 @@ class CostReached(LimitReached):
 
 class Spending:
     def __init__(self, max_cost: float | None) -> None:
-        self.paid, self.was_reached = Usage(), False
+        self.paid = Usage()
+        self.was_reached = False
         self._max_cost = max_cost
-        self._running, self._dearest = 0, 0.0
+        self._running = 0
+        self._highest_cost = 0.0
         self._ended = asyncio.Condition()
 
     @asynccontextmanager
@@ -44,7 +46,7 @@ class Spending:
             yield account
         finally:
             self._running -= 1
-            self._dearest = max(self._dearest, account.cost)
+            self._highest_cost = max(self._highest_cost, account.cost)
             async with self._ended:
                 self._ended.notify_all()
 
@@ -56,9 +58,9 @@ class Spending:
 
     def _has_room(self) -> bool:
         """Until one run has shown what they cost, they go one at a time."""
-        if not self._dearest:
+        if not self._highest_cost:
             return not self._running
-        needed = (self.paid.cost_usd or 0) + (self._running + 1) * self._dearest
+        needed = (self.paid.cost_usd or 0) + (self._running + 1) * self._highest_cost
         return exact_dollars(needed) <= (self._max_cost or 0)
 
 
@@ -80,7 +82,8 @@ class Charged:
     """The effect handler that counts the replies which are really paid for."""
 
     def __init__(self, inner: Effects, account: Account) -> None:
-        self._inner, self._account = inner, account
+        self._inner = inner
+        self._account = account
 
     async def perform(self, effect: Effect[R]) -> R:
         lost = effect.lost_replies if isinstance(effect, ModelCall) else []

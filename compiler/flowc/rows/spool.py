@@ -36,13 +36,15 @@ class CheckedRow(NamedTuple):
 
 class Spool:
     def __init__(self, sql: sqlite3.Connection) -> None:
-        self._sql, self.size = sql, 0
+        self._sql = sql
+        self.size = 0
 
     def fill(
         self, data: DataFile, check: Callable[[Row], Given], first: int | None = None
     ) -> None:
         """Raises `BadData`, which names the rows for which `check` raised `BadCell`."""
-        faults, bad = list[str](), 0
+        faults = list[str]()
+        bad = 0
         for row in islice(data.rows(), first):
             try:
                 if isinstance(row, Fault):

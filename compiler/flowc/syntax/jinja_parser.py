@@ -45,7 +45,8 @@ class Parsed:
     """A node's `lineno` is the offset of its token in the text."""
 
     def __init__(self, scalar: Node) -> None:
-        self.scalar, self.text = scalar, scalar.text
+        self.scalar = scalar
+        self.text = scalar.text
         self._ends: dict[int, int] = {}
         self._last = self._opened = 0
 
@@ -128,7 +129,8 @@ class Parsed:
     def _tokens(self, bare: bool) -> Iterator[Token]:
         lexer = _environment().lexer
         # The lexer would turn every kind of line end into one.
-        masked, position = self.text.replace("\r", " "), 0
+        masked = self.text.replace("\r", " ")
+        position = 0
         for _, kind, value in lexer.tokeniter(
             masked, None, None, "variable" if bare else None
         ):
@@ -146,14 +148,14 @@ class Parsed:
         said = str(getattr(error, "message", error)).replace("'", "`").rstrip(".")
         for jinjas, ours in _WORDING.items():
             said = said.replace(jinjas, ours)
-        start, hint = self._last, _BARE if bare else _RAW
+        start = self._last
+        hint = _BARE if bare else _RAW
         if bare and "{{" in self.text:
-            start, said = (
-                self.text.index("{{"),
-                "an expression stands here without braces",
-            )
+            start = self.text.index("{{")
+            said = "an expression stands here without braces"
         elif said.startswith("unexpected char"):
-            said, hint = said.rpartition(" at ")[0], _OPERATORS
+            said = said.rpartition(" at ")[0]
+            hint = _OPERATORS
             rest = self.text[self._ends.get(start, 0) :]
             start = len(self.text) - len(rest.lstrip())
         elif block := re.search(r"needs to be closed is `(\w+)`", said):

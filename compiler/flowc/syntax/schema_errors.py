@@ -82,7 +82,8 @@ def _wrong_type_hint(node: Node, subschema: Subschema) -> str:
 def broken_rule(
     node: Node, error: ValidationError, subschema: Subschema, subject: str
 ) -> Diagnostic:
-    rule, limit = str(error.validator), error.validator_value
+    rule = str(error.validator)
+    limit = error.validator_value
     if rule == "type":
         return wrong_type(node, subschema, subject)
     if isinstance(limit, list):

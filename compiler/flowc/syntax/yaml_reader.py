@@ -120,7 +120,8 @@ class YamlReader(Reader):
         return node
 
     def _alias(self, event: Any, depth: int) -> Node:
-        span, name = self._span(event), quoted(f"*{event.anchor}")
+        span = self._span(event)
+        name = quoted(f"*{event.anchor}")
         if event.anchor not in self.anchors:
             hint = suggest(f"*{event.anchor}", [f"*{known}" for known in self.anchors])
             hint += " If this is text that starts with `*`, put it in quotes."

@@ -47,8 +47,12 @@ def _answer(
     word = next((k for k in node.fields if k[:1] == "$" and k not in declared), None)
     if word is None:
         return Answer(label, node.span, "value", _value(node, participant, problems))
-    allowed = [FAIL] * (participant.role != "person") + [TO] * bool(participant.targets)
-    allowed += [ASK] * bool(participant.delegates)
+    applies = {
+        FAIL: participant.role != "person",
+        TO: participant.targets,
+        ASK: participant.delegates,
+    }
+    allowed = [key for key in applies if applies[key]]
     if word not in allowed:
         hint = suggest(word, allowed, "Write the answer as text.")
         span = node.fields[word].key_span or node.span

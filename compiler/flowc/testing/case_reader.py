@@ -40,7 +40,8 @@ def not_a_list(root: Node) -> Diagnostic:
 
 class _CaseReader:
     def __init__(self, loaded: Loaded, problems: Problems) -> None:
-        self._loaded, self._problems = loaded, problems
+        self._loaded = loaded
+        self._problems = problems
         self._participants = participants_of(loaded.spec)
         self._steps = [
             n
@@ -56,7 +57,7 @@ class _CaseReader:
             case.name = self._text(name)
         if task := given.get("task"):
             case.task = self._text(task)
-        # After a misspelt key, what is missing is no news.
+        # After a misspelt key, what is missing is not reported too.
         if len(self._problems) == before:
             self._read_inputs(case, given.get("inputs") or Node({}, case.span))
         if answers := given.get("answers"):

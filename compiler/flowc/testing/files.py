@@ -50,7 +50,8 @@ def tests_of(spec: Path) -> Path:
 @contextmanager
 def loaded_apart(spec: Path) -> Iterator[Loaded]:
     """Specs in two folders may each have a module of the same name."""
-    path, modules = list(sys.path), set(sys.modules)
+    path = list(sys.path)
+    modules = set(sys.modules)
     try:
         yield load(spec)
     finally:

@@ -63,7 +63,8 @@ def append_run(run: Recorded, loaded: Loaded, path: Path) -> str:
 
 
 def _existing(path: Path) -> tuple[str, Node | None]:
-    data, problems = read_file(path) if path.exists() else b"", Problems()
+    data = read_file(path) if path.exists() else b""
+    problems = Problems()
     # Line ends and a BOM are kept, which `decode` would not do.
     text = data.decode() if decode(str(path), data, problems) else ""
     root = parse(Source(str(path), text), problems)
@@ -109,16 +110,15 @@ def _leave_out_unreached(
 
 def _appended(old: str, root: Node | None, data: dict[str, Any]) -> str:
     line_end = "\r\n" if "\r\n" in old else "\n"
-    at, addition = len(old), as_yaml([data])
+    at = len(old)
+    addition = as_yaml([data])
     if root and old.startswith("[", root.span.start):
         at = old.index("]", root.span.end - 1)
         comma = ", " * (bool(root.items) and not old[:at].rstrip().endswith(","))
         return old[:at] + comma + json.dumps(data, ensure_ascii=False) + old[at:]
     if root:
-        at, column = (
-            min(root.span.end, at),
-            root.span.source.position(root.span.start)[1],
-        )
+        at = min(root.span.end, at)
+        column = root.span.source.position(root.span.start)[1]
         margin = column - 1 - (old[: root.span.start] == "\ufeff")
         addition = textwrap.indent(addition, " " * margin)
     if before := old[:at].lstrip("\ufeff"):

@@ -48,7 +48,8 @@ def closest_order(visits: Sequence[Visit], names: Sequence[str]) -> list[str]:
 
 def _preceding(visit: Visit, counted: Collection[Visit]) -> Iterator[Visit]:
     """The nearest counted visits that had to end before this one could start."""
-    waiting, seen = [visit], set[Visit]()
+    waiting = [visit]
+    seen = set[Visit]()
     while waiting:
         later = waiting.pop()
         while not later.after and later.parent:

@@ -72,9 +72,11 @@ def _participants(spec: Spec, prefix: str) -> Iterator[tuple[str, Participant]]:
     roles = team.roles if isinstance(team, DeepResearch) else {}
     keys = {step: key for key, step in roles.items()}
     for name, step in spec.steps.items():
-        role, targets = keys.get(step.ref, ""), []
+        role = keys.get(step.ref, "")
+        targets = []
         if isinstance(team, Magentic) and step.ref is team.manager:
-            role, targets = "manager", [other for other in spec.steps if other != name]
+            role = "manager"
+            targets = [other for other in spec.steps if other != name]
             if team.options.plan_review:
                 yield prefix + PLAN_REVIEW, Participant(step, "person")
         elif role == "clarifier":

@@ -54,7 +54,7 @@ def run_case(case: Case, loaded: Loaded) -> CaseResult:
     failures = result.failures
     if not failures:
         failures += _ending_failures(case, ending)
-    # Once a run has gone astray, all that follows from that is no news.
+    # Once a run has gone astray, what follows from that is not reported.
     went_astray = bool(failures)
     if steps and ran != names:
         failures.append(
@@ -73,7 +73,11 @@ async def _run(case: Case, loaded: Loaded, inputs: Any) -> tuple[Script, _Ending
     async with Connections() as connections:
         script = Script(case, loaded, connections)
         shared = RunState(
-            RUN_ID, script, script.hear, bound=script.bound, scheduler=script.scheduler
+            RUN_ID,
+            script,
+            script.on_event,
+            bound=script.bound,
+            scheduler=script.scheduler,
         )
         try:
             result = await execute(loaded.workflow, inputs, case.task, shared)

@@ -33,18 +33,17 @@ RUN_ID = "flowc-test"
 
 class Script:
     def __init__(self, case: Case, loaded: Loaded, connections: Connections) -> None:
-        self._case, self._workflow = case, loaded.workflow
-        self._participants, self._items = (
-            participants_of(loaded.spec),
-            ItemOrder(),
-        )
+        self._case = case
+        self._workflow = loaded.workflow
+        self._participants = participants_of(loaded.spec)
+        self._items = ItemOrder()
         self.scheduler = Scheduler()
         self._left: dict[str, deque[Answer]] = defaultdict(deque)
         for answer in case.answers:
             self._left[answer.step].append(answer)
         setup = Setup.offline(loaded.workflow)
         self._real = LiveEffects(
-            setup, connections, run_id=RUN_ID, emit=self.hear, deltas=False
+            setup, connections, run_id=RUN_ID, emit=self.on_event, deltas=False
         )
         self._objections: dict[str, object] = {}
         """What each agent's validator last said. The agent then takes its next answer."""
@@ -68,7 +67,7 @@ class Script:
         left = {answer for queue in self._left.values() for answer in queue}
         return [answer for answer in self._case.answers if answer in left]
 
-    def hear(self, event: events.Event) -> None:
+    def on_event(self, event: events.Event) -> None:
         self.trace.add(TimedEvent(0, 0, {"type": event.type, **vars(event)}))
         if isinstance(event, events.ItemCompleted | events.ItemFailed):
             item = self.trace.at(StepKey.parse(event.place))
@@ -143,7 +142,8 @@ class Script:
         return Reply("", (effects.Call("transfer", tool.name, "{}"),))
 
     async def _manage(self, call: effects.ModelCall, label: str) -> Reply:
-        visit, left = self.trace.at(call.key), self._left[label]
+        visit = self.trace.at(call.key)
+        left = self._left[label]
         if visit and is_final_request(visit.prompt):
             answer = await self._take(label, call)
             if answer.form == "to":
@@ -171,7 +171,8 @@ class Script:
         return Reply(text(plain(ledger)))
 
     async def _ask(self, ask: effects.Ask) -> object:
-        label = "/".join((*self._declared(ask)[:-1], ask.name + REPLY * ask.optional))
+        name = ask.name + REPLY if ask.optional else ask.name
+        label = "/".join((*self._declared(ask)[:-1], name))
         if not self._left[label] and self._case.status == "waiting":
             self._items.parked(self.trace.at(ask.key))
             raise Waiting([ask])
@@ -181,7 +182,7 @@ class Script:
         if not self._left[label]:
             # A scripted failure in another branch may yet cancel this one.
             await self.scheduler.turn(AT_REST + 1)
-            self._stop(self._lacking(label, effect), *self._mends(label))
+            self._stop(self._lacking(label, effect), *self._hints(label))
         answer = self._left[label].popleft()
         if answer.form == "fail":
             await self.scheduler.turn(AT_REST)
@@ -198,7 +199,7 @@ class Script:
         has = f"has used its {counted(given, 'answer')}" if given else ""
         return f"{label} runs{when}, but {has or 'has no answer'}"
 
-    def _mends(self, label: str) -> list[str]:
+    def _hints(self, label: str) -> list[str]:
         if self._participants[label].can_be_called:
             return ["Give it one, or list it under `call` to run it for real."]
         return []

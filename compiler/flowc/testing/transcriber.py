@@ -26,11 +26,9 @@ from flowc_runtime.core.keys import StepKey
 class Transcriber:
     def __init__(self, run: Recorded, spec: Spec, whole: bool) -> None:
         """`whole` answers for each sub-workflow, rather than for its steps."""
-        self._run, self._participants, self._whole = (
-            run,
-            participants_of(spec),
-            whole,
-        )
+        self._run = run
+        self._participants = participants_of(spec)
+        self._whole = whole
 
     def case(self, name: str) -> dict[str, Any]:
         info, top = self._run.info, self._run.trace.top
@@ -64,7 +62,8 @@ class Transcriber:
         return not is_final_request(visit.prompt)
 
     def _answers(self, visit: Visit) -> Iterator[dict[str, Any]]:
-        participant, label = self._part(visit), declared_label(visit)
+        participant = self._part(visit)
+        label = declared_label(visit)
         if participant.step.ref.ends:
             return
         is_entered = participant.is_workflow and label not in self._run.info.bound
@@ -97,9 +96,11 @@ class Transcriber:
         for called in visit.children if visit.kind == "agent" else ():
             if StepKey.parse(called.place).visits[-2].attempt != attempt:
                 continue
-            step, asked = self._part(called).step, {"request": called.prompt}
+            step = self._part(called).step
+            asked = {"request": called.prompt}
             if isinstance(step, Subworkflow) and step.spec.inputs.fields:
-                inputs, fixed = json.loads(called.prompt), step.arguments or {}
+                inputs = json.loads(called.prompt)
+                fixed = step.arguments or {}
                 asked = {key: one for key, one in inputs.items() if key not in fixed}
             elif isinstance(step, Agent) and step.prompt:
                 asked = {}  # The request is somewhere within it.

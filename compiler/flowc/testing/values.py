@@ -89,7 +89,8 @@ def _best_fit(node: Node, options: tuple[Type, ...], problems: Problems) -> Any:
 
 
 def _fields(node: Node, type_: Record | ByName, problems: Problems) -> dict[str, Any]:
-    known, data = types.fields_of(type_), {}
+    known = types.fields_of(type_)
+    data = {}
     if isinstance(type_, Record):
         optional = known.keys() - type_.required
     else:

@@ -61,7 +61,10 @@ class Desk:
         return self.uri(name), lsp.Position(len(lines) - 1, units)
 
     def news(self):
-        return {n.uri.rpartition("/")[2]: n.diagnostics for n in self.editor.news()}
+        return {
+            n.uri.rpartition("/")[2]: n.diagnostics
+            for n in self.editor.changed_diagnostics()
+        }
 
     def offers(self, text, name="job.yaml"):
         return {i.label: i for i in self.editor.completion(*self.open(text, name))}

@@ -49,7 +49,7 @@ def test_damaged_examples(desk, path, suffix):
                 assert span.start <= position <= span.end
             if hover := editor.hover(uri, position):
                 assert hover.range.start <= position <= hover.range.end
-        for news in editor.news():
+        for news in editor.changed_diagnostics():
             assert all(p.range.start <= p.range.end for p in news.diagnostics)
     assert editor.completion(uri, lsp.Position(10**6, 10**6)) is not None
 

@@ -26,7 +26,8 @@ def check_attachments(
 
 
 def _attachment(node: Node, scope: Scope, checker: TemplateChecker) -> Expr:
-    problems, count = checker.problems, len(checker.problems)
+    problems = checker.problems
+    count = len(checker.problems)
     found = checker.expression(node, scope)
     for index, problem in enumerate(problems[count:], count):
         if problem.code == "maybe-undefined":

@@ -38,9 +38,8 @@ def check_connections(spec: SpecDecl, problems: Problems) -> None:
         for key in ("modelId", "fallbackModels"):
             if key in step.settings:
                 _check_variables(step.settings[key], problems)
-        servers, provider = step.settings.get("mcpServers"), step.settings.get(
-            "provider"
-        )
+        servers = step.settings.get("mcpServers")
+        provider = step.settings.get("provider")
         for name in servers.items if servers else ():
             _check_declared(name, "mcpServers", spec, problems)
         if provider:

@@ -19,11 +19,13 @@ VariableReads = dict[StepDecl, list[tuple[str, Span]]]
 
 def check_delegates(checked: Checked, checker: TemplateChecker) -> VariableReads:
     """Gives the variables that each of them reads."""
-    spec, reads = checked.spec, VariableReads()
+    spec = checked.spec
+    reads = VariableReads()
     for step in spec.steps.values():
         if not step.ref.is_delegate:
             continue
-        symbols, is_agent = replace(spec.symbols, steps={}), step.kind == "agent"
+        symbols = replace(spec.symbols, steps={})
+        is_agent = step.kind == "agent"
         scope = Scope(symbols, has_task=False, is_delegate=True, has_request=is_agent)
         own = checked.templates[step.ref] = check_step(step, scope, checker, False)
         if own.prompt and REQUEST not in own.prompt.expr.walk():

@@ -60,13 +60,15 @@ def has_no_end(checked: Checked, problems: Problems) -> bool:
                 f"`{key}` does nothing, as every path ends at a `return` or a `fail`"
             )
             problems.warning(node.head, "unused-key", message, "Remove it.")
-    checked.result, spec.output_from = types.NOTHING, {}
+    checked.result = types.NOTHING
+    spec.output_from = {}
     return True
 
 
 def join_results(checked: Checked) -> None:
     """The run's type is the union of its results."""
-    checked.result_at_end, paths = checked.result, checked.paths
+    checked.result_at_end = checked.result
+    paths = checked.paths
     returns = {
         step: own.result
         for step, own in checked.templates.items()

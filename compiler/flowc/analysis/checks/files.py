@@ -16,10 +16,11 @@ _HINT = "List it under an agent's `attach`, pass it on under `with`, or put it i
 
 def check_files(checked: Checked, problems: Problems) -> None:
     """For a spec without errors, as an error hides what its expression reads."""
-    spec, count = checked.spec, len(problems)
+    spec = checked.spec
+    count = len(problems)
     inputs = [n for n, field in spec.inputs.fields.items() if holds_file(field.type)]
-    givers = [step for step in spec.steps.values() if holds_file(step.ref.yields)]
-    if not (inputs or givers):
+    producers = [step for step in spec.steps.values() if holds_file(step.ref.yields)]
+    if not (inputs or producers):
         return
     for step in spec.steps.values():
         _check_step(step, checked.templates[step.ref], spec.kind, problems)
@@ -31,7 +32,7 @@ def check_files(checked: Checked, problems: Problems) -> None:
         message = f"no step is given the file in the input `{name}`"
         problems.error(spec.section("inputs")[name].head, "unused-file", message, _HINT)
     sources = _steps_in(carried, checked)
-    for step in givers:
+    for step in producers:
         if checked.paths and step.ref in checked.paths.runs and step.ref not in sources:
             message = f"nothing takes the file that `{step.ref.name}` gives"
             problems.error(step.ref.span, "unused-file", message, _HINT)

@@ -41,7 +41,8 @@ from flowc.ir.topology import Topology
 def check_graph(checked: Checked, checker: TemplateChecker) -> None:
     spec, problems = checked.spec, checker.problems
     check_nothing_follows(spec, problems)
-    exits, drawn = _exits(spec), draw(spec)
+    exits = _exits(spec)
+    drawn = draw(spec)
     spread_null_items(spec, drawn)
     edge_scopes = type_all_conditions(exits, drawn, spec, checker)
     if spec.wiring.whole:
@@ -162,7 +163,8 @@ def _follow(
     exits: dict[StepRef, ExitConditions],
     problems: Problems,
 ) -> Paths | None:
-    bdd, end = Bdd(), spec.wiring.end
+    bdd = Bdd()
+    end = spec.wiring.end
     sound = True
     for step in drawn.order:
         if step is not end:
@@ -182,7 +184,8 @@ def _follow(
 
 def _check_end(checked: Checked, checker: TemplateChecker) -> None:
     spec, paths, problems = checked.spec, checked.paths, checker.problems
-    end, output = spec.wiring.end, spec.root.get("output")
+    end = spec.wiring.end
+    output = spec.root.get("output")
     scope = scope_before(end, spec, paths)
     checked.templates[end] = StepTemplates(scope.previous or INVALID)
     if has_no_end(checked, problems):

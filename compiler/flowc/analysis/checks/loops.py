@@ -10,7 +10,8 @@ from flowc.ir.topology import Cycle
 
 def check_loops(paths: Paths, problems: Problems) -> bool:
     """Whether all are sound."""
-    count, reported = len(problems), set[StepRef]()
+    count = len(problems)
+    reported = set[StepRef]()
     for cycle in paths.topology.cycles:
         if not cycle.members & reported:
             before = len(problems)

@@ -27,7 +27,9 @@ def check_max_visits(spec: SpecDecl, paths: Paths, problems: Problems) -> None:
 
 class _Loop:
     def __init__(self, cycle: Cycle, paths: Paths, allowed: dict[StepRef, int]) -> None:
-        self._cycle, self._paths, self._allowed = cycle, paths, allowed
+        self._cycle = cycle
+        self._paths = paths
+        self._allowed = allowed
         self._inside = sorted(cycle.members, key=paths.topology.index.__getitem__)
 
     def check(self, problems: Problems) -> None:
@@ -41,7 +43,8 @@ class _Loop:
         ]
         if not tests:
             return
-        every_pass, blamed = self._in_every_pass(), None
+        every_pass = self._in_every_pass()
+        blamed = None
         for source in self._inside:
             for target in paths.topology.targets[source]:
                 if target in members:

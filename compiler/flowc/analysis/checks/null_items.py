@@ -29,9 +29,8 @@ def spread_null_items(spec: SpecDecl, drawn: Topology) -> None:
 def _runs_for_nulls(step: StepRef, spec: SpecDecl, drawn: Topology) -> bool:
     if not step.has_items:
         return False
-    node, checker = spec.steps[step.name].settings["forEach"], TemplateChecker(
-        Problems()
-    )
+    node = spec.steps[step.name].settings["forEach"]
+    checker = TemplateChecker(Problems())
     scopes = (Scope(spec.symbols, previous=one) for one in _previous(step, drawn))
     return any(types.has_nulls(checker.items(node, s).expr.type) for s in scopes)
 

@@ -25,9 +25,11 @@ def type_all_conditions(
     checker: TemplateChecker,
 ) -> dict[StepRef, Scope]:
     """In the order of the graph, as a condition may rely on those that led to it."""
-    scopes, arriving = {}, defaultdict[StepRef, list[frozenset[Expr]]](list)
+    scopes = {}
+    arriving = defaultdict[StepRef, list[frozenset[Expr]]](list)
     for step in dict.fromkeys([*filter(exits.__contains__, drawn.order), *exits]):
-        ways, cycles = arriving[step], drawn.around(step) if step in drawn.index else ()
+        ways = arriving[step]
+        cycles = drawn.around(step) if step in drawn.index else ()
         known = ways[0].intersection(*ways) if ways else frozenset()
         for cycle in cycles:
             if cycle.is_irreducible:
@@ -75,7 +77,8 @@ def check_routes(exits: ExitConditions, end: StepRef, problems: Problems) -> boo
         for e in when.expr.walk()
     ):
         return False
-    count, step = len(problems), exits.step
+    count = len(problems)
+    step = exits.step
     for edge, taken in exits.taken.items():
         if taken == FALSE:
             never = exits.holds.get(edge) == FALSE

@@ -21,7 +21,8 @@ from flowc.ir.expressions import INVALID
 
 
 def apply_rules(checked: Checked, problems: Problems) -> None:
-    spec, checker = checked.spec, TemplateChecker(problems)
+    spec = checked.spec
+    checker = TemplateChecker(problems)
     checked.sites = checker.sites
     check_connections(spec, problems)
     check_models(spec, problems)

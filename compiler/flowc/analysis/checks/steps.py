@@ -72,7 +72,8 @@ def _with_previous(step: StepRef, spec: SpecDecl, paths: Paths | None) -> Scope:
 def check_step(
     step: StepDecl, scope: Scope, checker: TemplateChecker, in_team: bool
 ) -> StepTemplates:
-    settings, templates = step.settings, StepTemplates(scope.previous or INVALID)
+    settings = step.settings
+    templates = StepTemplates(scope.previous or INVALID)
     if "forEach" in settings and not in_team:
         templates.for_each = checker.items(settings["forEach"], replace(scope))
         scope.item = types.item_type(templates.for_each.expr.type)
@@ -162,7 +163,8 @@ def _type_inputs(
 def _arguments(
     node: Node, wanted: Record, owner: str, scope: Scope, checker: TemplateChecker
 ) -> dict[str, Expr]:
-    found, meant = {}, set(node.broken)
+    found = {}
+    meant = set(node.broken)
     for key, value in node.fields.items():
         if key not in wanted.fields:
             meant.add(closest(key, wanted.fields) or "")
@@ -232,7 +234,8 @@ def _fits(found: Expr, wanted: Type) -> bool:
         return all(_fits(item, inner.item) for item in found.items)
     if isinstance(found, ObjectLiteral) and inner is not types.UNKNOWN:
         # A misspelt key would otherwise be dropped, and its field left null.
-        record, entries = record_meant(found, wanted), zip(found.keys, found.values)
+        record = record_meant(found, wanted)
+        entries = zip(found.keys, found.values)
         return record is not None and all(
             _fits(v, record.fields[k].type) for k, v in entries
         )

@@ -57,7 +57,8 @@ def _steps_read(checked: Checked, expressions: list[Expr]) -> set[StepRef]:
     spec, paths = checked.spec, checked.paths
     if paths is None:
         return {spec.wiring.start, *spec.refs}
-    sources, read = paths.topology.sources, set[StepRef]()
+    sources = paths.topology.sources
+    read = set[StepRef]()
     waiting = [
         source
         for step in spec.steps.values()
@@ -83,7 +84,8 @@ def _steps_read(checked: Checked, expressions: list[Expr]) -> set[StepRef]:
 
 
 def inputs_read(expressions: Iterable[Expr], names: Iterable[str]) -> set[str]:
-    read, waiting = set[str](), list(expressions)
+    read = set[str]()
+    waiting = list(expressions)
     while waiting:
         match waiting.pop():
             case Attribute(Inputs(), name):
@@ -98,7 +100,8 @@ def inputs_read(expressions: Iterable[Expr], names: Iterable[str]) -> set[str]:
 def _check_inputs(
     checked: Checked, expressions: list[Expr], is_task_read: bool, problems: Problems
 ) -> None:
-    inputs, declared = Inputs(checked.spec.inputs), checked.spec.section("inputs")
+    inputs = Inputs(checked.spec.inputs)
+    declared = checked.spec.section("inputs")
     in_task = inputs_read([checked.task or inputs], declared)
     read = inputs_read(expressions, declared) | (in_task if is_task_read else set())
     if declared.keys() <= read:

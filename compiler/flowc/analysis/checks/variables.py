@@ -42,7 +42,8 @@ def scope_after(step: StepRef, spec: SpecDecl) -> Scope:
     """That of `set`, which is worked out only once its step has succeeded."""
     own = value_of(step)
     is_there = step.has_items or not isinstance(step.yields, Nullable)
-    return Scope(spec.symbols, previous=own, defined=frozenset([own] * is_there))
+    defined = frozenset([own] if is_there else [])
+    return Scope(spec.symbols, previous=own, defined=defined)
 
 
 def type_assignments(

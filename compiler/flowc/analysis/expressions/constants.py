@@ -18,7 +18,8 @@ from flowc.ir.types import ListOf, Type
 
 class BadConstant(ValueError):
     def __init__(self, text: str, wanted: Scalar) -> None:
-        self.text, self.wanted = text, wanted
+        self.text = text
+        self.wanted = wanted
 
 
 def read_as(expr: Expr, wanted: Type) -> Expr:

@@ -102,7 +102,8 @@ def apply_filter(
 
 
 def _call(filter_: Filter, value: Expr, args: tuple[Expr, ...]) -> Expr:
-    written, value = value, value if filter_.sees_nulls else without_nulls(value)
+    written = value
+    value = value if filter_.sees_nulls else without_nulls(value)
     if (result := filter_.result(value.type)) is None:
         raise _does_not_take(filter_.name, filter_.takes, written)
     for arg, wanted in zip(args, filter_.parameters):
@@ -140,9 +141,8 @@ def _end_item(value: Expr, end: Literal["first", "last"]) -> Expr:
 
 
 def _round(value: Expr, given: Mapping[str, Expr]) -> Expr:
-    places, method = given.get("precision", const(0)), given.get(
-        "method", const("common")
-    )
+    places = given.get("precision", const(0))
+    method = given.get("method", const("common"))
     kind = types.base(value.type)
     if kind not in (INTEGER, NUMBER, DECIMAL):
         raise _does_not_take("round", "a number", value)

@@ -110,7 +110,8 @@ def selected(name: str, value: Expr, given: Arguments) -> Expr:
 
 
 def arranged(name: Literal["sort", "unique"], value: Expr, given: Arguments) -> Expr:
-    keys, item = _keys(name, value, given), _each(name, value).type
+    keys = _keys(name, value, given)
+    item = _each(name, value).type
     reverse = _flag(given, "reverse")
     return Arranged(name, without_nulls(value), keys, reverse, ListOf(item))
 
@@ -122,10 +123,12 @@ def extreme(name: Literal["min", "max"], value: Expr, given: Arguments) -> Expr:
 def summed(value: Expr, given: Arguments) -> Expr:
     if "attribute" in given:
         value = mapped(value, {"attribute": given["attribute"]})
-    item, start = types.base(_each("sum", value).type), given.get("start")
+    item = types.base(_each("sum", value).type)
+    start = given.get("start")
     if item == DECIMAL:
         start = operators.constant_as(start or Const(Decimal(0), DECIMAL), DECIMAL)
-        is_sound, result = start.type == DECIMAL, DECIMAL
+        is_sound = start.type == DECIMAL
+        result = DECIMAL
     else:
         parts = [INTEGER if item == BOOLEAN else item]
         parts += [types.base(start.type)] if start else []
@@ -240,7 +243,8 @@ def _test(field: Expr, given: Arguments) -> Expr:
     both: Callable[[Expr], Expr] = partial(operators.logical, "and", defined)
     if "test" not in given:
         return both(field)
-    name, value = _text(given, "test"), given.get("value")
+    name = _text(given, "test")
+    value = given.get("value")
     if name not in TESTS:
         raise Mismatch(f"there is no test named `{name}`", suggest(name, TESTS))
     if (value is None) != (name in _WITHOUT_VALUE):

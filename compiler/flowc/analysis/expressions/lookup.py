@@ -95,7 +95,9 @@ class Lookup:
     def __init__(
         self, parsed: Parsed, scope: Scope, problems: Problems, defined: frozenset[Expr]
     ) -> None:
-        self._parsed, self._scope, self._problems = parsed, scope, problems
+        self._parsed = parsed
+        self._scope = scope
+        self._problems = problems
         self._names = scope.names()
         self._loops: list[tuple[LoopVariable, Expr]] = []
         self.defined = defined
@@ -121,7 +123,9 @@ class Lookup:
         self._names = outer
 
     def name(self, node: nodes.Name, guarded: bool) -> Expr:
-        name, scope, span = node.name, self._scope, self._parsed.word(node)
+        name = node.name
+        scope = self._scope
+        span = self._parsed.word(node)
         found = self._names.get(name)
         if found is None and name in scope.steps and name not in ("visits", "steps"):
             found = value_of(scope.steps[name])
@@ -129,7 +133,7 @@ class Lookup:
             return self._unknown(name, span)
         guarded = guarded or found in self.defined
         if isinstance(found, StepValue):
-            scope.reads.append(Read(found.step, span, guarded, True, self._assumed))
+            scope.reads.append(Read(found.step, span, guarded, assumed=self._assumed))
         elif isinstance(found, Vars):
             scope.variable_reads += ((each, span) for each in found.type.fields)
         elif isinstance(found, Previous) and scope.previous_may_fail and not guarded:
@@ -204,7 +208,8 @@ class Lookup:
     def variant(self, value: Expr, name: str, span: Span) -> Record | None:
         """The type that `value is name` tests for."""
         whole = value.value.type if isinstance(value, Narrowed) else value.type
-        named, options = self._scope.symbols.types, variants_of(whole)
+        named = self._scope.symbols.types
+        options = variants_of(whole)
         # A sub-workflow's variants can be named without importing them.
         known = {one.name: one for one in options if one.is_named}
         found = known.get(name) or named.get(name)
@@ -247,7 +252,9 @@ class Lookup:
             self._problems.error(span, "never-defined", message, hint)
             return INVALID
         guarded = guarded or StepError(step) in self.defined
-        self._scope.reads.append(Read(step, span, guarded, True, self._assumed, True))
+        self._scope.reads.append(
+            Read(step, span, guarded, assumed=self._assumed, of_error=True)
+        )
         return StepError(step)
 
     def _loop_field(self, name: str, span: Span) -> Expr:
@@ -264,9 +271,8 @@ class Lookup:
     def _unknown(self, name: str, span: Span, only_steps: bool = False) -> Expr:
         symbols = self._scope.symbols
         options = [*self._scope.steps, *([] if only_steps else self._names)]
-        message, hint = f"there is nothing named `{name}` here", suggest(
-            name, options, "Read `inputs`."
-        )
+        message = f"there is nothing named `{name}` here"
+        hint = suggest(name, options, "Read `inputs`.")
         if self._scope.is_delegate and (
             name in _NOT_FOR_DELEGATES or not closest(name, options)
         ):
@@ -279,10 +285,8 @@ class Lookup:
             )
             hint = "Let it `set` a variable, and read that."
         elif name in symbols.steps and not self._scope.has_steps:
-            message, hint = (
-                f"`{name}` cannot be read here",
-                "Only `inputs` and the task are known at this point.",
-            )
+            message = f"`{name}` cannot be read here"
+            hint = "Only `inputs` and the task are known at this point."
         elif name in _ELSEWHERE and not only_steps:
             hint = _ELSEWHERE[name]
         elif not only_steps and (written := declared_as(name, symbols)):
@@ -317,10 +321,8 @@ class Lookup:
         if isinstance(value, Narrowed):
             message = f"`{clipped(spell(value), 60)}` is {types.describe(value.type)} here, which has no field `{name}`"
         elif fields or isinstance(value, Inputs):
-            message, otherwise = (
-                f"{owner} has no field `{name}`",
-                "Declare it under `inputs`.",
-            )
+            message = f"{owner} has no field `{name}`"
+            otherwise = "Declare it under `inputs`."
         self._problems.error(
             span, "unknown-field", message, suggest(name, fields, otherwise)
         )

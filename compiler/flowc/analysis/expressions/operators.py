@@ -55,7 +55,10 @@ class Mismatch(Exception):
         code: str = "type-mismatch",
         operand: int | None = None,
     ) -> None:
-        self.message, self.hint, self.code, self.operand = message, hint, code, operand
+        self.message = message
+        self.hint = hint
+        self.code = code
+        self.operand = operand
 
 
 def check_member(value: Expr, type_: Type, operand: int) -> None:

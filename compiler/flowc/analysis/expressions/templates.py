@@ -57,7 +57,8 @@ class TemplateChecker:
         defined: frozenset[Expr] = frozenset(),
     ) -> Expr:
         self.sites.append(site)
-        parsed, count = Parsed(site.node), len(self.problems)
+        parsed = Parsed(site.node)
+        count = len(self.problems)
         tree = parsed.parse(site.bare, self.problems)
         known = defined | site.scope.defined
         found = (

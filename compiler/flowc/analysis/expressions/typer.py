@@ -60,7 +60,8 @@ class Typer:
         problems: Problems,
         defined: frozenset[Expr] = frozenset(),
     ) -> None:
-        self._parsed, self._problems = parsed, problems
+        self._parsed = parsed
+        self._problems = problems
         self._lookup = Lookup(parsed, scope, problems, defined)
 
     def template(self, tree: nodes.Node, passes_null: bool = False) -> Expr:
@@ -222,10 +223,8 @@ class Typer:
         items = self.expression(node.iter)
         if (item := types.item_type(items.type)) is None:
             message = f"`for` needs a list, and this is {types.describe(items.type)}"
-            items, item = (
-                self._fail(node.iter, "type-mismatch", message, "Loop over a list."),
-                types.UNKNOWN,
-            )
+            items = self._fail(node.iter, "type-mismatch", message, "Loop over a list.")
+            item = types.UNKNOWN
         if node.test:
             self._fail(
                 node.test,
@@ -279,11 +278,9 @@ class Typer:
 
             right = self.expression(operand.expr)
             test = self._apply(node, rule, left, right, at=(left_node, operand.expr))
-            result, left, left_node = (
-                operators.logical("and", result, test),
-                right,
-                operand.expr,
-            )
+            result = operators.logical("and", result, test)
+            left = right
+            left_node = operand.expr
         return result
 
     def _filter(self, node: nodes.Filter, guarded: bool) -> Expr:
@@ -324,7 +321,8 @@ class Typer:
     def _object(self, node: nodes.Dict) -> Expr:
         entries: dict[str, Expr] = {}
         for pair in node.items:
-            key, value = pair.key, self.expression(pair.value)
+            key = pair.key
+            value = self.expression(pair.value)
             if not (isinstance(key, nodes.Const) and isinstance(key.value, str)):
                 message, hint = "a key must be text in quotes", 'Write `{"name": …}`.'
                 return self._fail(key, "unsupported", message, hint)

@@ -32,8 +32,12 @@ from flowc.ir.types import Record
 class GuardedRead:
     def __init__(self, read: Read, at: StepRef, paths: Paths, after: bool) -> None:
         """`after` is for a read that is made once `at` has run."""
-        self._read, self._at, self._paths, self._after = read, at, paths, after
-        self._bdd, self._topology = paths.bdd, paths.topology
+        self._read = read
+        self._at = at
+        self._paths = paths
+        self._after = after
+        self._bdd = paths.bdd
+        self._topology = paths.topology
 
     def has_run(self) -> bool:
         step, paths = self._read.step, self._paths
@@ -83,7 +87,8 @@ class GuardedRead:
             ended = failed if isinstance(name, StepError) else -failed
             is_there = self._bdd.both(self._paths.runs[name.step], ended)
             if test is not condition:
-                yield from [-is_there] * _is_there_with_its_step(test.value)
+                if _is_there_with_its_step(test.value):
+                    yield -is_there
             elif name.step not in self._topology.innermost:
                 yield is_there  # In a loop, it might be from an earlier pass.
 

@@ -49,7 +49,8 @@ class Guards:
     """Each value that is compared with constants gets one case per distinct outcome."""
 
     def __init__(self, bdd: Bdd, step: StepRef, conditions: list[Expr]) -> None:
-        self._bdd, self._step = bdd, step
+        self._bdd = bdd
+        self._step = step
         self._constants: dict[Expr, list[Any]] = defaultdict(list)
         self._variants: dict[Expr, list[Record]] = defaultdict(list)
         self._cases: dict[object, dict[Any, int]] = {}

@@ -20,7 +20,9 @@ class Paths:
     def __init__(
         self, topology: Topology, exits: dict[StepRef, ExitConditions], bdd: Bdd
     ) -> None:
-        self.topology, self.exits, self.bdd = topology, exits, bdd
+        self.topology = topology
+        self.exits = exits
+        self.bdd = bdd
         self.runs: dict[StepRef, int] = {}
         self.taken: dict[Arc, int] = {}
         self._last_passes: dict[Cycle | None, int] = {}

@@ -116,7 +116,7 @@ class SpecDecl:
     providers: dict[str, Node] = field(default_factory=dict, repr=False)
     output_from: dict[StepRef, Span] = field(default_factory=dict)
     partial: bool = False
-    """A step was lost to a mistake, so an unknown step's name is no news."""
+    """A step was lost to a mistake, so an unknown step's name is not reported."""
 
     @cached_property
     def symbols(self) -> Symbols:

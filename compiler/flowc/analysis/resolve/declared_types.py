@@ -35,7 +35,9 @@ class TypeReader:
         problems: Problems,
     ) -> None:
         """`find` gives the type of a name under `types`, and `names` lists them."""
-        self._find, self._names, self._problems = find, names, problems
+        self._find = find
+        self._names = names
+        self._problems = problems
         self._records: dict[Span, Record] = {}
         """By where they are written. An alias stands where its anchor does, so the two
         are one type."""
@@ -123,7 +125,8 @@ class TypeReader:
         return types.nullable(found) if text.rstrip().endswith("?") else found
 
     def _detailed(self, node: Node, name: str, is_field: bool) -> Type:
-        words, written = node.fields, _kind(node)
+        words = node.fields
+        written = _kind(node)
         if written is None:
             hint = "Add `type`, `enum`, `items`, `properties` or `oneOf`."
             return self._fail(node, "this declares no type", hint)

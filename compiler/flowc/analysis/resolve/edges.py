@@ -14,7 +14,9 @@ from flowc.syntax import Node
 
 class EdgeResolver:
     def __init__(self, spec: SpecDecl, imports: Imports, problems: Problems) -> None:
-        self._spec, self._imports, self._problems = spec, imports, problems
+        self._spec = spec
+        self._imports = imports
+        self._problems = problems
         self._wiring = spec.wiring
         self._section = spec.root.get("orchestration") or Node({}, spec.root.span)
         if self._section.broken or "orchestration" in spec.root.broken or spec.partial:
@@ -43,7 +45,8 @@ class EdgeResolver:
             self._read_choice(node)
 
     def read_concurrent(self) -> None:
-        wiring, section = self._wiring, self._section.get("concurrent")
+        wiring = self._wiring
+        section = self._section.get("concurrent")
         if section is None:
             self._missing(
                 "concurrent",
@@ -91,7 +94,7 @@ class EdgeResolver:
         if self._takes_no_part(name):
             self._wiring.whole = False
             return None
-        options = [*steps, *["$end"] * may_end]
+        options = [*steps, "$end"] if may_end else list(steps)
         if not self._spec.partial:
             hint = suggest(name.text, options, "Declare it under `agents` or `steps`.")
             self._problems.error(
@@ -105,7 +108,8 @@ class EdgeResolver:
 
     def _takes_no_part(self, name: Node) -> bool:
         """Reports a name that is declared, but not as one that an edge can reach."""
-        spec, declared = self._spec, self._spec.root.get("steps")
+        spec = self._spec
+        declared = self._spec.root.get("steps")
         if name.text in spec.steps:
             code = "bad-delegate"
             message = (
@@ -156,7 +160,8 @@ class EdgeResolver:
                     )
 
     def _read_choice(self, node: Node) -> None:
-        source, span = self.step(node.fields["from"]), node.fields["from"].span
+        source = self.step(node.fields["from"])
+        span = node.fields["from"].span
         routes, options = node.get("routes"), node.get("toOptions")
         selects = options or node.get("selectionFunction") or node.get("parameters")
         if bool(routes) == bool(selects) or not (routes or options):

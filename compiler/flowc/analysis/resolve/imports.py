@@ -27,7 +27,8 @@ class Imports:
     def __init__(
         self, bindings: Node | None, locate: Locate, problems: Problems
     ) -> None:
-        self._locate, self._problems = locate, problems
+        self._locate = locate
+        self._problems = problems
         self.bindings = dict.fromkeys(
             sorted(bindings.broken if bindings else ()), _BROKEN
         )

@@ -33,7 +33,7 @@ class NamedTypes:
     files: dict[str, Node] = field(default_factory=dict, repr=False)
     """Each imported file's data, however indirect the import."""
     partial: bool = False
-    """Some were lost to a mistake, so an unknown name is no news."""
+    """Some were lost to a mistake, so an unknown name is not reported."""
 
     @property
     def types(self) -> dict[str, Type]:
@@ -48,7 +48,9 @@ def read_named_types(
     root: Node, import_types: ImportTypes, problems: Problems
 ) -> tuple[NamedTypes, TypeReader]:
     """Also a reader for the file's other types, which may use those names."""
-    named, imports, own = NamedTypes(), root.get("imports"), root.get("types")
+    named = NamedTypes()
+    imports = root.get("imports")
+    own = root.get("types")
     named.partial = bool(root.broken & {"imports", "types", "?"})
     named.partial |= any(section and section.broken for section in (imports, own))
     for path in imports.items if imports else ():
@@ -81,7 +83,8 @@ class _Resolver:
     def __init__(
         self, named: NamedTypes, declared: dict[str, Node], problems: Problems
     ) -> None:
-        self._named, self._problems = named, problems
+        self._named = named
+        self._problems = problems
         self.declared = {
             name: node for name, node in declared.items() if self._is_free(name, node)
         }

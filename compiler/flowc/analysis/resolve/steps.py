@@ -65,7 +65,9 @@ class StepResolver:
         types: TypeReader,
     ) -> None:
         self._defaults = root.get("defaults") or Node({}, root.span)
-        self._imports, self._include, self._problems = imports, include, problems
+        self._imports = imports
+        self._include = include
+        self._problems = problems
         self._types = types
         self.delegates = named_as_delegates(root)
 

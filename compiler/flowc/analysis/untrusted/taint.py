@@ -19,7 +19,8 @@ class Origin:
     before: Origin | None = None
 
     def path(self) -> list[str]:
-        names, place = list[str](), self
+        names = list[str]()
+        place = self
         while place.before:
             names.append(place.name)
             place = place.before

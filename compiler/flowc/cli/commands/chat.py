@@ -21,7 +21,8 @@ from flowc_runtime.cli.streams import console_session
 def command(spec: Path, **given: Any) -> None:
     """Hold a conversation with a workflow: each line is a message."""
     with console_session() as stdout:
-        workflow, flags = load(spec).workflow, Flags(**given)
+        workflow = load(spec).workflow
+        flags = Flags(**given)
         if not flags.demo and flags.temporal is None:
             flags = replace(flags, demo=falls_to_demo(workflow, flags, stdout))
         converse(workflow, flags, stdout, spec)

@@ -45,8 +45,10 @@ def command(
     store: str | None,
 ) -> None:
     """Print the fewest and the most model replies that a run of SPEC can pay for."""
-    found, costs = estimates.at_list_prices(require(spec)), _recorded_costs(spec, store)
-    calls, dollars = estimates.most_calls(found), estimates.most_dollars(found)
+    found = estimates.at_list_prices(require(spec))
+    costs = _recorded_costs(spec, store)
+    calls = estimates.most_calls(found)
+    dollars = estimates.most_dollars(found)
     if as_json:
         data = {
             "modelCalls": {"min": found.fewest, "max": calls},
@@ -99,7 +101,10 @@ def _lines(found: Estimate, costs: list[float]) -> list[str]:
         lines += (f"  - {cause}" for cause in causes[:_MOST_CAUSES])
         if more := len(causes[_MOST_CAUSES:]):
             lines.append(f"  - and {more} more, which --json lists")
-        limits = ["`limits.maxModelCalls`"] * bool(found.most.calls.missing)
-        limits += ["`limits.maxCostUsd`"] * bool(found.most.dollars.missing)
+        limits = []
+        if found.most.calls.missing:
+            limits.append("`limits.maxModelCalls`")
+        if found.most.dollars.missing:
+            limits.append("`limits.maxCostUsd`")
         lines.append(f"Or bound the whole run with {' and '.join(limits)}.")
     return lines

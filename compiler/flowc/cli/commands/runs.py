@@ -149,7 +149,8 @@ def _list(runs: list[RunInfo], as_json: bool, stdout: TextIO) -> None:
 
 
 def _row(run: RunInfo) -> tuple[str, ...]:
-    cost, note = run.usage.cost_usd, run.error or _warnings(run)
+    cost = run.usage.cost_usd
+    note = run.error or _warnings(run)
     if run.status == "waiting":
         note = f"for {', '.join(question.id for question in run.questions)}"
     if run.summary:

@@ -55,7 +55,8 @@ def command(
             sys.exit(asyncio.run(on_stdio(service, stdout)))
         with endpoint.listen() as listener:
             url = f"http://{endpoint.url_host}:{listener.getsockname()[1]}/mcp"
-            say(f"{serving} at {url}" + " (FLOWC_TOKEN is required)" * bool(token))
+            note = " (FLOWC_TOKEN is required)" if token else ""
+            say(f"{serving} at {url}{note}")
             if models := ", ".join(service.models):
                 say(f"Chat models at {url.removesuffix('mcp')}v1: {models}")
             sys.exit(asyncio.run(on_http(service, endpoint, listener)))

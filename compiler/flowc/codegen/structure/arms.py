@@ -19,7 +19,8 @@ def branch_of(choice: Choice, exits: Exits, bdd: Bdd) -> Branch:
     arms: dict[Arm, int] = {}
     for edge in choice.edges:
         arm = Arm(edge.when.expr if edge.when else None, [edge.target])
-        holds, before = exits.holds.get(edge, TRUE), list(arms)
+        holds = exits.holds.get(edge, TRUE)
+        before = list(arms)
         twins = [n for n, other in enumerate(before) if other.targets == arm.targets]
         if twins and (earlier := (twin := before[twins[-1]]).condition):
             between = [arms[one] for one in before[twins[-1] + 1 :] if one.condition]
@@ -45,7 +46,8 @@ def join_across_empty(arms: list[Arm]) -> None:
     if second is not arms[-1]:
         assert second.condition
         reached = Logical("and", (reached, second.condition), BOOLEAN)
-    first.condition, empty.condition = any_of([first.condition, reached]), None
+    first.condition = any_of([first.condition, reached])
+    empty.condition = None
     del arms[last:]
     join_across_empty(arms)
 

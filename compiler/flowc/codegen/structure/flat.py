@@ -41,5 +41,6 @@ def flatten(step: StepRef, graph: Graph) -> FlatStep:
     onward: Sequence[Block] = branches or [Lead(always, is_all=True)]
     first: Block = Do(step)
     if handler := exits.on_error:
-        first = Attempt(Do(step), [Lead([handler] * (handler is not end), True)], [])
+        on_error = Lead([] if handler is end else [handler], is_all=True)
+        first = Attempt(Do(step), [on_error], [])
     return FlatStep(always, [first, *onward])

@@ -70,7 +70,8 @@ def _parts(
             if target in linked:
                 neighbours.append(target)
                 linked[target].append(step)
-    parts, placed = [], set[StepRef]()
+    parts = []
+    placed = set[StepRef]()
     for first in linked:
         waiting, own = [first], []
         while waiting:

@@ -28,7 +28,8 @@ def state_machine(graph: Graph, one_return: bool) -> list[Block] | None:
 
 class _Builder:
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._topology = graph, graph.topology
+        self._graph = graph
+        self._topology = graph.topology
         self._nester = Nester(graph)
         self._onward: list[StepRef] = []
         """The cases to which the latest one leads."""
@@ -51,7 +52,8 @@ class _Builder:
         return [machine, Jump("return")] if self._has_broken else [machine]
 
     def _take_onward(self) -> list[StepRef]:
-        onward, self._onward = self._onward, []
+        onward = self._onward
+        self._onward = []
         return sorted(onward, key=self._topology.index.__getitem__)
 
     def _case(self, step: StepRef) -> list[Block]:

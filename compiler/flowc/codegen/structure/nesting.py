@@ -71,7 +71,9 @@ def nest(graph: Graph, one_return: bool) -> list[Block] | None:
 
 class Nester:
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._topology, self._bdd = graph, graph.topology, graph.bdd
+        self._graph = graph
+        self._topology = graph.topology
+        self._bdd = graph.bdd
         self._written: dict[StepRef, None] = {}
 
     def function(
@@ -105,8 +107,9 @@ class Nester:
             target: StepRef | None = targets[0]
             if len(targets) > 1:
                 block, target = self._split(source, targets, known, around)
-                never_joins = isinstance(block, Parallel) and target is None
-                blocks += [block, *[Unreachable()] * never_joins]
+                blocks.append(block)
+                if isinstance(block, Parallel) and target is None:
+                    blocks.append(Unreachable())
                 last = None
             while target and self._starts_loop(target, around):
                 block, target = self._loop(target, around)
@@ -132,7 +135,8 @@ class Nester:
 
     def _step(self, step: StepRef, around: _Around) -> tuple[Block, list[StepRef]]:
         """Its block, and the steps that may follow that."""
-        do, exits = self.do(step), self._graph.exits[step]
+        do = self.do(step)
+        exits = self._graph.exits[step]
         if exits.on_error is None:
             return do, exits.targets
         ways = [[exits.on_error], exits.targets]
