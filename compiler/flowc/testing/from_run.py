@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import textwrap
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,9 +12,9 @@ from typing import Any
 import click
 
 from flowc.diagnostics import Problems
-from flowc.project.building import write_atomically
 from flowc.project.loading import BadUse, Loaded, read_file, show
 from flowc.project.recorded import Recorded
+from flowc.project.writing import write_atomically
 from flowc.source import Source
 from flowc.syntax import Node, decode, parse
 from flowc.testing.case_reader import not_a_list, read_cases
@@ -39,8 +38,10 @@ def append_run(run: Recorded, loaded: Loaded, path: Path) -> str:
         )
     old, root = _existing(path)
     names = {n.fields["name"].text for n in root.items if n.get("name")} if root else ()
-    wishes = (f"run {run.info.id}" + f" ({n})" * (n > 1) for n in count(1))
-    name = next(wish for wish in wishes if wish not in names)
+    name, number = f"run {run.info.id}", 1
+    while name in names:
+        number += 1
+        name = f"run {run.info.id} ({number})"
     reasons: list[Failure] = []
     files = run.files
     for whole in (False, True):
@@ -114,7 +115,8 @@ def _appended(old: str, root: Node | None, data: dict[str, Any]) -> str:
     addition = as_yaml([data])
     if root and old.startswith("[", root.span.start):
         at = old.index("]", root.span.end - 1)
-        comma = ", " * (bool(root.items) and not old[:at].rstrip().endswith(","))
+        needs_comma = root.items and not old[:at].rstrip().endswith(",")
+        comma = ", " if needs_comma else ""
         return old[:at] + comma + json.dumps(data, ensure_ascii=False) + old[at:]
     if root:
         at = min(root.span.end, at)
@@ -136,6 +138,6 @@ def _write(path: Path, text: str, root: Node | None, data: dict[str, Any]) -> No
             "nothing was written. End the file with a comment line, and try again."
         )
     try:
-        write_atomically(path.resolve(), text)
+        write_atomically(path, text)
     except OSError as error:
         raise BadUse(f"cannot write {path}: {error.strerror}.") from None
