@@ -58,8 +58,7 @@ async def _flow(run: Run, inputs: Inputs) -> str:
         )
         if approve == "reject":
             return "The claim was rejected."
-    pay_value = await run.function(PAY, payee=reader.employee, dollars=reader.dollars)
-    return pay_value
+    return await run.function(PAY, payee=reader.employee, dollars=reader.dollars)
 
 
 workflow = Workflow(

@@ -86,6 +86,7 @@ class Statements:
                 case Jump(kind):
                     self._breaks += [self.frame.narrowing] * (kind == "break")
                     written = self.leave(block) if kind == "return" else [kind]
+                    lines, written = _returning_at_once(lines, written), []
                     goes_on = False
                 case _:
                     assert_never(block)
@@ -143,3 +144,11 @@ class Statements:
         self.frame.narrowing = merged(self._breaks or [at_start])
         loop = ["while True:", *indented(["match step:", *indented(cases)])]
         return [*opening, *loop], bool(self._breaks)
+
+
+def _returning_at_once(lines: list[str], ending: list[str]) -> list[str]:
+    """Both in turn, without a variable that would be assigned only to be returned."""
+    name, _, value = lines[-1].partition(" = await ") if lines else ("", "", "")
+    if value and name.isidentifier() and ending == [f"return {name}"]:
+        return [*lines[:-1], f"return await {value}"]
+    return [*lines, *ending]
