@@ -72,6 +72,8 @@ class Submitter:
         PresetAnswers(self._workflow, self._options.get("answers") or {})
         with self._files.in_use():
             inputs = with_references(plain(inputs))
+            if past:  # Its `vars` may hold files that no payload could.
+                past = replace(past, values=with_references(dict(past.values)))
         info = RunInfo(
             id=run_id,
             workflow=self._workflow.name,

@@ -1,4 +1,10 @@
+import base64
+import json
+import random
+
 from support.model_server import in_turn
+from support.project import agent, graph
+from support.sample_files import PNG
 
 SPEC = """
     workflowType: Sequential
@@ -22,3 +28,35 @@ def test_money_stays_exact_across_a_wait(project, cluster):
     done = cluster.resume("--answer", "Gate=yes")
     assert '"sum": "12345678901234567.8000000000001"' in done.stdout
     assert '{"total": "12345678901234567.80", "due": null}' in done.stdout
+
+
+def test_a_conversation_keeps_a_file_that_is_larger_than_a_payload(project, cluster):
+    scan = PNG + random.Random(0).randbytes(2_200_000)
+    project.write("scan.png", scan)
+    keep = {"doc": "{{ inputs.scan }}"}
+    first = agent("A", attach=["vars.doc | default([])"])
+    keeper = agent("Keep", set=keep)
+    branches = [
+        {
+            "from": "A",
+            "routes": [
+                {"when": "inputs.scan is defined", "to": "Keep"},
+                {"to": "$end"},
+            ],
+        }
+    ]
+    project.write(
+        "job.yaml",
+        graph(
+            [first, keeper],
+            branches=branches,
+            inputs={"scan": "file?"},
+            vars={"doc": "file?"},
+        ),
+    )
+    project.model.script = in_turn("seen")
+    cluster.worker()
+    cluster.run("--chat", "c", "--task", "Keep it", "--input", "scan=scan.png")
+    cluster.run("--chat", "c", "--task", "Read it")
+    sent = json.dumps(project.model.requests[-1].body)
+    assert sent.count(base64.b64encode(scan).decode()) == 1
