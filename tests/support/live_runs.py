@@ -8,7 +8,11 @@ import pytest
 
 from flowc_runtime import Agent, Record
 from flowc_runtime.core.effects import Message, ModelCall
-from flowc_runtime.live import Connections, LiveEffects, Setup
+from flowc_runtime.live import (
+    Connections,
+    LiveEffects,
+    checked_setup,
+)
 from support.flows import workflow_of
 from support.model_server import ModelServer, Say, in_turn
 
@@ -70,7 +74,7 @@ def replying(server, *replies, **settings):
 
 def reply_of(provider=None, deltas=False):
     """The `Reply` to one call."""
-    setup = Setup.check(alone(Agent("A", model="m", provider=provider)))
+    setup = checked_setup(alone(Agent("A", model="m", provider=provider)))
     said, name = (Message("user", "hi"),), provider and provider.name
 
     async def call():

@@ -34,7 +34,7 @@ from flowc_runtime.durable.info import RunInfo
 from flowc_runtime.durable.store import Store, StoreError
 from flowc_runtime.durable.store.batch import BatchRun
 from flowc_runtime.flow.execute import Result
-from flowc_runtime.live import Connections, Setup
+from flowc_runtime.live import Connections, Setup, checked_setup
 from flowc_runtime.live.attached_inputs import check_attached_inputs
 
 T = TypeVar("T")
@@ -104,7 +104,7 @@ class Job:
         self.setup = (
             Setup.offline(workflow, model)
             if demo
-            else Setup.check(workflow, model=model)
+            else checked_setup(workflow, model=model)
         )
         if needs_prices and not demo:
             _check_prices(workflow, model)
@@ -227,7 +227,7 @@ async def for_each(
 def _check_prices(workflow: WorkflowDefinition[Any, Any], model: str | None) -> None:
     capped = replace(workflow, limits=replace(workflow.limits, max_cost_usd=1))
     try:
-        Setup.check(capped, model=model)
+        checked_setup(capped, model=model)
     except SetupError as error:
         raise SetupError(
             str(error).replace("limits.maxCostUsd", "--max-cost")

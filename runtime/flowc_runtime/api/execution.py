@@ -45,7 +45,12 @@ from flowc_runtime.environment.snapshot import Snapshot
 from flowc_runtime.flow.execute import Result, execute
 from flowc_runtime.human.answers import Pending, PresetAnswers
 from flowc_runtime.human.handler import HumanInput
-from flowc_runtime.live import Connections, LiveEffects, Setup
+from flowc_runtime.live import (
+    Connections,
+    LiveEffects,
+    Setup,
+    checked_setup,
+)
 from flowc_runtime.live.attached_inputs import check_attached_inputs
 from flowc_runtime.live.handler import Fault
 from flowc_runtime.live.plugin_state import PluginState
@@ -74,7 +79,7 @@ def check_setup(workflow: WorkflowDefinition[In, Out], options: Options) -> Setu
         return Setup.offline(workflow, None, variables)
     if options.get("task") is None and workflow.task is None:
         raise no_task(workflow.name)
-    return Setup.check(
+    return checked_setup(
         workflow,
         model=options.get("model"),
         bind=options.get("bind"),

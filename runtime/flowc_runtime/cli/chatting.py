@@ -27,7 +27,7 @@ from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.store import RunBusy
 from flowc_runtime.flow.execute import Result
 from flowc_runtime.human.answers import chosen
-from flowc_runtime.live import Connections, Setup
+from flowc_runtime.live import Connections, checked_setup
 
 Workflow = WorkflowDefinition[Any, Any]
 
@@ -56,7 +56,7 @@ def converse(workflow: Workflow, flags: Flags, stdout: TextIO, spec: Path) -> No
     """Until the input ends. In a pipe, the exit code is that of the worst turn."""
     options = _options(workflow, flags)
     if not flags.demo and flags.temporal is None:
-        Setup.check(workflow, model=flags.model)
+        checked_setup(workflow, model=flags.model)
     view, connections = ChatView(stdout, workflow.name), Connections()
     options |= {
         "connections": connections,

@@ -23,7 +23,7 @@ from flowc_runtime.cli.streams import print_result, say
 from flowc_runtime.core.errors import SetupError
 from flowc_runtime.environment.secrets import Secrets
 from flowc_runtime.flow.execute import Result
-from flowc_runtime.live import NoProvider, Setup
+from flowc_runtime.live import NoProvider, checked_setup
 
 if TYPE_CHECKING:
     from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -107,7 +107,7 @@ def falls_to_demo(
     if not is_terminal(stdout):
         return False
     try:
-        Setup.check(workflow, model=flags.model)
+        checked_setup(workflow, model=flags.model)
     except NoProvider:
         rule = "=" * 76
         say(f"{rule}\n{_BANNER}\n{rule}")

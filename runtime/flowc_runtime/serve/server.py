@@ -21,7 +21,7 @@ from flowc_runtime.definitions.interface import VERSION
 from flowc_runtime.definitions.workflow import WorkflowDefinition
 from flowc_runtime.durable.store import Store
 from flowc_runtime.flow.execute import Result
-from flowc_runtime.live import Setup
+from flowc_runtime.live import checked_setup_of_spec
 from flowc_runtime.serve.chat_endpoint import ChatModel
 from flowc_runtime.serve.runs import ServedRuns, result_of
 from flowc_runtime.serve.tools import WorkflowTool, failure
@@ -48,7 +48,7 @@ class Service:
                     f"{other} and {origin} would both be the tool {tool.name}; "
                     "give one of them another `name`"
                 )
-            Setup.check_spec(origin, workflow)
+            checked_setup_of_spec(origin, workflow)
             self.tools[tool.name], self._origins[tool.name] = tool, origin
             if takes_a_text(workflow):
                 self.models[tool.name] = ChatModel(workflow, origin, answering[origin])

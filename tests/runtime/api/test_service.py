@@ -27,7 +27,7 @@ from flowc_runtime import (
     events,
 )
 from flowc_runtime.environment.snapshot import Snapshot
-from flowc_runtime.live import Setup
+from flowc_runtime.live import checked_setup
 from flowc_runtime.plugins import SearchPlugin
 from support.flows import workflow_of
 from support.live_runs import KEY, alone, calling
@@ -87,7 +87,7 @@ def test_servers_are_shared_by_their_resolved_settings_and_idle_ones_are_closed(
 
     async def main():
         def held(who, run):
-            setup = Setup.check(workflow, variables=Snapshot({"WHO": who}))
+            setup = checked_setup(workflow, variables=Snapshot({"WHO": who}))
             return shared.server(setup.launches[settings], run)
 
         async with Connections(idle_servers=1) as shared:
@@ -110,7 +110,7 @@ def test_tenants_share_no_server_even_if_its_settings_are_the_same(server):
     async def main():
         async with Connections() as shared:
             setups = (
-                Setup.check(workflow, variables=Snapshot(key_of(t))) for t in "aba"
+                checked_setup(workflow, variables=Snapshot(key_of(t))) for t in "aba"
             )
             return [shared.server(setup.launches[settings], setup) for setup in setups]
 

@@ -14,7 +14,7 @@ from flowc_runtime import (
     SetupError,
     Subworkflow,
 )
-from flowc_runtime.live import NoProvider, Setup
+from flowc_runtime.live import NoProvider, Setup, checked_setup
 from flowc_runtime.plugins import SerperSearchPlugin, TimePlugin
 from support.flows import workflow_of
 from support.live_runs import KEY, alone, answer
@@ -27,7 +27,7 @@ def no_provider(server, monkeypatch):
 
 
 def check(*steps, model=None, **bind):
-    return Setup.check(workflow_of(None, *steps), model=model, bind=bind)
+    return checked_setup(workflow_of(None, *steps), model=model, bind=bind)
 
 
 def test_every_problem_is_named_at_once(no_provider):

@@ -6,7 +6,7 @@ import pytest
 from pydantic import Field
 
 from flowc_runtime import Agent, Provider, Record, SetupError, StepFailed
-from flowc_runtime.live import NoProvider, Setup
+from flowc_runtime.live import NoProvider, checked_setup
 from support.live_runs import KEY, alone, answer, of_type, replying
 from support.model_server import Fail, Raw, Say, stream_of
 
@@ -29,7 +29,7 @@ def claude(server, monkeypatch):
 
 
 def routes(**settings):
-    endpoints = Setup.check(alone(Agent("A", **settings))).endpoints.values()
+    endpoints = checked_setup(alone(Agent("A", **settings))).endpoints.values()
     return [(endpoint.address.url, endpoint.api) for endpoint in endpoints]
 
 

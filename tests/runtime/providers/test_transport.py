@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from flowc_runtime import Agent, Provider, SetupError, StepFailed
-from flowc_runtime.live import Setup
+from flowc_runtime.live import checked_setup
 from flowc_runtime.providers import client, transport
 from support.live_runs import alone, answer
 from support.model_server import ModelServer
@@ -89,7 +89,7 @@ def test_a_proxy_that_is_silent_after_connect(monkeypatch, first):
 def test_a_proxy_that_cannot_be_used(monkeypatch, proxy, said):
     monkeypatch.setenv("HTTPS_PROXY", proxy)
     with pytest.raises(SetupError, match=f"HTTPS_PROXY {said}"):
-        Setup.check(alone(Agent("A", provider=HOSTED)))
+        checked_setup(alone(Agent("A", provider=HOSTED)))
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_which_hosts_are_reached_directly(monkeypatch, host, no_proxy, direct):
     monkeypatch.setenv("HTTP_PROXY", "127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", no_proxy)
     agent = Agent("A", provider=Provider("p", base_url=f"http://{host}/v1"))
-    (endpoint,) = Setup.check(alone(agent)).endpoints.values()
+    (endpoint,) = checked_setup(alone(agent)).endpoints.values()
     assert (endpoint.proxy is None) == direct
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from flowc_runtime import Agent, Connections, Provider
-from flowc_runtime.live import Setup
+from flowc_runtime.live import checked_setup
 from flowc_runtime.providers.limiter import RateLimiter
 from support.live_runs import alone, answer, of_type, replying
 from support.model_server import Fail
@@ -15,7 +15,7 @@ BUSY = Fail(429, "Slow down.", headers={"retry-after-ms": "20"})
 def test_a_limiter_is_for_one_address_key_and_model(server, monkeypatch):
     def limiter(name, key, model):
         provider = Provider(name, base_url=server.url, api_key=f"${{{key}}}")
-        setup = Setup.check(alone(Agent("A", provider=provider)))
+        setup = checked_setup(alone(Agent("A", provider=provider)))
         return shared.limiter(setup.endpoints[provider], model, setup)
 
     monkeypatch.setenv("OTHER_KEY", "sk-other-0123456789")

@@ -11,7 +11,11 @@ import pytest
 from flowc_runtime import Agent, McpServer, Record, StepFailed
 from flowc_runtime.core import effects
 from flowc_runtime.environment.variables import Environment
-from flowc_runtime.live import Connections, LiveEffects, Setup
+from flowc_runtime.live import (
+    Connections,
+    LiveEffects,
+    checked_setup,
+)
 from flowc_runtime.tools.mcp.launch import read_launch
 from flowc_runtime.tools.mcp.pool import SharedServer
 from support import mcp_servers
@@ -132,7 +136,7 @@ def test_runs_share_one_server(server, stdio, tmp_path):
 
 
 def test_a_call_needs_no_listing_before_it(server, stdio):
-    setup = Setup.check(alone(Agent("A", mcp_servers=[stdio()], plugins=[echo])))
+    setup = checked_setup(alone(Agent("A", mcp_servers=[stdio()], plugins=[echo])))
 
     async def main():
         async with Connections() as connections:

@@ -11,7 +11,7 @@ import click
 from flowc.project.loading_together import load_together
 from flowc_runtime.cli.signals import Stop, log_runs
 from flowc_runtime.cli.streams import console_session, say
-from flowc_runtime.live import Setup
+from flowc_runtime.live import checked_setup_of_spec
 
 
 @click.command("worker")
@@ -63,7 +63,7 @@ def command(
         from flowc_runtime.temporal.worker import work
 
         setups = [
-            Setup.check_spec(path, loaded.workflow)
+            checked_setup_of_spec(path, loaded.workflow)
             for path, loaded in load_together(specs).items()
         ]
         log_runs()
