@@ -73,7 +73,7 @@ class ChatTurn:
         if (window := turn.window) is None:
             return
         at, name = branch.current.get(), turn.agent.name
-        self._note_summary(window.earlier_summary)
+        self.note_summary(window.earlier_summary)
         entries, is_whole = list[Entry](), False
         if not turn.has_prompt and at.item is None:
             self._readers.add(name)
@@ -128,7 +128,7 @@ class ChatTurn:
         self._counts.append(count)
         return self._runner.transcript.entry(*messages, order=(BEFORE_TASK, count))
 
-    def _note_summary(self, summary: Entry | None) -> None:
+    def note_summary(self, summary: Entry | None) -> None:
         covered = summary.covers & ((1 << len(self._counts)) - 1) if summary else 0
         if summary and covered:
             count = self._counts[covered.bit_length() - 1]

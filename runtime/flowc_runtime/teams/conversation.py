@@ -197,6 +197,8 @@ class Conversation:
         turn = Turn(reader, agent, runner.task, self.history, closing)
         task = await turn.as_text()
         self.history = turn.history
+        if self.run.chat and turn.window:
+            self.run.chat.note_summary(turn.window.earlier_summary)
         return task
 
     def _budget_for_task(self, outer: Budget, inner: Budget, closing: str) -> Budget:

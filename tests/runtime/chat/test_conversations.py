@@ -217,6 +217,18 @@ def test_nothing_is_summarised_twice(world, strategy):
         assert not summarised and "<M18>" in shown and "<M10>" not in shown
 
 
+def test_nor_is_what_was_summarised_for_a_workflow_in_a_handoff(project):
+    project.flowc("build", project.write("inner.yaml", graph(["Inner"])))
+    members = ["Front", {"name": "Team", "workflow": "inner.yaml"}]
+    spec = graph(members, "Front>Team", contextBudget={"historyWindowMessages": 4})
+    workflow = project.module(spec | {"workflowType": "Handoff"}).workflow
+    transfer = Say(calls=[("transfer_to_Team", {})])
+    project.model.script = lambda r: transfer if speaker(r) == "Front" else "ok"
+    say(workflow.chat(), *(f"<M{n}>" for n in range(6)))
+    summarised = "".join(r.text for r in project.model.requests if not speaker(r))
+    assert [summarised.count(f"<M{n}>") for n in range(3)] == [1, 1, 1]
+
+
 def test_what_no_agent_has_read_is_not_loaded_and_not_lost(world):
     agent, budget = Agent("A"), Budget(history_window_messages=4)
     blind = workflow_of(lambda run: run.agent(agent, "a prompt"), agent, budget=budget)
