@@ -245,3 +245,19 @@ def test_a_return_sets_its_variables_once_it_has_its_result(beside):
     state = RunState("r", effects, effects.events.append)
     result = asyncio.run(execute(workflow, workflow.inputs(), None, state))
     assert (result.output, state.vars.last) == ("old", "old!")
+
+
+def test_a_return_that_sets_may_give_an_enum_with_braces(world):
+    spec = {
+        "workflowType": "Conditional",
+        "task": "Go.",
+        "vars": {"done": {"type": "boolean", "default": False}},
+        "agents": [{"name": "Pick", "output": {"form": {"enum": ["{a}", "{}"]}}}],
+        "steps": [{"name": "Stop", "return": "{{ Pick.form }}", "set": {"done": True}}],
+        "orchestration": {
+            "startAgent": "Pick",
+            "edges": [{"from": "Pick", "to": "Stop"}],
+        },
+    }
+    world.script = lambda call: {"form": "{a}"}
+    assert world.run(workflow_of(spec)).output == "{a}"

@@ -43,7 +43,7 @@ def write_step(block: Do, outer: Statements, is_tail: bool) -> list[str]:
     step = outer.plan.steps[block.step]
     lines = _previous(block, outer)
     if is_tail:
-        return [*lines, *_call(step, outer.frame, "return {}")]
+        return [*lines, *_call(step, outer.frame, "return ")]
     if step.ref.may_fail and (step.assignments or _can_fail_first(step)):
         before = outer.frame.narrowing
         body = _body(step, outer, raises=True)
@@ -77,13 +77,13 @@ def write_finish(block: Finish, outer: Statements) -> list[str]:
     lines = _previous(block, outer)
     if not (isinstance(step, Return) and step.assignments):
         returns = isinstance(step, Return) and frame.is_flow
-        return [*lines, *_call(step, frame, "return {}" if returns else "raise {}")]
+        return [*lines, *_call(step, frame, "return " if returns else "raise ")]
     value = StepValue(step.ref)
     name = target = frame.name(value)
     if not (frame.holder and value in outer.live.read):
         name = frame.unit.variable(value)
         target = f"{name}: {frame.unit.module.classes.annotation(step.result.type)}"
-    lines += _call(step, frame, f"{target} = {{}}")
+    lines += _call(step, frame, f"{target} = ")
     lines += write_set(step, frame).lines
     if frame.is_flow:
         return [*lines, f"return {name}"]
@@ -101,10 +101,10 @@ def _can_fail_first(step: Step) -> bool:
     return any(map(can_raise, first))
 
 
-def _call(step: Step, frame: Frame, form: str, raises: bool = False) -> list[str]:
-    """`form` is the statement, with `{}` for the step's value."""
+def _call(step: Step, frame: Frame, start: str, raises: bool = False) -> list[str]:
+    """`start` is what stands before the step's value in its statement."""
     before = frame.unit.module.library.fallible_calls
-    lines = [form.format(f"await {calls.awaitable(step, frame, raises).source}")]
+    lines = [f"{start}await {calls.awaitable(step, frame, raises).source}"]
     return prepared(lines, step, frame, since=before)
 
 
@@ -119,7 +119,7 @@ def prepared(lines: list[str], step: Step, frame: Frame, since: int) -> list[str
 def _body(step: Step, outer: Statements, raises: bool) -> _Body:
     variables = outer.plan.assigned_by(step.ref)
     names = [outer.frame.name(v) for v in variables if v in outer.live.read]
-    lines = _call(step, outer.frame, " = ".join([*names, "{}"]), raises)
+    lines = _call(step, outer.frame, "".join(f"{name} = " for name in names), raises)
     outer.assign(variables, not step.ref.may_be_undefined)
     assigned = write_set(step, outer.frame)
     return assigned._replace(lines=[*lines, *assigned.lines])
