@@ -12,6 +12,8 @@ from flowc.ir.expressions import (
     EndItem,
     Expr,
     IsVariant,
+    LoopIndex,
+    LoopVariable,
     Name,
     StepError,
 )
@@ -25,8 +27,14 @@ def json_expression(expr: Expr, spec: Spec) -> tuple[str, set[Import]]:
     """Code that fetches each value with `read(name)`, as the spec spells the name, and
     passes to `defined` those that must not be None. Also what the code needs."""
     module = Module()
+    module.names.take("read")  # No loop's variable may hide it.
     code = _JsonWriter(Frame(Unit(module, spec, ""))).value(expr)
     return code.source, module.library.used
+
+
+def is_fetched(expr: Expr) -> bool:
+    """Whether it is a name that `read` is asked for. A loop binds its own."""
+    return isinstance(expr, Name) and not isinstance(expr, LoopVariable | LoopIndex)
 
 
 class _JsonWriter(ExpressionWriter):
@@ -38,9 +46,11 @@ class _JsonWriter(ExpressionWriter):
         return comparison(self._name(error), "is not", Code("None"))
 
     def _may_be_none(self, name: Name) -> bool:
-        return True
+        return is_fetched(name)
 
     def _name(self, name: Name) -> Code:
+        if not is_fetched(name):
+            return super()._name(name)
         return call("read", literal(spell(name)))
 
     def _cast(self, type_: Type, code: Code) -> Code:

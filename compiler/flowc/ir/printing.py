@@ -50,7 +50,17 @@ from flowc.ir.expressions import (
 )
 from flowc.ir.scalar_text import as_text
 
-_TAKEN = {"inputs", "task", "previous", "item", "output", "steps", "visits", "loop"}
+_TAKEN = {
+    "inputs",
+    "task",
+    "previous",
+    "item",
+    "output",
+    "steps",
+    "visits",
+    "loop",
+    "row",
+}
 """Names that may hide a step."""
 
 

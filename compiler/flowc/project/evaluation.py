@@ -8,9 +8,9 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from flowc.codegen.json_expressions import json_expression
+from flowc.codegen.json_expressions import is_fetched, json_expression
 from flowc.ir import types
-from flowc.ir.expressions import Expr, Name, StepError, Visits
+from flowc.ir.expressions import Expr, StepError, Visits
 from flowc.ir.operations import root_of
 from flowc.ir.printing import spell, spell_step
 from flowc.ir.scalars import Scalar
@@ -32,7 +32,7 @@ def evaluate(expr: Expr, spec: Spec, known: Known) -> Any:
     # Only the expression becomes code. Answers reach it as data, through `read`.
     code, needed = json_expression(expr, spec)
     names = {one.name: getattr(import_module(one.module), one.name) for one in needed}
-    shapes = {spell(part): part.type for part in expr.walk() if isinstance(part, Name)}
+    shapes = {spell(part): part.type for part in expr.walk() if is_fetched(part)}
 
     def read(name: str) -> Any:
         return with_python_scalars(known.get(name), shapes[name])
@@ -87,7 +87,7 @@ def with_python_scalars(data: Any, type_: Type) -> Any:
 
 
 def _paths(expr: Expr) -> Iterator[Expr]:
-    if isinstance(root_of(expr), Name):
+    if is_fetched(root_of(expr)):
         yield expr
     else:
         for operand in expr.operands:

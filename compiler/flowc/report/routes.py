@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from flowc.codegen.json_expressions import is_fetched
 from flowc.diagnostics import clipped
-from flowc.ir.expressions import Expr, Logical, Name, StepError, Visits
+from flowc.ir.expressions import Expr, Logical, StepError, Visits
 from flowc.ir.graph import Edge, Graph
 from flowc.ir.printing import spell, spell_step
 from flowc.ir.spec import Spec
@@ -130,7 +131,7 @@ def _holds(expr: Expr, spec: Spec, known: Known) -> bool | None:
         if deciding in verdicts:
             return deciding
         return None if None in verdicts else not deciding
-    if any(isinstance(one, Name) and spell(one) not in known for one in expr.walk()):
+    if any(is_fetched(one) and spell(one) not in known for one in expr.walk()):
         return None
     try:
         return bool(evaluate(expr, spec, known))

@@ -118,9 +118,9 @@ def _check_bounds(
     node: Node, size: Any, facets: Facets, unit: str, problems: Problems
 ) -> None:
     if facets.low is not None and size < facets.low:
-        wanted = f"at least {facets.low:g}{unit}"
+        wanted = f"at least {facets.low}{unit}"
     elif facets.high is not None and size > facets.high:
-        wanted = f"at most {facets.high:g}{unit}"
+        wanted = f"at most {facets.high}{unit}"
     else:
         return
     message = f"the spec allows {wanted} here, not {size}"

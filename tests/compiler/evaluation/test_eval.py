@@ -377,3 +377,41 @@ def test_in_a_browser_text_stays_text_and_the_style_is_admitted(project):
     assert f"<pre>{html.escape(markup)}</pre>" in done.stdout
     assert not re.search("<img|<script", re.sub(r'aria-label="[^"]*"', "", done.stdout))
     assert ":CONSOLE" not in done.stderr
+
+
+def test_a_step_named_row_is_not_taken_for_the_labels(project):
+    spec = graph([agent("row", output=KINDS)], "row>$end", **TICKET)
+    found = evaluate(
+        project,
+        spec=spec,
+        rows="ticket,kind\na,billing\nb,other\n",
+        scores={"right": 'steps["row"].kind == row.kind'},
+        script=lambda request: {"kind": "other"},
+    )
+    assert means(found["base"]) == {"right": 0.5}
+
+
+def test_scores_and_judges_may_loop_over_a_list(project):
+    asked = []
+
+    def tagging(request):
+        if request.body["model"] != "judge":
+            return {"tags": [{"name": "billing"}, {"name": "late"}]}
+        asked.append(request.text)
+        return {"reason": "why", "verdict": True}
+
+    tags = {"tags": [{"properties": {"name": "string"}}]}
+    question = (
+        "{% for read in output.tags %}{{ loop.index }}={{ read.name }};{% endfor %}"
+    )
+    found = evaluate(
+        project,
+        spec=graph([agent("Tagger", output=tags)], "Tagger>$end", **TICKET),
+        scores={
+            "tagged": 'row.label in output.tags | map(attribute="name")',
+            "judged": {"judge": question, "modelId": "judge"},
+        },
+        script=tagging,
+    )
+    assert means(found["base"]) == {"tagged": 0.75, "judged": 1}
+    assert asked and all("1=billing;2=late;" in text for text in asked)
