@@ -24,7 +24,7 @@ def if_it_acted(info: RunInfo, records: Sequence[Record]) -> Json | None:
         value = (record.outcome or {}).get("value")
         gave = f"gave: {text(value)[:_LONGEST_RESULT]}"
         outcome = "may or may not have taken effect." if record.is_unknown else gave
-        lines.append(f"- {record.about} {outcome}")
+        lines.append(f"- {record.told} {outcome}")
     said = [Message("user", info.task or ""), Message("assistant", "\n".join(lines))]
     entries = each_text(without_placeholders, [entry_json([each]) for each in said])
     return {"agent": None, "entries": entries, "values": info.values_so_far}

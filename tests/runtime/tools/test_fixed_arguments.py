@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.model_server import Say, in_turn
+from support.model_server import Fail, Say, in_turn
 
 BANK = '''
 class Account:
@@ -50,6 +50,14 @@ def test_each_plugin_gets_its_own_values_whatever_the_model_sends(project):
     said = project.output(spec(account(), account("us", customer=4)))
     assert said == "eu of 17|2%|us of 4|2%"
     assert "customer" not in str(project.model.requests[0].body["tools"])
+
+
+def test_the_note_on_a_turn_that_failed_leaves_the_values_out(project):
+    call = Say(calls=[("balance", {"pending": True})])
+    project.model.script = in_turn(call, Fail(400), "Sorry.")
+    project.run(spec(account()), "--chat", "c", "--task", "Look.", code=1)
+    project.run(spec(account()), "--chat", "c", "--task", "Well?")
+    assert "call balance(pending=true) gave" in str(project.model.requests[-1].body)
 
 
 def test_an_approval_shows_the_values_and_holds_only_for_them(project):
