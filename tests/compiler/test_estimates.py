@@ -4,6 +4,7 @@ import json
 import os
 import random
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -63,6 +64,15 @@ PLAIN = {
     "no prompts": (graph("AB", "A>B"), 2, 2),
     "repairs": (graph([agent("A", **TYPED)]), 1, 3),
     "retries": (graph([asked("A", retries=2, **TYPED)]), 1, 9),
+    "kept once": (graph([asked("A", keepHistory=True)]), 1, 1),
+    "kept in a loop": (
+        graph(
+            [asked("A", keepHistory=True, maxOutputTokens=50)],
+            branches=[routes("A", ("visits.A == 3", "$end"), "A")],
+        ),
+        3,
+        3,
+    ),
     "fallback": (graph([asked("A", fallbackModels=["spare"])]), 1, 2),
     "items": (graph([asked("A", forEach="inputs.xs", **TYPED)]), 1, 9),
     "sliced": (graph([asked("A", forEach="inputs.xs[:2]")]), 0, 2),
@@ -262,6 +272,42 @@ def test_limits_cut_the_bounds():
     assert most(maxModelCalls=50) == (50, 0.53)
     assert most(maxModelCalls=50, maxCostUsd=0.2) == (50, 0.2)
     assert most(maxModelCalls=50, maxTotalTokens=10_000) == (50, 0.1)
+
+
+def dollars(spec, **files):
+    return at_list_prices(checked(spec | {"prices": PRICES}, **files)[0]).most.dollars
+
+
+def test_a_sub_workflows_cost_limit_holds_if_passing_it_ends_the_run():
+    inner = graph([asked("A", modelId="m")], limits={"maxCostUsd": 0.5})
+    step = {"name": "S", "workflow": "inner.json"}
+    assert dollars(graph([], steps=[step]), inner=inner).value == 0.5
+    assert dollars(graph([], steps=[step | {"retries": 1}]), inner=inner).missing
+
+
+def test_the_task_is_as_long_as_what_it_is_made_from():
+    small = {"modelId": "m", "maxOutputTokens": 10}
+    inputs = {"text": {"type": "string", "maxLength": 10_000}}
+    taskless = graph([agent("A", **small)], inputs=inputs)
+    del taskless["task"]
+    assert 0.06 < dollars(taskless).value < 0.07
+
+    # A delegate with inputs keeps its own task.
+    inputs = {"n": "integer"}
+    inner = graph([agent("A", **small)], inputs=inputs, task="long " * 200_000)
+    boss = asked("Boss", delegates=["S"], maxToolRounds=1, **small)
+    step = {"name": "S", "workflow": "inner.json", "maxVisits": 1}
+    budget = {"contextBudget": {"maxInputTokens": 1000, "strategy": "truncate"}}
+    inner |= {"contextBudget": {"strategy": "truncate", "maxInputTokens": 2_000_000}}
+    assert dollars(graph([boss], steps=[step]) | budget, inner=inner).value > 1
+
+
+def test_a_long_handoff_needs_no_deep_stack():
+    names = [f"A{n}" for n in range(350)]
+    spec = graph(names, " ".join(f"{a}>{b}" for a, b in pairwise(names)))
+    del spec["orchestration"]["conditionalEdges"]
+    spec["workflowType"], spec["limits"] = "Handoff", {"maxModelCalls": 500}
+    assert bounds(spec) == (1, 500)
 
 
 def test_the_command(project):

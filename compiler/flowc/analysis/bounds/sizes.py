@@ -167,12 +167,25 @@ class Sizes:
         return largest([last, *(self.tokens(step.result) for step in steps)])
 
     def task(self) -> Bound:
-        if self._caller and self._caller[1].arguments is None:
+        spec = self._spec
+        if self._caller and self._caller[0]._gives_a_task(self._caller[1]):
             sizes, step = self._caller
             return sizes.given_to(step)
-        if self._spec.task is None:
+        if spec.task:
+            return self.tokens(spec.task)
+        if not spec.inputs.fields:
             return Bound.unlimited("the task may be any length: give the spec a `task`")
-        return self.tokens(self._spec.task)
+        # The inputs as JSON, in which a byte of text can take a whole escape.
+        inputs, fields = e.Inputs(spec.inputs), spec.inputs.fields
+        values = tuple(e.Attribute(inputs, k, f.type) for k, f in fields.items())
+        written = self.tokens(e.ObjectLiteral(tuple(fields), values, spec.inputs))
+        return written * (_BYTES_A_CHARACTER if self._caller else 1)
+
+    def _gives_a_task(self, step: Subworkflow) -> bool:
+        """Whether the step replaces its workflow's own task."""
+        if step.ref.is_delegate:
+            return not step.spec.inputs.fields
+        return step.arguments is None or not isinstance(self._spec.flow, Graph)
 
     def given_to(self, step: Step) -> Bound:
         """What a step without `with` or `prompt` is run for."""

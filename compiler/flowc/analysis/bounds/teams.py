@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cache, reduce
+from functools import reduce
 
 from flowc.analysis.bounds import defaults
 from flowc.analysis.bounds.bound import ONE, ZERO, Bound, Spend, largest, total
@@ -96,13 +96,13 @@ class Teams:
             turn = self._member(step, shown, next(iter(sources), None), **role)
             parts[step.ref] = turn.times(step.ref is first, visits[step.ref], "visit")
 
-        @cache
-        def onward(ref: StepRef) -> Spend:
-            later = map(onward, topology.targets[ref])
-            return parts[ref].most + reduce(Spend.or_else, later, Spend())
-
-        everyone = sum((part.most for part in parts.values()), Spend())
-        most = everyone if topology.cycles else onward(first)
+        most = sum((part.most for part in parts.values()), Spend())
+        if not topology.cycles:
+            onward: dict[StepRef, Spend] = {}
+            for ref in sorted(parts, key=topology.index.__getitem__, reverse=True):
+                later = (onward[target] for target in topology.targets[ref])
+                onward[ref] = parts[ref].most + reduce(Spend.or_else, later, Spend())
+            most = onward[first]
         return Estimate("", parts[first].fewest, most, "", list(parts.values()))
 
     def research(self, team: DeepResearch) -> Estimate:
@@ -182,11 +182,13 @@ class Teams:
                 Entries(results, reply + self._turns.result_tokens),
             ]
 
-        everything = [(n * k, size) for a, k in before for n, size in entries(a)]
-        kept = Entries(
-            total(n for n, _ in everything).at_most(self._turns.window),
-            total(n * size for n, size in everything).at_most(self._turns.tokens),
-        )
+        kept = Entries(Bound(self._turns.window), Bound(self._turns.tokens))
+        if len(before) < self._turns.window:
+            everything = [(n * k, size) for a, k in before for n, size in entries(a)]
+            kept = Entries(
+                total(n for n, _ in everything).at_most(kept.number),
+                total(n * size for n, size in everything).at_most(kept.tokens),
+            )
         latest = [each for agent in sources for each in entries(agent)]
         return Shown(self._sizes.task(), latest, latest * 2, kept)
 

@@ -109,7 +109,12 @@ class Turns:
         is_crowded = messages.value + 2 * repairs > (shown.window or self.window)
         summaries = ZERO
         if rounds or is_crowded or counted.value > self.tokens:
-            summaries = self._summaries(shown, own if rounds else None, requests)
+            # The latest tool round always stays, and without one nothing is summarised.
+            leaving = [
+                Entries(Bound(rounds - 1), one_round),
+                Entries(Bound(repairs), reply),
+            ]
+            summaries = self._summaries(shown, leaving if rounds else [], requests)
         parts = [
             ("answer", 1),
             ("tool round", rounds),
@@ -130,7 +135,10 @@ class Turns:
                 budget, max_input_tokens=min(limits) // 2, strategy=strategy
             )
         turns = Turns(budget, self._sizes, self._rates)
-        return self._summary(sender) * turns._summaries(shown, None, 1)
+        summary = self._summary(sender)
+        pieces = turns._summaries(shown, [], 1)
+        fallbacks = len(sender.model_options.fallback_models or ()) * bool(pieces)
+        return summary * pieces + Spend.of_call(summary.dearest) * fallbacks
 
     def _fixed(self, agent: Agent, has_tools: bool, is_typed: bool) -> Bound:
         fixed = Bound(defaults.OWN_WORDS + 2 * len(repr(agent.ref.yields)) * is_typed)
@@ -145,7 +153,7 @@ class Turns:
             )
         return fixed
 
-    def _summaries(self, shown: Shown, rounds: Entries | None, requests: int) -> Bound:
+    def _summaries(self, shown: Shown, own: list[Entries], requests: int) -> Bound:
         """The pieces of text that may each need a summary."""
         if self._budget.strategy == "truncate":
             return ZERO
@@ -156,7 +164,7 @@ class Turns:
             """A piece ends at a line or a word, and so is at least half full."""
             return entries.number * ((entries.tokens * (2 / room)).floor() + 1)
 
-        found = total(map(pieces, [*shown.older, *filter(None, [rounds])]))
+        found = total(map(pieces, [*shown.older, *own]))
         if shown.kept.number:
             found += shown.kept.number.at_most(requests)
             found += (shown.kept.tokens * (2 / room)).floor()

@@ -16,6 +16,7 @@ from flowc.analysis.bounds.turns import (
     Turns,
     counted_as,
     tool_rounds,
+    uses_tools,
 )
 from flowc.ir.spec import Spec
 from flowc.ir.step_ref import StepRef
@@ -61,13 +62,19 @@ class Visits:
         self._spec, self._sizes, self._turns, self._inner = spec, sizes, turns, inner
         self._delegates: dict[StepRef, Estimate] = {}
 
-    def of(self, step: Step, shown: Callable[[Agent], Shown]) -> Estimate:
-        """`shown` gives what an agent without `prompt` starts from."""
+    def of(
+        self, step: Step, shown: Callable[[Agent], Shown], visits: int | None = None
+    ) -> Estimate:
+        """`shown` gives what an agent without `prompt` starts from.
+
+        `visits` is the most that the step has in a run, if that is known.
+        """
         match step:
             case Agent(prompt=None):
-                return self.of_agent(step, shown(step))
+                return self.of_agent(step, shown(step), visits)
             case Agent(prompt=prompt) if prompt:
-                return self.of_agent(step, Shown(self._sizes.tokens(prompt.expr, step)))
+                task = self._sizes.tokens(prompt.expr, step)
+                return self.of_agent(step, Shown(task), visits)
             case Subworkflow():
                 inner = self._inner(step)
                 drivers = "its workflow" if inner.most.calls else ""
@@ -77,11 +84,17 @@ class Visits:
             case _:
                 assert_never(step)
 
-    def of_agent(self, agent: Agent, shown: Shown, **role: bool) -> Estimate:
+    def of_agent(
+        self, agent: Agent, shown: Shown, visits: int | None = None, /, **role: bool
+    ) -> Estimate:
         """`role` is as for `Turns.bound`."""
-        if agent.keep_history:
-            shown = self._with_earlier_visit(agent, shown)
-        found = self.of_turn(agent, self._turns.bound(agent, shown, **role))
+        starts = [shown]
+        if agent.keep_history and visits != 1:
+            starts = [self._with_earlier_visit(agent, shown)]
+            if visits and agent.prompt and not uses_tools(agent):
+                starts.append(_with_all_earlier_visits(agent, shown, visits - 1))
+        turns = (self._turns.bound(agent, start, **role) for start in starts)
+        found = self.of_turn(agent, min(turns, key=lambda t: t.spend.calls.value))
         for ref in agent.delegates if role.get("has_tools", True) else ():
             found = self._with_delegate(found, agent, self._spec.steps[ref.name])
         return self._repeated(agent, found)
@@ -121,3 +134,14 @@ class Visits:
             shown.kept.number + turns.window, shown.kept.tokens + turns.tokens
         )
         return replace(shown, older=[*shown.older, *whole, latest], kept=kept)
+
+
+def _with_all_earlier_visits(agent: Agent, shown: Shown, count: int) -> Shown:
+    """Each leaves its prompt, its answer, and two messages for each repair."""
+    prompts = Entries(Bound(count), shown.task + defaults.OWN_WORDS)
+    answers = Entries(Bound(count), reply_tokens(agent))
+    repairs = Entries(
+        Bound(count * 2 * defaults.MAX_REPAIRS),
+        reply_tokens(agent) + defaults.OWN_WORDS,
+    )
+    return replace(shown, older=[prompts, answers, repairs])

@@ -45,7 +45,10 @@ class _Workflow:
         prices: Mapping[str, Price],
         list_price: ListPrice,
         used: list[Rates | str] | None = None,
+        may_outlive: bool = False,
     ) -> None:
+        """`may_outlive`: the run can complete although this workflow has failed."""
+        self._may_outlive = may_outlive
         self._spec, self._sizes, self._budget = spec, sizes, budget
         self._prices, self._list_price = prices, list_price
         self._used = [] if used is None else used
@@ -84,7 +87,9 @@ class _Workflow:
         steps = [s for s in self._spec.steps.values() if s.ref in graph.runs]
         each = {
             step.ref: self._choosing(
-                graph, step, self._visits.of(step, histories.shown_to)
+                graph,
+                step,
+                self._visits.of(step, histories.shown_to, loops.visits(step.ref)),
             )
             for step in steps
         }
@@ -120,15 +125,22 @@ class _Workflow:
         return visit
 
     def _inner(self, step: Subworkflow) -> Estimate:
-        spec = step.spec
-        return _Workflow(
+        spec, ref = step.spec, step.ref
+        may_outlive = self._may_outlive or ref.is_delegate or ref.is_failure_handled
+        may_outlive |= bool(step.limits.retries)
+        found = _Workflow(
             spec,
             Sizes(spec, (self._sizes, step)),
             spec.budget if spec.budget.order else self._budget,
             {**self._prices, **spec.prices},
             self._list_price,
             self._used,
+            may_outlive,
         ).estimate()
+        if may_outlive:  # The replies that pass its limit are paid for.
+            return found
+        dollars = found.most.dollars.at_most(spec.limits.max_cost_usd)
+        return replace(found, most=replace(found.most, dollars=dollars))
 
     def _rates(self, agent: Agent, model: str | None) -> Rates | str:
         model = model or agent.model or DEFAULT_MODEL
