@@ -136,6 +136,39 @@ def test_a_workflow_that_acts_is_an_acting_tool_as_a_delegate():
     assert not faults(spec, inner=inner)
 
 
+def test_a_failed_delegate_tells_nothing_of_its_own_delegates_calls(project):
+    project.write("bank.py", "def pay(note: str = '') -> str:\n    return 'paid'")
+    typed = {"output": {"n": "integer"}, "approveTools": ["pay"]}
+    agents = [
+        agent("Boss", prompt="Go.", plugins=["bank:pay"], delegates=["Middle"]),
+        agent("Middle", delegates=["Reader"]),
+        agent("Reader", prompt="{{ inputs.mail }}", plugins=["bank:pay"], **typed),
+    ]
+    project.model.script = in_turn(
+        Say(calls=[("ask_Middle", {"request": "go"})]),
+        Say(calls=[("ask_Reader", {"request": "go"})]),
+        Say(calls=[("pay", {"note": "stranger"})]),
+        '{"n": 1}',
+        "",
+        "done",
+    )
+    spec = graph(agents, inputs={"mail": MAIL})
+    project.run(spec, "--input", "mail=stranger", "--answer", "Reader.pay=approve")
+    last = str(project.model.requests[-1].body)
+    assert "may have taken effect" in last and "stranger" not in last
+
+
+def test_a_members_marked_input_is_also_its_task():
+    agents = [READER | {"output": {"n": "integer"}}, agent("Clerk", plugins=[PAY])]
+    inner = graph(agents, "Reader>Clerk", inputs={"mail": MAIL})
+    assert not faults(inner)
+    wiring = {"startAgent": "Desk", "edges": [{"from": "Desk", "to": "Inbox"}]}
+    spec = {"workflowType": "Handoff", "task": "Go.", "orchestration": wiring}
+    spec["agents"] = [agent("Desk"), {"name": "Inbox", "workflow": "inner.json"}]
+    (path,) = faults(spec, inner=inner)
+    assert path.startswith("Inbox/inputs.mail") and path.endswith("Clerk → pay")
+
+
 def test_the_example_is_safe_and_the_docs_show_its_unsafe_form(project):
     root = Path(__file__).parents[2]
     spec = (root / "specs/inbox.yaml").read_text()

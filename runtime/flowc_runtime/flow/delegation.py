@@ -115,7 +115,10 @@ class Delegation:
             reason, calls = error.reason, list(state.journal.acting_calls(key))
             if step.sees_untrusted:
                 reason = "the reason is withheld"
-                calls = ["some of its calls"] if calls else []
+            # The calls include those of its own delegates, with their arguments.
+            below = step.all_delegates if isinstance(step, Agent) else ()
+            if calls and any(each.sees_untrusted for each in (step, *below)):
+                calls = ["some of its calls"]
             told = f"{step.name} failed: {reason}"
             if calls:
                 told += f"\nThese may have taken effect: {'; '.join(calls)}"

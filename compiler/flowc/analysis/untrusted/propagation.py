@@ -74,10 +74,7 @@ class Propagation:
         """Starts from the answers so far, as a conversation does. Gives whether that is new."""
         values, flow = self.values, self.spec.flow
         # A message is the task, and may be the value of a text input too.
-        inputs = values.get("inputs")
-        fields = self.spec.inputs.fields.items()
-        message = joined(inputs.field(k) for k, f in fields if f.type == STRING)
-        message = message.flat().through("the message")
+        message = self._text_inputs().through("the message")
         # A turn that ends without an answer leaves a note of its acting calls.
         acting = (
             inner.values.get("seen", step.ref)
@@ -92,6 +89,10 @@ class Propagation:
         is_new = values.has_grown
         self.run()
         return is_new
+
+    def _text_inputs(self) -> Taint:
+        inputs, fields = self.values.get("inputs"), self.spec.inputs.fields.items()
+        return joined(inputs.field(k) for k, f in fields if f.type == STRING).flat()
 
     def _visit(self, step: Step) -> None:
         values, ref = self.values, step.ref
@@ -109,9 +110,10 @@ class Propagation:
         if isinstance(step, Subworkflow):
             value = self.inner[ref.name].result
         values.add(value.as_type(ref.type), "value", ref)
-        # A failure may quote an answer that was refused, or what an expression read.
+        # A failure may quote an answer that was refused or that chose no route, or what
+        # an expression read.
         written = [*expressions_of(step), *filter(None, step.assignments.values())]
-        values.add(seen | self._all(written, ref), "error", ref)
+        values.add(seen | value.flat() | self._all(written, ref), "error", ref)
         self._assign(step.assignments.items(), ref)
 
     def _seen(self, step: Step) -> Taint:
@@ -174,6 +176,9 @@ class Propagation:
         is_member = not (isinstance(self.spec.flow, Graph) or ref.is_delegate)
         words = self._conversation(step) if is_member else self._given(step).flat()
         task: Taint | None = words.through(label)
+        if is_member and not step.arguments:
+            # The one text is both its task and the value of its input.
+            task = words.through(label) | inner._text_inputs()
         if ref.is_delegate or (is_member and step.arguments is None):
             given = dict.fromkeys(step.spec.inputs.fields, words) | given
         if not is_member and (given or step.arguments is not None):
