@@ -213,6 +213,20 @@ def test_so_it_does_through_another_delegate_and_after_a_resume(world):
     assert "Boss#1/Middle#2/Helper#1:turn2" in world.keys(ModelCall)
 
 
+def test_a_function_that_its_time_out_cuts_off_leaves_the_run_incomplete(world):
+    pay = {"name": "Pay", "function": "support.world:transfer", "with": {"to": 4711}}
+    spec = team(
+        steps=[{"name": "Helper", "workflow": "inner.yaml", "timeoutSeconds": 5}]
+    )
+    del spec["agents"][1]
+    world.script = script("a")
+    world.delay = lambda effect: 99 if effect.path[-1] == "Pay" else 1
+    inner = {"workflowType": "Sequential", "steps": [pay]}
+    result = world.run(workflow_of(spec, inner=inner))
+    assert result.status == "incomplete" and "4711" in result.warnings[-1]
+    assert result.output.endswith("Boss/Helper/Pay's call")
+
+
 def test_its_caller_is_not_told_the_values_under_with(world):
     plugin = {"use": "support.world:pay", "with": {"amount": 4711}}
     world.script = script("a", helper=lambda c: DOWN if results_in(c) else paying(c))

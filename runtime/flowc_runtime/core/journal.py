@@ -50,6 +50,10 @@ class Journal:
         """Those in a visit that is over which took effect or may have, for a model."""
         return []
 
+    def has_function_in_doubt(self, scope: StepKey) -> bool:
+        """Whether a visit that is over cut off a function that acts."""
+        return False
+
     def note_request(self, visit: StepKey) -> None:
         """A model has just asked for this visit to a delegate."""
 

@@ -94,6 +94,10 @@ class Replayer(Journal):
             if r.copy_of is None or not self.records[r.copy_of].key.is_within(scope)
         ]
 
+    def has_function_in_doubt(self, scope: StepKey) -> bool:
+        calls = self.records.acted_in(scope)
+        return any(call.acts == "function" and call.is_unknown for call in calls)
+
     def note_request(self, visit: StepKey) -> None:
         self._failed_requests.note_request(visit)
 

@@ -111,7 +111,9 @@ class Delegation:
             return output_of(plain(await self._visit(runner, step, request)))
         except StepFailed as error:
             state.journal.note_failed_request(key)
-            state.warn(f"{error}{state.items_around(context.key)}")
+            # No route of the spec's follows this failure: a model guesses what to do.
+            in_doubt = state.journal.has_function_in_doubt(key)
+            state.warn(f"{error}{state.items_around(context.key)}", incomplete=in_doubt)
             reason, calls = error.reason, list(state.journal.acting_calls(key))
             if step.sees_untrusted:
                 reason = "the reason is withheld"
