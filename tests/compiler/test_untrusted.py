@@ -183,7 +183,8 @@ def test_the_graph_marks_the_paths():
     assert "class n1 untrusted" in chart and "linkStyle 0 " in chart
 
 
-def test_a_plugins_name_puts_all_its_tools_under_approval(project):
+@pytest.mark.parametrize("is_chat", [False, True])
+def test_a_plugins_name_puts_all_its_tools_under_approval(project, is_chat):
     source = """
         class Bank:
             def pay(self) -> str:
@@ -194,8 +195,10 @@ def test_a_plugins_name_puts_all_its_tools_under_approval(project):
     project.write("bank.py", source)
     project.model.script = in_turn(Say(calls=[("pay", {})]), "done")
     step = agent("A", plugins=["bank:client"], approveTools=["client"])
-    spec = graph([step], inputs={"mail": MAIL}, task="{{ inputs.mail }}")
-    waiting = project.run(spec, "--input", "mail=hi", "--json", code=3).json
+    task = "Go." if is_chat else "{{ inputs.mail }}"
+    spec = graph([step], inputs={"mail": MAIL}, task=task)
+    chat = ["--chat", "c1", "--task", "hi"] * is_chat
+    waiting = project.run(spec, "--input", "mail=hi", *chat, "--json", code=3).json
     assert [question["id"] for question in waiting["questions"]] == ["A.client"]
     assert not (project.folder / "paid").exists()
 

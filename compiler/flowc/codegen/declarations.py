@@ -142,7 +142,8 @@ class Declarations:
         keywords, read_only = plugin.keywords or None, plugin.read_only or None
         # The checker has relied on this name, whatever the plugin's tools are called.
         is_named = plugin.use.name in (agent.tool_options.approve_tools or ())
-        name = plugin.use.name if is_named and agent.ref.sees_untrusted else None
+        is_exposed = agent.ref.sees_untrusted or agent.ref.sees_untrusted_in_chat
+        name = plugin.use.name if is_named and is_exposed else None
         if settings := where_set(name=name, keywords=keywords, read_only=read_only):
             return self._module.library.call("Plugin", code, keywords=settings)
         return code

@@ -34,6 +34,7 @@ class StepRef:
     is_delegate: bool = False
     """Whether agents call it as a tool, so that no edge leads to it."""
     sees_untrusted: bool = False
+    sees_untrusted_in_chat: bool = False
     gives_untrusted: bool = False
     """Set last, once the whole workflow is known to be sound."""
     is_start: bool = False

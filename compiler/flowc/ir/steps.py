@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias, assert_never
 
 from flowc.ir.expressions import Expr, Template
-from flowc.ir.imports import Import
+from flowc.ir.imports import RUNTIME, Import
 from flowc.ir.settings import McpServer, ModelOptions, Provider, StepLimits, ToolOptions
 from flowc.ir.step_ref import StepRef
 
@@ -26,6 +26,11 @@ class Plugin:
     keywords: tuple[str, ...] = ()
     """The names under its `with`."""
     untrusted: bool = False
+
+    @property
+    def may_act(self) -> bool:
+        """The built-in ones only read."""
+        return not self.read_only and self.use.module.partition(".")[0] != RUNTIME
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,7 +8,6 @@ from flowc.analysis.untrusted.propagation import Propagation
 from flowc.analysis.untrusted.taint import Origin
 from flowc.diagnostics import Problems, listed
 from flowc.ir.graph import Graph
-from flowc.ir.imports import RUNTIME
 from flowc.ir.spec import Spec
 from flowc.ir.steps import Agent, Function, Question, Step, Subworkflow
 
@@ -33,6 +32,8 @@ def check_untrusted(spec: Spec, problems: Problems) -> str:
         problems.error(agent.ref.span, "untrusted-reaches-tool", message, _HINT)
     while root.next_turn():
         pass
+    for flow, step in root.everywhere():
+        step.ref.sees_untrusted_in_chat |= bool(flow.values.get("seen", step.ref))
     return next((message for _, message in _faults(root)), "")
 
 
@@ -52,8 +53,7 @@ def _faults(root: Propagation) -> Iterator[tuple[Agent, str]]:
 def _unapproved(agent: Agent, spec: Spec) -> Iterator[str]:
     approved = set(agent.tool_options.approve_tools or ())
     for plugin in agent.plugins:
-        is_built_in = plugin.use.module.partition(".")[0] == RUNTIME
-        if not (plugin.read_only or is_built_in or plugin.use.name in approved):
+        if plugin.may_act and plugin.use.name not in approved:
             yield plugin.use.name
     for server in agent.servers:
         if not server.read_only:

@@ -260,5 +260,6 @@ class Propagation:
 
 def _may_act(step: Step) -> bool:
     if isinstance(step, Agent):
-        return any(not each.read_only for each in (*step.plugins, *step.servers))
+        has_acting_server = not all(server.read_only for server in step.servers)
+        return has_acting_server or any(plugin.may_act for plugin in step.plugins)
     return isinstance(step, Function) and not step.read_only
