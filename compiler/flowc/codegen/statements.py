@@ -84,7 +84,8 @@ class Statements:
                     written = [f"return {steps}" if is_all else f"targets += {steps}"]
                     goes_on = not is_all
                 case Jump(kind):
-                    self._breaks += [self.frame.narrowing] * (kind == "break")
+                    if kind == "break":
+                        self._breaks.append(self.frame.narrowing)
                     written = self.leave(block) if kind == "return" else [kind]
                     lines, written = _returning_at_once(lines, written), []
                     goes_on = False

@@ -66,11 +66,8 @@ def assignments(step: Step, frame: Frame) -> list[str]:
 
 def has_bounds(type_: Type) -> bool:
     """Whether a value that the checks let through may yet be refused as it is assigned."""
-    type_ = types.non_null(type_)
-    inner = [*types.fields_of(type_).values(), *types.members(type_)]
-    inner += [type_.item] if isinstance(type_, ListOf) else []
-    is_bounded = replace(types.facets_of(type_), description="") != Facets()
-    return is_bounded or any(has_bounds(one) for one in inner if one is not type_)
+    facets = map(types.facets_of, types.parts_of(type_))
+    return any(replace(one, description="") != Facets() for one in facets)
 
 
 def _readers_first(values: Mapping[str, Expr | None]) -> list[str] | None:

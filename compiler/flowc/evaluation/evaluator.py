@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from flowc.diagnostics import Problems, listed
+from flowc.diagnostics import Problems
 from flowc.evaluation.permissions import Permissions
 from flowc.evaluation.plan import BASE, Plan
 from flowc.evaluation.results import RowSamples, Sample
 from flowc.evaluation.runner import Runner, digest_of_code
 from flowc.evaluation.scores import FunctionScore
 from flowc.evaluation.scoring import Scorer, import_functions
-from flowc.evaluation.step_checks import ACTING_HINT
+from flowc.evaluation.step_checks import report_acting
 from flowc.ir.spec import Spec
 from flowc.project.loading import load_spec, show
 from flowc.rows.data_files import Row
@@ -136,9 +136,7 @@ class Evaluator:
             if self._request.demo:
                 continue
             if acting := await own.refused_tools(connections):
-                verb = "are" if acting[1:] else "is"
-                message = f"{listed(acting)} may act on the world, and {verb} not under `call`"
-                problems.error(plan.call_span, "missing-key", message, ACTING_HINT)
+                report_acting(acting, plan.call_span, problems)
         _stop_at(problems)
         return found
 

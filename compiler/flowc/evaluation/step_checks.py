@@ -11,7 +11,7 @@ from flowc.ir.types import Enum
 from flowc.source import Span
 from flowc.syntax import Node
 
-ACTING_HINT = (
+_ACTING_HINT = (
     "Add it to `call` if it may run for every row and variant, "
     "or mark it `readOnly: true` in the spec if it changes nothing."
 )
@@ -28,9 +28,13 @@ def check_functions(
         if not call & {*step_names(path), str(step.function)}
     ]
     if acting:
-        verb = "are" if acting[1:] else "is"
-        message = f"{listed(acting)} may act on the world, and {verb} not under `call`"
-        problems.error(span, "missing-key", message, ACTING_HINT)
+        report_acting(acting, span, problems)
+
+
+def report_acting(names: list[str], span: Span, problems: Problems) -> None:
+    verb = "are" if names[1:] else "is"
+    message = f"{listed(names)} may act on the world, and {verb} not under `call`"
+    problems.error(span, "missing-key", message, _ACTING_HINT)
 
 
 def check_call_names(specs: list[Spec], names: list[Node], problems: Problems) -> None:

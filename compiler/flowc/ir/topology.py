@@ -75,6 +75,9 @@ class Topology:
             source for source in self.sources[step] if (source, step) not in self.back
         ]
 
+    def in_order(self, steps: Iterable[StepRef]) -> list[StepRef]:
+        return sorted(steps, key=self.index.__getitem__)
+
     def around(self, step: StepRef) -> Iterator[Cycle]:
         """The cycles that hold the step, from the innermost."""
         cycle = self.innermost.get(step)
@@ -102,7 +105,7 @@ class Topology:
                 for left in self.around(source):
                     if step not in left.members:
                         found |= dict.fromkeys(latch for latch, _ in left.back)
-        return sorted(found, key=self.index.__getitem__)
+        return self.in_order(found)
 
     def _arrange(self) -> None:
         pending: list[tuple[list[StepRef], Cycle | None]] = []

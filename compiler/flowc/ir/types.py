@@ -150,15 +150,20 @@ def is_free_text(type_: Type) -> bool:
     return type_ == STRING and facets_of(type_) == Facets()
 
 
+def inner_types(type_: Type) -> list[Type]:
+    """Those directly within it."""
+    match type_:
+        case ListOf(inner) | Nullable(inner):
+            return [inner]
+        case Union(options):
+            return list(options)
+    return list(fields_of(type_).values())
+
+
 def parts_of(type_: Type) -> Iterator[Type]:
     """The type, and every type within it."""
     yield type_
-    inner = list(
-        type_.members if isinstance(type_, Union) else fields_of(type_).values()
-    )
-    if isinstance(type_, ListOf | Nullable):
-        inner = [type_.item if isinstance(type_, ListOf) else type_.inner]
-    for one in inner:
+    for one in inner_types(type_):
         yield from parts_of(one)
 
 
@@ -230,12 +235,7 @@ def _merged(one: Type, other: Type) -> Type | None:
 
 def holds_file(type_: Type) -> bool:
     """Whether a value of the type is a file, or may have one anywhere in it."""
-    return any(
-        option == FILE
-        or (isinstance(option, ListOf) and holds_file(option.item))
-        or any(map(holds_file, fields_of(option).values()))
-        for option in members(non_null(type_))
-    )
+    return FILE in parts_of(type_)
 
 
 def fields_of(type_: Type) -> dict[str, Type]:

@@ -46,6 +46,16 @@ class Node:
         return self.value is None and self.span.start == self.span.end
 
     @property
+    def is_template(self) -> bool:
+        return "{{" in self.text or "{%" in self.text
+
+    @property
+    def holds_template(self) -> bool:
+        """Whether it is one, or has one anywhere within."""
+        inner = (*self.items, *self.fields.values())
+        return self.is_template or any(node.holds_template for node in inner)
+
+    @property
     def head(self) -> Span:
         """Where its key stands, or else where it does."""
         return self.key_span or self.span

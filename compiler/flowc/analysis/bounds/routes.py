@@ -33,7 +33,7 @@ class Routes:
         """Of a whole run, or of all the passes of a loop."""
         if loop is None:
             return self._most_in_a_pass(visit, None, TRUE)
-        members = sorted(loop.members, key=self._topology.index.__getitem__)
+        members = self._topology.in_order(loop.members)
         apart = sum((visit[s] * self._loops.visits(s) for s in members), Spend())
         if loop.is_irreducible or loop.outer:
             return apart
@@ -133,7 +133,7 @@ class Routes:
         self, loop: Cycle | None
     ) -> tuple[list[Node], Mapping[Node, list[Node]]]:
         topology = self._topology
-        steps = sorted(loop.members, key=topology.index.__getitem__) if loop else None
+        steps = topology.in_order(loop.members) if loop else None
         nodes = list(
             dict.fromkeys(self._node(s, loop) for s in steps or topology.order)
         )

@@ -22,7 +22,7 @@ def check_loops(paths: Paths, problems: Problems) -> bool:
 
 def _check_cycle(cycle: Cycle, paths: Paths, problems: Problems) -> None:
     topology, bdd = paths.topology, paths.bdd
-    inside = sorted(cycle.members, key=topology.index.__getitem__)
+    inside = topology.in_order(cycle.members)
     names = listed(step.name for step in inside)
     ways_out = [
         (s, t) for s in inside for t in topology.targets[s] if t not in cycle.members

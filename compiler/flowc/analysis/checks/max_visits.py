@@ -30,7 +30,7 @@ class _Loop:
         self._cycle = cycle
         self._paths = paths
         self._allowed = allowed
-        self._inside = sorted(cycle.members, key=paths.topology.index.__getitem__)
+        self._inside = paths.topology.in_order(cycle.members)
 
     def check(self, problems: Problems) -> None:
         paths, bdd, members = self._paths, self._paths.bdd, self._cycle.members

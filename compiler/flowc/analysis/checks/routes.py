@@ -7,7 +7,7 @@ from collections import defaultdict
 from flowc.analysis.expressions.scope import Scope
 from flowc.analysis.expressions.templates import TemplateChecker
 from flowc.analysis.graph.exits import ExitConditions
-from flowc.analysis.graph.paths import unchanged
+from flowc.analysis.graph.paths import common_facts, unchanged
 from flowc.analysis.resolve.declarations import SpecDecl
 from flowc.diagnostics import Problems
 from flowc.ir import types
@@ -30,7 +30,7 @@ def type_all_conditions(
     for step in dict.fromkeys([*filter(exits.__contains__, drawn.order), *exits]):
         ways = arriving[step]
         cycles = drawn.around(step) if step in drawn.index else ()
-        known = ways[0].intersection(*ways) if ways else frozenset()
+        known = common_facts(ways)
         for cycle in cycles:
             if cycle.is_irreducible:
                 known = frozenset()

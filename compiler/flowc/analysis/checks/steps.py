@@ -13,7 +13,7 @@ from flowc.analysis.checks.attachments import (
 from flowc.analysis.expressions.constants import BadConstant, read_as
 from flowc.analysis.expressions.lookup import GUARD, lacks_value
 from flowc.analysis.expressions.scope import Read, Scope
-from flowc.analysis.expressions.templates import TemplateChecker, is_template
+from flowc.analysis.expressions.templates import TemplateChecker
 from flowc.analysis.graph.paths import Paths
 from flowc.analysis.resolve.declarations import SpecDecl, StepDecl
 from flowc.analysis.resolve.written_values import read_value, variant_written
@@ -205,10 +205,10 @@ def typed_as(
         return object_literal(
             wanted.name, _arguments(node, wanted, name, scope, checker)
         )
-    if isinstance(wanted, ListOf) and any(map(_holds_template, node.items)):
+    if isinstance(wanted, ListOf) and any(i.holds_template for i in node.items):
         items = (typed_as(i, wanted.item, name, scope, checker) for i in node.items)
         return ListLiteral(tuple(items), wanted)
-    if not is_template(node):
+    if not node.is_template:
         return _constant(read_value(node, wanted, checker.problems))
     found = checker.template(node, scope, isinstance(wanted, types.Nullable))
     with suppress(BadConstant):
@@ -240,12 +240,6 @@ def _fits(found: Expr, wanted: Type) -> bool:
             _fits(v, record.fields[k].type) for k, v in entries
         )
     return types.fits(found.type, wanted)
-
-
-def _holds_template(node: Node) -> bool:
-    return is_template(node) or any(
-        map(_holds_template, (*node.items, *node.fields.values()))
-    )
 
 
 def _constant(data: object) -> Expr:

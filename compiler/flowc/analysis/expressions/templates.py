@@ -20,17 +20,13 @@ from flowc.syntax import Node
 from flowc.syntax.jinja_parser import Parsed
 
 
-def is_template(node: Node) -> bool:
-    return isinstance(node.value, str) and ("{{" in node.value or "{%" in node.value)
-
-
 class TemplateChecker:
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
         self.sites: list[Site] = []
 
     def template(self, node: Node, scope: Scope, passes_null: bool = False) -> Expr:
-        if is_template(node):
+        if node.is_template:
             rule = partial(Typer.template, passes_null=passes_null)
             return self._typed(Site(node, scope, bare=False), rule)
         self.sites.append(Site(node, scope, bare=False))

@@ -38,7 +38,7 @@ class Paths:
             elif step not in self.runs:
                 # A pass through an irreducible loop is any one of its steps.
                 entered = bdd.any(self.taken[arc] for arc in self.ways_in(cycle))
-                inside = sorted(cycle.members, key=topology.index.__getitem__)
+                inside = topology.in_order(cycle.members)
                 for member, case in zip(inside, bdd.one_of(len(inside))):
                     self.runs[member] = bdd.both(entered, case)
             if step is topology.end:
@@ -132,7 +132,7 @@ class Paths:
                     self.ways_in(cycle) if cycle and cycle.is_irreducible else arcs
                 )
             ]
-            shown[step] = ways[0].intersection(*ways) if ways else frozenset()
+            shown[step] = common_facts(ways)
             if cycle and (cycle.is_irreducible or step in cycle.entries):
                 shown[step] = unchanged(shown[step], cycle.members)
         return shown
@@ -141,7 +141,7 @@ class Paths:
         exits = self.exits[source]
         if exits.is_guessed:
             ways = [facts for to, facts in exits.shown_by_edges() if to is target]
-            return ways[0].intersection(*ways) if ways else frozenset()
+            return common_facts(ways)
 
         def shown(test: Expr) -> bool:
             return self.bdd.implies(exits.leads[target], exits.guards.holds(test))
@@ -185,6 +185,10 @@ class Paths:
                 seen.add(reached)
                 waiting += self.topology.targets[reached]
         return step not in seen
+
+
+def common_facts(ways: list[frozenset[Expr]]) -> frozenset[Expr]:
+    return frozenset.intersection(*ways) if ways else frozenset()
 
 
 def unchanged(values: frozenset[Expr], run_again: set[StepRef]) -> frozenset[Expr]:

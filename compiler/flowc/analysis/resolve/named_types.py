@@ -11,7 +11,7 @@ from flowc.diagnostics import Problems
 from flowc.ir import types
 from flowc.ir.imports import is_plain_name
 from flowc.ir.scalars import SCALARS
-from flowc.ir.types import UNKNOWN, ListOf, Nullable, Type, Union
+from flowc.ir.types import UNKNOWN, Type
 from flowc.syntax import Node
 
 MAX_DEPTH = 64
@@ -140,12 +140,7 @@ class _Resolver:
     def _size(self, type_: Type) -> tuple[int, int]:
         """How deep it nests, and how many parts it has."""
         if id(type_) not in self._sizes:
-            inner = list(types.fields_of(type_).values())
-            if isinstance(type_, ListOf | Nullable):
-                inner = [type_.item if isinstance(type_, ListOf) else type_.inner]
-            elif isinstance(type_, Union):
-                inner = list(type_.members)
-            sizes = list(map(self._size, inner))
+            sizes = list(map(self._size, types.inner_types(type_)))
             depth = max((depth for depth, _ in sizes), default=0)
             self._sizes[id(type_)] = type_, depth + 1, sum(n for _, n in sizes) + 1
         return self._sizes[id(type_)][1:]

@@ -11,7 +11,9 @@ def templated_defaults(declared: Node | None) -> dict[str, Node]:
     """The defaults that are only known once the inputs are."""
     entries = declared.fields.items() if declared else ()
     defaults = {name: node.get("default") for name, node in entries}
-    return {name: node for name, node in defaults.items() if node and _has_tag(node)}
+    return {
+        name: node for name, node in defaults.items() if node and node.holds_template
+    }
 
 
 def without_templates(declared: Node | None) -> Node | None:
@@ -23,8 +25,3 @@ def without_templates(declared: Node | None) -> Node | None:
         keys = {k: v for k, v in entries[name].fields.items() if k != "default"}
         entries[name] = replace(entries[name], value=keys)
     return replace(declared, value=entries)
-
-
-def _has_tag(node: Node) -> bool:
-    inner = (*node.items, *node.fields.values())
-    return "{{" in node.text or "{%" in node.text or any(map(_has_tag, inner))

@@ -63,7 +63,7 @@ def _parts(
     steps: list[StepRef], firsts: Collection[StepRef], topology: Topology
 ) -> list[Part]:
     """The groups that no edge connects."""
-    steps = sorted(steps, key=topology.index.__getitem__)
+    steps = topology.in_order(steps)
     linked: dict[StepRef, list[StepRef]] = {step: [] for step in steps}
     for step, neighbours in linked.items():
         for target in topology.targets[step]:

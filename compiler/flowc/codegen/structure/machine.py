@@ -54,7 +54,7 @@ class _Builder:
     def _take_onward(self) -> list[StepRef]:
         onward = self._onward
         self._onward = []
-        return sorted(onward, key=self._topology.index.__getitem__)
+        return self._topology.in_order(onward)
 
     def _case(self, step: StepRef) -> list[Block]:
         if step.ends:

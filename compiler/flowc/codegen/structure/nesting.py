@@ -172,9 +172,7 @@ class Nester:
         topology = self._topology
         if topology.innermost[head].is_irreducible:
             raise DoesNotNest
-        members = sorted(
-            topology.innermost[head].members, key=topology.index.__getitem__
-        )
+        members = topology.in_order(topology.innermost[head].members)
         ways_out = [
             [
                 t
