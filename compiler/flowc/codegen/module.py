@@ -102,23 +102,7 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
     Declarations(unit).write(steps)
     result = module.classes.annotation(spec.result)
     task = _task(unit, inputs)
-    if isinstance(spec.flow, Graph):
-        body = GraphFlow(unit, spec.flow)
-        lines = body.write()
-        uses_task = body.live.uses_task
-        is_vars_read = Vars(spec.vars) in body.live.read
-        exits = (spec.flow.exits[s.ref] for s in steps if not s.ref.is_delegate)
-        routers = [e.step.name for e in exits if e.choices or e.holds or e.on_error]
-        asks = []
-    else:
-        lines = team_body(unit, spec.flow)
-        uses_task = True
-        is_vars_read = Vars(spec.vars) in team_reads(unit)
-        routers = []
-        asks = questions(spec.flow)
-    is_vars_read |= delegates_use_vars(unit, steps)
-    lines = [*delegate_functions(unit, steps), *lines]
-    lines = [*declaration(unit, is_read=is_vars_read), *lines]
+    lines, uses_task = _flow_body(unit, steps)
     flow = unit.function_name("flow")
     header = (
         f"async def {flow}(run: {library.name('Run')}, inputs: {inputs}) -> {result}:"
@@ -130,13 +114,42 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
         keywords["output"] = Code(result)
     if task or not uses_task:
         keywords["task"] = task or literal("")
-    keywords["steps"] = list_of(map(Code, unit.steps.values()))
+    keywords |= _settings(unit, steps)
+    code = library.call(
+        "Workflow", literal(spec.name), Code(flow), keywords=keywords, spread=True
+    )
+    unit.workflow = Definition(module.workflows[spec], code)
+    units.append(unit)
+
+
+def _flow_body(unit: Unit, steps: list[Step]) -> tuple[list[str], bool]:
+    """Its lines, and whether they read the task."""
+    spec = unit.spec
+    if isinstance(spec.flow, Graph):
+        body = GraphFlow(unit, spec.flow)
+        lines = body.write()
+        uses_task = body.live.uses_task
+        is_vars_read = Vars(spec.vars) in body.live.read
+    else:
+        lines = team_body(unit, spec.flow)
+        uses_task = True
+        is_vars_read = Vars(spec.vars) in team_reads(unit)
+    is_vars_read |= delegates_use_vars(unit, steps)
+    lines = [*delegate_functions(unit, steps), *lines]
+    return [*declaration(unit, is_read=is_vars_read), *lines], uses_task
+
+
+def _settings(unit: Unit, steps: list[Step]) -> dict[str, Code]:
+    """The keyword arguments of `Workflow`, from `steps` on."""
+    spec, library = unit.spec, unit.module.library
+    keywords = {"steps": list_of(map(Code, unit.steps.values()))}
+    asks = [] if isinstance(spec.flow, Graph) else questions(spec.flow)
     keywords |= where_set(
-        routers=routers or None,
+        routers=_routers(spec, steps) or None,
         asks=asks or None,
         output_from=[step.name for step in spec.output_from] or None,
     )
-    if not prefix and (attached := attached_inputs(spec)):
+    if not unit.prefix and (attached := attached_inputs(spec)):
         keywords["attached_inputs"] = dict_of(
             {k: literal(v) for k, v in attached.items()}
         )
@@ -155,11 +168,15 @@ def _add_unit(module: Module, spec: Spec, prefix: str, units: list[Unit]) -> Non
     if any(isinstance(step, Agent) and step.model is None for step in steps):
         keywords["default_model"] = literal(DEFAULT_MODEL)
     keywords["digest"] = literal(spec.digest)
-    code = library.call(
-        "Workflow", literal(spec.name), Code(flow), keywords=keywords, spread=True
-    )
-    unit.workflow = Definition(module.workflows[spec], code)
-    units.append(unit)
+    return keywords
+
+
+def _routers(spec: Spec, steps: list[Step]) -> list[str]:
+    """The steps after which a run can go more than one way."""
+    if not isinstance(spec.flow, Graph):
+        return []
+    exits = (spec.flow.exits[s.ref] for s in steps if not s.ref.is_delegate)
+    return [e.step.name for e in exits if e.choices or e.holds or e.on_error]
 
 
 def _steps_that_run(spec: Spec) -> list[Step]:
