@@ -6,6 +6,7 @@ from decimal import Decimal
 import jinja2
 import pytest
 
+from flowc.project.evaluation import evaluate
 from flowc_runtime import plain
 from support.compiling import checked, code_of, imported, workflow_of
 from support.fake_effects import FakeEffects, seen
@@ -93,6 +94,12 @@ def results(code):
 def test_the_result_is_jinjas(results, number, expression):
     environment = jinja2.Environment(undefined=jinja2.ChainableUndefined)
     assert results[f"f{number}"] == environment.compile_expression(expression)(DATA)
+
+
+@pytest.mark.parametrize("number, expression", list(enumerate(EXPRESSIONS)))
+def test_assertions_and_scores_get_the_same_result(results, number, expression):
+    spec, _ = checked(spec_of(template(expression)))
+    assert evaluate(spec.output, spec, {"inputs": DATA}) == results[f"f{number}"]
 
 
 def test_the_code_passes_mypy_and_ruff(code, tmp_path, linted):

@@ -15,6 +15,7 @@ from flowc.ir.expressions import (
     LoopIndex,
     LoopVariable,
     Name,
+    ObjectLiteral,
     StepError,
 )
 from flowc.ir.imports import Import
@@ -41,6 +42,11 @@ class _JsonWriter(ExpressionWriter):
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
         self._is_safe = True  # Its caller says which assertion had no value.
+
+    def value(self, expr: Expr) -> Code:
+        if isinstance(expr, ObjectLiteral):
+            return self.data(expr)
+        return super().value(expr)
 
     def _has_failed(self, error: StepError) -> Code:
         return comparison(self._name(error), "is not", Code("None"))
