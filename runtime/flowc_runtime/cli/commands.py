@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
 _BANNER = """\
 DEMO: no model provider is set, so every answer below is a sample.
-For real answers set OPENAI_API_KEY, OPENAI_BASE_URL, AZURE_OPENAI_ENDPOINT
-with AZURE_OPENAI_API_KEY, or OLLAMA_HOST, in the environment or in .env."""
+For real answers set OPENAI_API_KEY, OPENAI_BASE_URL, ANTHROPIC_API_KEY, OLLAMA_HOST,
+or AZURE_OPENAI_ENDPOINT with AZURE_OPENAI_API_KEY, in the environment or in .env."""
 
 
 def start(

@@ -23,7 +23,11 @@ def read_path(path: str, folder: Path = _HERE) -> dict[str, Any]:
 def with_files(data: Any, schema: dict[str, Any], folder: Path = _HERE) -> Any:
     """JSON data with each path read that stands where the schema has a file."""
     for option in schema.get("anyOf", ()):
-        data = with_files(data, option, folder)
+        # Another variant may have a file under a name that is text in this one.
+        if not isinstance(data, dict) or data.keys() <= set(
+            option.get("properties", ())
+        ):
+            data = with_files(data, option, folder)
     if is_file_schema(schema):
         return read_path(data, folder) if isinstance(data, str) else data
     if isinstance(data, list) and "items" in schema:

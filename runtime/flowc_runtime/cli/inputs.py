@@ -152,7 +152,7 @@ def _parse(value: str, schema: Schema, is_file: bool) -> Any:
 
 def _non_null(schema: Schema) -> Schema:
     options = [one for one in schema.get("anyOf", ()) if one != {"type": "null"}]
-    return options[0] if options else schema
+    return options[0] if len(options) == 1 else schema
 
 
 def _describe(schema: Schema) -> str:

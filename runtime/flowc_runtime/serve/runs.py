@@ -12,6 +12,7 @@ from typing import Any
 import anyio
 
 from flowc_runtime.api.options import Options
+from flowc_runtime.cli.resume_command import resume_command
 from flowc_runtime.cli.stores import naming
 from flowc_runtime.core.errors import FlowError, RunFailed, Waiting
 from flowc_runtime.definitions.workflow import WorkflowDefinition
@@ -56,11 +57,9 @@ class ServedRuns:
 
     def how_to_answer(self, waiting: Waiting) -> str:
         lines = ["The run has no result yet: it waits for a person."]
-        command = ["flowc", "resume", waiting.run_id, *naming(self._store)]
-        for ask in waiting.questions:
-            lines.append(f"{ask.id} asks: {ask.text}")
-            command += ["--answer", f"{ask.id}={'|'.join(ask.choices) or '...'}"]
-        line = shlex.join(command)
+        lines += (f"{ask.id} asks: {ask.text}" for ask in waiting.questions)
+        choices = [(ask.id or ask.name, ask.choices) for ask in waiting.questions]
+        line = resume_command(waiting.run_id, shlex.join(naming(self._store)), choices)
         return "\n".join(
             [*lines, f"They can go on, in the server's folder, with: {line}"]
         )

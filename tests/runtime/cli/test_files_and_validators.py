@@ -275,3 +275,22 @@ def test_a_file_within_a_plain_mapping_is_a_file(project):
     size = {"name": "Size", "function": "mine:size", "with": {"doc": "{{ inputs }}"}}
     spec = graph([], steps=[size], **READS)
     assert project.output(spec, "--input", "scan=scan.png") == str(len(PNG))
+
+
+@pytest.mark.parametrize(
+    "given, output",
+    [
+        ({"url": "u", "page": "scan.png"}, "scan.png"),
+        ({"sender": "s", "page": "scan.png"}, str(len(PNG))),
+    ],
+)
+def test_a_path_is_read_only_in_the_variant_that_has_a_file(project, given, output):
+    types = {
+        "Link": {"properties": {"url": "string", "page": "string"}},
+        "Fax": {"properties": {"sender": "string", "page": "file"}},
+        "Source": {"oneOf": ["Link", "Fax"]},
+    }
+    said = "{{ inputs.x.page.size ~ '' if inputs.x is Fax else inputs.x.page }}"
+    spec = graph(["A"], types=types, inputs={"x": "Source"}, output=said)
+    ran = project.run(spec, "--input", f"x={json.dumps(given)}", "--json")
+    assert ran.json["output"] == output
