@@ -60,9 +60,11 @@ class Statements:
             match block:
                 case Do():
                     is_tail = bool(following and self.returns_call(block, following))
-                    written, goes_on = write_step(block, self, is_tail), not is_tail
+                    written = write_step(block, self, is_tail)
+                    goes_on = not is_tail
                 case Finish():
-                    written, goes_on = write_finish(block, self), False
+                    written = write_finish(block, self)
+                    goes_on = False
                 case Attempt():
                     written, goes_on = write_attempt(block, self)
                 case Unreachable():
@@ -78,7 +80,8 @@ class Statements:
                     written, goes_on = self._machine(block)
                 case Goto(target):
                     self._gotos.append(self.frame.narrowing)
-                    written, goes_on = [f"step = {quoted(target.name)}"], False
+                    written = [f"step = {quoted(target.name)}"]
+                    goes_on = False
                 case Lead(targets, is_all):
                     steps = list_of(map(self.frame.unit.step, targets)).source
                     written = [f"return {steps}" if is_all else f"targets += {steps}"]
@@ -87,7 +90,8 @@ class Statements:
                     if kind == "break":
                         self._breaks.append(self.frame.narrowing)
                     written = self.leave(block) if kind == "return" else [kind]
-                    lines, written = _returning_at_once(lines, written), []
+                    lines = _returning_at_once(lines, written)
+                    written = []
                     goes_on = False
                 case _:
                     assert_never(block)
@@ -126,7 +130,8 @@ class Statements:
 
     def _loop(self, loop: Loop) -> tuple[list[str], bool]:
         outer = (self._breaks, self.in_loop)
-        self._breaks, self.in_loop = [], True
+        self._breaks = []
+        self.in_loop = True
         lines, _ = self.write(loop.body)
         breaks = self._breaks
         self._breaks, self.in_loop = outer
@@ -137,7 +142,8 @@ class Statements:
         opening, _ = self.write(machine.opening)
         if not machine.cases:
             return opening, False
-        at_start, self.in_loop = merged(self._gotos), True
+        at_start = merged(self._gotos)
+        self.in_loop = True
         cases = []
         for first, body in machine.cases.items():
             self.frame.narrowing = at_start

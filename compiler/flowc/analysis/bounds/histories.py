@@ -20,8 +20,12 @@ class Histories:
     def __init__(
         self, spec: Spec, graph: Graph, loops: Loops, sizes: Sizes, turns: Turns
     ) -> None:
-        self._spec, self._graph, self._topology = spec, graph, graph.topology
-        self._loops, self._sizes, self._turns = loops, sizes, turns
+        self._spec = spec
+        self._graph = graph
+        self._topology = graph.topology
+        self._loops = loops
+        self._sizes = sizes
+        self._turns = turns
 
     def shown_to(self, agent: Agent) -> Shown:
         here, sizes = agent.ref, self._sizes
@@ -85,7 +89,8 @@ class Histories:
     def _upstream(
         self, step: StepRef, is_last: Callable[[StepRef], bool]
     ) -> Iterator[StepRef]:
-        seen, waiting = set[StepRef](), self._sources(step)
+        seen = set[StepRef]()
+        waiting = self._sources(step)
         while waiting:
             if (found := waiting.pop()) not in seen:
                 seen.add(found)

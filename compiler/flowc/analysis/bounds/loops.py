@@ -18,7 +18,9 @@ from flowc.ir.topology import Cycle
 
 class Loops:
     def __init__(self, spec: Spec, graph: Graph) -> None:
-        self._graph, self._bdd, self._topology = graph, graph.bdd, graph.topology
+        self._graph = graph
+        self._bdd = graph.bdd
+        self._topology = graph.topology
         self._allowed = {
             step.ref: step.limits.max_visits or defaults.MAX_VISITS
             for step in spec.steps.values()
@@ -36,7 +38,9 @@ class Loops:
         if cycle.is_irreducible:
             return self._allowed[step]
         is_in_last = self._bdd.overlap(self._graph.runs[step], -self.repeating(cycle))
-        passes = self.most_repeats(cycle) + self._entries(cycle) * is_in_last
+        passes = self.most_repeats(cycle)
+        if is_in_last:
+            passes += self._entries(cycle)
         return min(self._allowed[step], passes)
 
     def most_repeats(self, cycle: Cycle) -> int:
@@ -52,7 +56,8 @@ class Loops:
 
     def fewest_repeats(self, cycle: Cycle) -> int:
         """Of a loop that lies in no other."""
-        head, leaving = cycle.entries[0], -self.repeating(cycle)
+        head = cycle.entries[0]
+        leaving = -self.repeating(cycle)
         in_each = self._running_whenever(cycle, TRUE)
         for number in [1, *self._numbers_tested(cycle)] if not cycle.outer else ():
             if all(self._can(cycle, leaving, s, number, True) for s in in_each):

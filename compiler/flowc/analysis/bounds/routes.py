@@ -25,7 +25,9 @@ Node = StepRef | Cycle
 
 class Routes:
     def __init__(self, graph: Graph, loops: Loops) -> None:
-        self._graph, self._bdd, self._loops = graph, graph.bdd, loops
+        self._graph = graph
+        self._bdd = graph.bdd
+        self._loops = loops
         self._topology = graph.topology
         self._ended = self._bdd.all(-loops.repeating(c) for c in self._topology.cycles)
 
@@ -60,7 +62,7 @@ class Routes:
             def among(node: Node, group: list[Node], found: list[int]) -> int:
                 here = bdd.both(self._runs(node), condition)
                 is_sure = bdd.implies(here, bdd.any(map(self._runs, group)))
-                return min(found) * is_sure
+                return min(found) if is_sure else 0
 
             return self._fold(loop, condition, own, among, int.__add__)
 
@@ -116,7 +118,9 @@ class Routes:
 
     def _alternatives(self, nodes: Iterable[Node], condition: int) -> list[list[Node]]:
         """Groups in each of which at most one node runs."""
-        bdd, groups, covered = self._bdd, list[list[Node]](), list[int]()
+        bdd = self._bdd
+        groups: list[list[Node]] = []
+        covered: list[int] = []
         for node in nodes:
             runs = bdd.both(self._runs(node), condition)
             for index, others in enumerate(covered):

@@ -86,7 +86,8 @@ class Sizes:
     """Those of one workflow's values."""
 
     def __init__(self, spec: Spec, caller: tuple[Sizes, Subworkflow] | None = None):
-        self._spec, self._caller = spec, caller
+        self._spec = spec
+        self._caller = caller
         self._known: dict[tuple[str, StepRef], Bound] = {}
 
     def fewest_items(self, expr: Expr) -> int:
@@ -154,7 +155,7 @@ class Sizes:
         declared = type_tokens(step.ref.yields, f"the value of {step.ref.name}")
         if isinstance(step, Agent):
             # Defaults may add to a typed answer.
-            filled = len(repr(step.ref.yields)) * (step.ref.yields != STRING)
+            filled = 0 if step.ref.yields == STRING else len(repr(step.ref.yields))
             return declared.at_most(reply_tokens(step) + filled)
         if isinstance(step, Subworkflow):
             return Sizes(step.spec, (self, step)).result().at_most(declared)
@@ -176,7 +177,8 @@ class Sizes:
         if not spec.inputs.fields:
             return Bound.unlimited("the task may be any length: give the spec a `task`")
         # The inputs as JSON, in which a byte of text can take a whole escape.
-        inputs, fields = e.Inputs(spec.inputs), spec.inputs.fields
+        inputs = e.Inputs(spec.inputs)
+        fields = spec.inputs.fields
         values = tuple(e.Attribute(inputs, k, f.type) for k, f in fields.items())
         written = self.tokens(e.ObjectLiteral(tuple(fields), values, spec.inputs))
         return written * (_BYTES_A_CHARACTER if self._caller else 1)
@@ -250,7 +252,8 @@ class Sizes:
         self, variable: e.LoopVariable, items: Expr, body: Expr, step: Step | None
     ) -> Bound:
         """Over all its passes, each read of the variable gives no more than the list."""
-        whole, reads = self.tokens(items, step), list[Expr]()
+        whole = self.tokens(items, step)
+        reads = list[Expr]()
 
         def without(expr: Expr) -> Expr:
             if expr == variable:

@@ -19,11 +19,15 @@ from flowc.ir.topology import Topology
 
 class Teams:
     def __init__(self, spec: Spec, sizes: Sizes, turns: Turns, visits: Visits) -> None:
-        self._spec, self._sizes, self._turns, self._visits = spec, sizes, turns, visits
+        self._spec = spec
+        self._sizes = sizes
+        self._turns = turns
+        self._visits = visits
         self._steps = [step for step in spec.steps.values() if not step.ref.is_delegate]
 
     def magentic(self, team: Magentic) -> Estimate:
-        options, manager = team.options, self._agent(team.manager)
+        options = team.options
+        manager = self._agent(team.manager)
         members = [step for step in self._steps if step is not manager]
         rounds = _or(options.max_rounds, defaults.MAGENTIC_ROUNDS)
         stalls = _or(options.max_stalls, defaults.MAGENTIC_STALLS)
@@ -113,7 +117,8 @@ class Teams:
         )
         rounds = _or(options.max_iterations, defaults.RESEARCH_ITERATIONS)
         window = _or(options.window, defaults.RESEARCH_WINDOW)
-        is_new, topic = options.resume_id is None, self._sizes.task()
+        is_new = options.resume_id is None
+        topic = self._sizes.task()
         questions = entries_in_a_reply(planner, "questions")
         questions += entries_in_a_reply(critic, "questions") * (rounds - 1)
         if not is_new:
@@ -135,7 +140,7 @@ class Teams:
         asked = topic + reply_tokens(planner).at_least(reply_tokens(critic))
         found = Entries(ONE, questions * (reply_tokens(researcher) + asked) * 2)
         critique = Entries(ONE, reply_tokens(critic))
-        reading = Shown(topic, [found, critique], [found] * (rounds > 1))
+        reading = Shown(topic, [found, critique], [found] if rounds > 1 else [])
         parts += [
             role(planner, Shown(topic)).times(is_new, is_new, "plan"),
             role(researcher, Shown(asked)).times(is_new, questions, "question"),
@@ -173,7 +178,8 @@ class Teams:
         """A transfer passes on the sender's remarks, and each of its tool results."""
 
         def entries(agent: Agent) -> list[Entries]:
-            rounds, reply = tool_rounds(agent), reply_tokens(agent)
+            rounds = tool_rounds(agent)
+            reply = reply_tokens(agent)
             results = ZERO
             if uses_tools(agent):
                 results = entries_in_a_reply(agent, "tool calls") * rounds

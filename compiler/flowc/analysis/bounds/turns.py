@@ -60,7 +60,9 @@ class TurnBound(NamedTuple):
 
 class Turns:
     def __init__(self, budget: Budget, sizes: Sizes, rates: RatesOf) -> None:
-        self._budget, self._sizes, self._rates = budget, sizes, rates
+        self._budget = budget
+        self._sizes = sizes
+        self._rates = rates
         self.tokens = budget.max_input_tokens or defaults.HISTORY_TOKENS
         self.window = budget.history_window_messages or defaults.HISTORY_MESSAGES
         self.result_tokens = (
@@ -81,11 +83,11 @@ class Turns:
         has_tools = uses_tools(agent) if has_tools is None else has_tools
         if is_typed is None:
             is_typed = not types.is_free_text(agent.ref.yields)
-        rounds = tool_rounds(agent) * has_tools
+        rounds = tool_rounds(agent) if has_tools else 0
         may_be_sent_back = is_typed or has_tools or has_format or agent.validator
-        repairs = defaults.MAX_REPAIRS * bool(may_be_sent_back) + (
-            is_typed and has_tools
-        )
+        repairs = defaults.MAX_REPAIRS if may_be_sent_back else 0
+        if is_typed and has_tools:
+            repairs += 1
         fallbacks = len(agent.model_options.fallback_models or ())
         requests = 1 + rounds + repairs
 
@@ -96,15 +98,16 @@ class Turns:
         )
         own = Entries(Bound(requests - 1), one_round)
         history = _tokens([*shown.older, own]) + shown.kept.tokens
-        latest = one_round * (requests > 1)
+        latest = one_round if requests > 1 else ZERO
         sent = fixed + _tokens(shown.newest) + history.at_most(latest + self.tokens)
         sent = sent.at_most(self._budget.max_input_tokens)
         answers = self._call(agent, sent, _output_tokens(agent)) * (
             requests + fallbacks
         )
 
-        is_limited = self._budget.max_input_tokens is not None
-        counted = history + (fixed + _tokens(shown.newest)) * is_limited
+        counted = history
+        if self._budget.max_input_tokens is not None:
+            counted += fixed + _tokens(shown.newest)
         messages = total(n for n, _ in (*shown.newest, *shown.older, shown.kept))
         is_crowded = messages.value + 2 * repairs > (shown.window or self.window)
         summaries = ZERO
@@ -137,11 +140,13 @@ class Turns:
         turns = Turns(budget, self._sizes, self._rates)
         summary = self._summary(sender)
         pieces = turns._summaries(shown, [], 1)
-        fallbacks = len(sender.model_options.fallback_models or ()) * bool(pieces)
+        fallbacks = len(sender.model_options.fallback_models or ()) if pieces else 0
         return summary * pieces + Spend.of_call(summary.dearest) * fallbacks
 
     def _fixed(self, agent: Agent, has_tools: bool, is_typed: bool) -> Bound:
-        fixed = Bound(defaults.OWN_WORDS + 2 * len(repr(agent.ref.yields)) * is_typed)
+        fixed = Bound(defaults.OWN_WORDS)
+        if is_typed:
+            fixed += 2 * len(repr(agent.ref.yields))
         if agent.instructions:
             fixed += self._sizes.tokens(agent.instructions.expr, agent)
         for attached in agent.attach:
@@ -178,7 +183,8 @@ class Turns:
         return found
 
     def _summary(self, agent: Agent) -> Spend:
-        sent, again = Bound(self.tokens), defaults.SUMMARY_ATTEMPTS - 1
+        sent = Bound(self.tokens)
+        again = defaults.SUMMARY_ATTEMPTS - 1
         first = self._call(agent, sent, Bound(self._summary_tokens))
         return first + self._call(agent, sent, Bound(defaults.LONGEST_REPLY)) * again
 
@@ -205,9 +211,10 @@ def tool_rounds(agent: Agent) -> int:
 
 def counted_as(number: float, words: str) -> str:
     """`3 tool rounds`, `1 call for summaries`."""
-    noun, _, rest = words.partition(" for ")
+    noun, separator, rest = words.partition(" for ")
     count = "any number of" if number == math.inf else f"{number:,.0f}"
-    return f"{count} {noun}{'s' * (number != 1)}{f' for {rest}' * bool(rest)}"
+    plural = "" if number == 1 else "s"
+    return f"{count} {noun}{plural}{separator}{rest}"
 
 
 def _tokens(entries: Sequence[Entries]) -> Bound:

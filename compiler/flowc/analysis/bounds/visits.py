@@ -59,7 +59,10 @@ class Visits:
         turns: Turns,
         inner: Callable[[Subworkflow], Estimate],
     ) -> None:
-        self._spec, self._sizes, self._turns, self._inner = spec, sizes, turns, inner
+        self._spec = spec
+        self._sizes = sizes
+        self._turns = turns
+        self._inner = inner
         self._delegates: dict[StepRef, Estimate] = {}
 
     def of(
@@ -127,7 +130,8 @@ class Visits:
 
     def _with_earlier_visit(self, agent: Agent, shown: Shown) -> Shown:
         """The last visit's prompt, its latest round and its answer are not yet fitted."""
-        turns, reply = self._turns, reply_tokens(agent) + defaults.OWN_WORDS
+        turns = self._turns
+        reply = reply_tokens(agent) + defaults.OWN_WORDS
         whole = [Entries(ONE, shown.task), *shown.newest]
         latest = Entries(Bound(3), reply * 2 + max(turns.tokens, turns.result_tokens))
         kept = Entries(

@@ -49,8 +49,11 @@ class _Workflow:
     ) -> None:
         """`may_outlive`: the run can complete although this workflow has failed."""
         self._may_outlive = may_outlive
-        self._spec, self._sizes, self._budget = spec, sizes, budget
-        self._prices, self._list_price = prices, list_price
+        self._spec = spec
+        self._sizes = sizes
+        self._budget = budget
+        self._prices = prices
+        self._list_price = list_price
         self._used = [] if used is None else used
         self._turns = Turns(budget, sizes, self._rates)
         self._visits = Visits(spec, sizes, self._turns, self._inner)

@@ -69,7 +69,8 @@ def _unapproved(agent: Agent, spec: Spec) -> Iterator[str]:
 
 def _acts(spec: Spec) -> bool:
     """Whether a function step can act without a question to a person before it."""
-    steps, flow = spec.steps.values(), spec.flow
+    steps = spec.steps.values()
+    flow = spec.flow
     gates = [step.ref for step in steps if isinstance(step, Question)]
 
     def is_gated(step: Step) -> bool:

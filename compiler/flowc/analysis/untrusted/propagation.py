@@ -31,7 +31,9 @@ class Propagation:
     """A workflow that two steps include is followed twice, with what each gives it."""
 
     def __init__(self, spec: Spec, prefix: str = "") -> None:
-        self.spec, self.values, self._prefix = spec, Values(spec), prefix
+        self.spec = spec
+        self.values = Values(spec)
+        self._prefix = prefix
         self.result = self.failure = CLEAN
         self.inner = {
             name: Propagation(inner, f"{prefix}{name}/")
@@ -91,7 +93,8 @@ class Propagation:
         return is_new
 
     def _text_inputs(self) -> Taint:
-        inputs, fields = self.values.get("inputs"), self.spec.inputs.fields.items()
+        inputs = self.values.get("inputs")
+        fields = self.spec.inputs.fields.items()
         return joined(inputs.field(k) for k, f in fields if f.type == STRING).flat()
 
     def _visit(self, step: Step) -> None:
@@ -171,7 +174,9 @@ class Propagation:
         return self.values.of(step.previous, step.ref)
 
     def _include(self, step: Subworkflow) -> Taint:
-        inner, ref, label = self.inner[step.ref.name], step.ref, self.label(step)
+        inner = self.inner[step.ref.name]
+        ref = step.ref
+        label = self.label(step)
         given = {k: self.values.of(v, ref) for k, v in (step.arguments or {}).items()}
         is_member = not (isinstance(self.spec.flow, Graph) or ref.is_delegate)
         words = self._conversation(step) if is_member else self._given(step).flat()
