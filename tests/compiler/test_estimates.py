@@ -310,6 +310,12 @@ def test_a_long_handoff_needs_no_deep_stack():
     assert bounds(spec) == (1, 500)
 
 
+def test_a_limit_below_the_fewest_replies_is_pointed_out(project):
+    spec = graph([asked("A"), asked("B")], "A>B", limits={"maxModelCalls": 1})
+    said = project.flowc("estimate", project.write("job.yaml", spec)).stdout
+    assert "No run can complete: raise `limits.maxModelCalls`." in said
+
+
 def test_the_command(project):
     step = asked("A", modelId="m", maxOutputTokens=100, **TYPED)
     project.write("job.yaml", graph([step], prices={"m": {"input": 0, "output": 1000}}))

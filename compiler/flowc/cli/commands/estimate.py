@@ -89,6 +89,8 @@ def _lines(found: Estimate, costs: list[float]) -> list[str]:
         ("In all", in_all, estimates.dollars_in_words(found.most.dollars), ""),
     ]
     lines = [table(rows)]
+    if found.fewest > found.most.calls.value:
+        lines += ["", "No run can complete: raise `limits.maxModelCalls`."]
     if costs:
         runs = counted(len(costs), "completed run")
         middle, highest = format_cost(median(costs)), format_cost(max(costs))
