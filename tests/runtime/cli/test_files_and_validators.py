@@ -291,6 +291,11 @@ def test_a_path_is_read_only_in_the_variant_that_has_a_file(project, given, outp
         "Source": {"oneOf": ["Link", "Fax"]},
     }
     said = "{{ inputs.x.page.size ~ '' if inputs.x is Fax else inputs.x.page }}"
-    spec = graph(["A"], types=types, inputs={"x": "Source"}, output=said)
+    spec = graph(
+        ["A"],
+        types=types,
+        inputs={"x": "Source"},
+        output={"x": "{{ inputs.x }}", "said": said},
+    )
     ran = project.run(spec, "--input", f"x={json.dumps(given)}", "--json")
-    assert ran.json["output"] == output
+    assert ran.json["output"]["said"] == output
