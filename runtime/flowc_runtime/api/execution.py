@@ -310,6 +310,9 @@ class Execution(Generic[In, Out]):
         if error is None:
             self._warn_of_unknown_outcomes(state)
             last = replace(last, status=state.status, warnings=tuple(state.warnings))
+        elif last.status == "failed" and not isinstance(error, OutcomeUnknown):
+            self._warn_of_unknown_outcomes(state)
+            last = replace(last, warnings=tuple(state.warnings))
         if last.status not in ("failed", "cancelled"):
             for message in self._start.preset.unused():
                 self._emit(events.Notice(message))

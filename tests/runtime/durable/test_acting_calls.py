@@ -268,3 +268,26 @@ def test_redo_of_a_sub_workflow_tries_its_interrupted_function(world):
         world.run(workflow)
     assert world.resume(workflow, redo=["Inner"]).status == "completed"
     assert [call.place for call in calls(world, FunctionCall)] == ["Inner#1/Pay#1"] * 2
+
+
+def test_a_failed_run_names_its_calls_of_unknown_outcome(project):
+    source = """
+        import asyncio
+
+        began = asyncio.Event()
+
+        async def pay():
+            began.set()
+            await asyncio.Event().wait()
+
+        async def crash():
+            await began.wait()
+            raise ValueError("no")
+    """
+    project.write("bank.py", source)
+    project.model.script = in_turn(Say(calls=[("pay", {})]))
+    crash = {"name": "Crash", "function": "bank:crash"}
+    payer = agent("A", plugins=["bank:pay"])
+    spec = graph([payer], steps=[crash], start=["A", "Crash"], output="done")
+    (warning,) = project.run(spec, "--json", code=1).json["warnings"]
+    assert "pay" in warning and warning.endswith("may or may not have taken effect")

@@ -35,6 +35,7 @@ class EdgeResolver:
             wiring.edges += (
                 EdgeDecl(a, b, b.span) for a, b in pairwise([wiring.start, *chain])
             )
+            self._refuse_handlers_in(chain)
         else:
             self._missing(
                 "startAgent", "Name the first step in `orchestration.startAgent`."
@@ -71,6 +72,20 @@ class EdgeResolver:
             name = step.settings.get("onError")
             if name and (target := self.step(name, may_end=True)):
                 self._wiring.error_edges.append(EdgeDecl(step.ref, target, name.span))
+
+    def _refuse_handlers_in(self, chain: list[StepRef]) -> None:
+        """A later step under `onError` may be meant for failures alone, or as a skip."""
+        places = {step.name: place for place, step in enumerate(chain)}
+        for place, step in enumerate(chain):
+            name = self._spec.steps[step.name].settings.get("onError")
+            if name and places.get(name.text, place) > place:
+                self._problems.error(
+                    name.span,
+                    "missing-section",
+                    f"without edges, `{name.text}` would also run after a success",
+                    "Write `orchestration.startAgent` and `edges`, to say when it runs.",
+                )
+                self._wiring.whole = False
 
     def _start_together(self, names: Node, twice: str) -> None:
         first: dict[StepRef, EdgeDecl] = {}
