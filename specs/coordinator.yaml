@@ -4,7 +4,7 @@ workflowType: Sequential
 description: Answers a shop's customer, with the help of specialists.
 inputs:
   customer: {type: integer, default: 17, description: Who is signed in.}
-  question: {type: string, default: Where is my kettle?}
+  question: {type: string, default: "Where is my kettle?"}
 task: "{{ inputs.question }}"
 defaults: {modelId: gpt-6.1-terra}
 limits: {maxModelCalls: 20}

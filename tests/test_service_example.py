@@ -23,7 +23,9 @@ def desk(request):
     last = request.messages[-1]
     if last["role"] == "tool":
         return last["content"]
-    call = ("refund", {"order": 1}) if "Refund" in last["content"] else ("list_orders", {})
+    call = (
+        ("refund", {"order": 1}) if "Refund" in last["content"] else ("list_orders", {})
+    )
     return Say("One moment.", calls=[call])
 
 
@@ -72,7 +74,10 @@ def test_a_refund_waits_in_the_inbox(project, client):
     assert busy.status_code == 409
     assert client.get("/approvals", **as_("bolt")).json() == []
     (asked,) = client.get("/approvals", **as_("acme")).json()
-    path, yes = f"/approvals/{asked['run']}", {"question": asked["question"], "answer": "approve"}
+    path, yes = f"/approvals/{asked['run']}", {
+        "question": asked["question"],
+        "answer": "approve",
+    }
     assert client.post(path, json=yes, **as_("bolt")).status_code == 404
     for _ in range(2):
         done = client.post(path, json=yes, **as_("acme")).json()

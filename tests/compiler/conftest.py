@@ -7,11 +7,20 @@ import pytest
 
 import flowc_runtime
 
+# No type of theirs reaches a module, and reading them takes mypy most of its time.
+_WITHOUT_SDKS = """
+[mypy]
+[mypy-openai.*,anthropic.*,mcp.*,temporalio.*,opentelemetry.*,aiohttp.*,rich.*]
+follow_imports = skip
+"""
+
 
 @pytest.fixture(scope="session")
 def linted(tmp_path_factory):
     """What `mypy --strict` and `ruff check` object to in a folder of modules."""
     cache = tmp_path_factory.mktemp("mypy")
+    config = cache / "mypy.ini"
+    config.write_text(_WITHOUT_SDKS)
     home = Path(flowc_runtime.__file__).parents[1]
     # mypy cannot follow the import hook of an editable install.
     editable = {} if home.name == "site-packages" else {"MYPYPATH": str(home)}
@@ -20,6 +29,7 @@ def linted(tmp_path_factory):
         [
             "mypy",
             "--strict",
+            f"--config-file={config}",
             "--cache-dir",
             cache,
             "--no-error-summary",

@@ -1,6 +1,7 @@
 """Whatever a spec holds, the outcome is a module or diagnostics."""
 
 import copy
+import json
 import os
 import random
 from collections import Counter
@@ -158,7 +159,7 @@ def places(data):
 def test_specs_with_parts_lost_or_swapped():
     rng, outcomes = random.Random(0), Counter()
     specs = [
-        yaml.safe_load(path.read_text("utf-8"))
+        yaml.load(path.read_text("utf-8"), yaml.CSafeLoader)
         for path in sorted(HERE.glob("*/*.yaml"))
         if path.stem not in NOT_YAML
     ]
@@ -184,5 +185,5 @@ def test_specs_with_parts_lost_or_swapped():
                     )
                 case _:
                     data[key] = other
-        outcomes[outcome(spec)] += 1
+        outcomes[outcome(json.loads(json.dumps(spec, default=str)))] += 1
     assert len(outcomes) == 2

@@ -199,7 +199,8 @@ def test_the_runtimes_defaults_are_the_schemas():
     schema = json.loads(
         files("flowc_schema").joinpath("workflow.schema.json").read_bytes()
     )
-    elsewhere = {"max_visits": MAX_VISITS, "model": DEFAULT_MODEL, "read_only": False}
+    elsewhere = {"max_visits": MAX_VISITS, "model": DEFAULT_MODEL}
+    elsewhere |= {"read_only": False, "untrusted": False}
     sections = {
         Budget: schema["properties"]["contextBudget"]["properties"],
         McpServer: schema["$defs"]["mcpServer"]["properties"],

@@ -27,6 +27,7 @@ import yaml
 from click.testing import CliRunner
 
 API_KEY = "sk-scratch-0123456789"
+EXAMPLES = Path(__file__).parents[2] / "specs"
 SETTINGS = (
     *(
         "OPENAI_",
@@ -172,7 +173,7 @@ class Project:
         importlib.invalidate_caches()
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__") or ""
-            if file.startswith(f"{self.folder}{os.sep}"):
+            if file.startswith((f"{self.folder}{os.sep}", f"{EXAMPLES}{os.sep}")):
                 del sys.modules[name]
 
 

@@ -40,9 +40,8 @@ def not_a_spec(root: Node) -> Diagnostic:
 
 
 def wrong_type(node: Node, subschema: Subschema, subject: str) -> Diagnostic:
-    kinds = list(
-        dict.fromkeys(_WANTED[form.type] for form in subschema.forms if form.type)
-    )
+    forms = (form for form in subschema.forms if form.name != "promptFile")
+    kinds = list(dict.fromkeys(_WANTED[form.type] for form in forms if form.type))
     wanted = "a type" if subschema.name == "type" else " or ".join(kinds)
     found = _FOUND[type(node.value)]
     if isinstance(node.value, float) and subschema.type == "integer":

@@ -97,6 +97,8 @@ class _Validator:
         """Which of the ways to write this place the node is an attempt at."""
         for wanted in (*_TYPES[type(node.value)], None):
             if forms := [form for form in subschema.forms if form.type == wanted]:
+                if forms[0].name == "promptFile" and _is_text_in_braces(node):
+                    return None
                 # Fixed words come first, and a user's own binding is never one.
                 fixed = node.text.lower() in forms[0].words
                 return forms[0 if fixed and node.text not in self.bound else -1]
@@ -193,6 +195,12 @@ def _canonical(node: Node, subschema: Subschema) -> str | int | float | bool | N
     if subschema.type == "integer" and isinstance(value, float) and value.is_integer():
         return int(value)
     return value
+
+
+def _is_text_in_braces(node: Node) -> bool:
+    """YAML reads `{topic}` as a mapping."""
+    keys = node.fields
+    return "file" not in keys and all(child.value is None for child in keys.values())
 
 
 def _holds_templates(key: str, parent: Subschema) -> bool:

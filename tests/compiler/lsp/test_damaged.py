@@ -33,7 +33,7 @@ def damaged(text, rng):
 def test_damaged_examples(desk, path, suffix):
     rng, whole = random.Random(path.stem + suffix), path.read_text("utf-8")
     if suffix == ".json":
-        whole = json.dumps(yaml.safe_load(whole), indent=2)
+        whole = json.dumps(yaml.load(whole, yaml.CSafeLoader), indent=2)
     desk.folder, editor = path.parent, desk.editor
     for _ in range(ROUNDS):
         text, at = damaged(whole, rng)

@@ -33,7 +33,7 @@ def test_other_wording_rules_and_default_model_change_nothing(world, monkeypatch
         raise InvalidAnswer("this version takes nothing")
 
     monkeypatch.setattr(verdicts, "read_answer", strict)
-    monkeypatch.setattr(loop, "_fitting", lambda schema: "Other words.")
+    monkeypatch.setattr(loop, "_schema_instruction", lambda schema: "Other words.")
     monkeypatch.setattr(runner, "labelled", lambda n, t: labelled(n.upper(), t))
     monkeypatch.setattr(routing, "match_keywords", lambda *_: "Right")
     code = code_of(spec)

@@ -95,7 +95,8 @@ def test_a_result_that_is_no_data():
         call(lambda text: object(), "x")
 
 
-def test_a_blocked_function_holds_nothing_up():
+def test_a_blocked_function_holds_the_run_only_for_the_grace_period(monkeypatch):
+    monkeypatch.setattr("flowc_runtime.durable.live_replay.GRACE_SECONDS", 0.05)
     release = threading.Event()
     with pytest.raises(StepFailed, match="timed out"):
         call(lambda text: release.wait(), "x", timeout_seconds=0.05)

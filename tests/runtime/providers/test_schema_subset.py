@@ -28,7 +28,7 @@ WORKFLOW = workflow_of("""
 )
 def test_what_a_server_cannot_enforce_is_said_in_words(host, kept):
     endpoint = SimpleNamespace(
-        address=SimpleNamespace(url=f"https://{host}/v1"),
+        is_openai=host == "api.openai.com",
         is_first_party=host != "localhost",
         api="responses",
     )

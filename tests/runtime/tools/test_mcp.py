@@ -10,6 +10,7 @@ import pytest
 
 from flowc_runtime import Agent, McpServer, Record, StepFailed
 from flowc_runtime.core import effects
+from flowc_runtime.core.keys import StepKey
 from flowc_runtime.environment.variables import Environment
 from flowc_runtime.live import (
     Connections,
@@ -142,7 +143,7 @@ def test_a_call_needs_no_listing_before_it(server, stdio):
         async with Connections() as connections:
             live = LiveEffects(setup, connections, run_id="r", emit=print, deltas=False)
             return await live.perform(
-                effects.ToolCall("k", ("A",), "s_echo", {"text": "hi"})
+                effects.ToolCall(StepKey(), ("A",), "s_echo", {"text": "hi"})
             )
 
     assert asyncio.run(main()) == "hi"

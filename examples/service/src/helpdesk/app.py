@@ -70,7 +70,9 @@ async def caller(
 Caller = Annotated[Tenant, Depends(caller)]
 
 
-async def conversation(customer: str, tenant: Caller, request: Request) -> Chat[Inputs, str]:
+async def conversation(
+    customer: str, tenant: Caller, request: Request
+) -> Chat[Inputs, str]:
     return workflow.chat(
         customer,
         store=tenant.store,
@@ -84,7 +86,9 @@ Conversation = Annotated[Chat[Inputs, str], Depends(conversation)]
 
 
 @app.post("/chats/{customer}")
-async def send(chat: Conversation, message: Annotated[str, Body(embed=True)]) -> StreamingResponse:
+async def send(
+    chat: Conversation, message: Annotated[str, Body(embed=True)]
+) -> StreamingResponse:
     """Streams a turn as JSON Lines. The last holds the answer, or says why there is none."""
     stream = chat.stream(message)
     await anext(stream)  # A turn that cannot start, such as for RunBusy, raises here.
@@ -95,10 +99,16 @@ async def send(chat: Conversation, message: Annotated[str, Body(embed=True)]) ->
                 match event:
                     case events.TextDelta():
                         yield _line(agent=event.step, text=event.text)
-                    case events.ModelCalled() | events.ModelRetried() | events.TextRetracted():
+                    case (
+                        events.ModelCalled()
+                        | events.ModelRetried()
+                        | events.TextRetracted()
+                    ):
                         yield _line(clear=True)  # Any text so far was not the answer.
                     case events.RunCompleted():
-                        yield _line(status=event.status, answer=event.output, error=event.error)
+                        yield _line(
+                            status=event.status, answer=event.output, error=event.error
+                        )
                         return
 
     return StreamingResponse(lines(), media_type="application/x-ndjson")

@@ -25,7 +25,9 @@ async def list_orders(context: Context[Deps]) -> list[dict[str, object]]:
         "SELECT id, item, refund_key FROM orders WHERE tenant = ? AND customer = ?",
         (deps.tenant, deps.customer),
     )
-    return [{"order": id, "item": item, "refunded": bool(key)} for id, item, key in rows]
+    return [
+        {"order": id, "item": item, "refunded": bool(key)} for id, item, key in rows
+    ]
 
 
 async def refund(order: int, context: Context[Deps]) -> str:
@@ -35,7 +37,12 @@ async def refund(order: int, context: Context[Deps]) -> str:
         changed = deps.db.execute(
             "UPDATE orders SET refund_key = :key WHERE id = :order AND tenant = :tenant "
             "AND customer = :customer AND coalesce(refund_key, :key) = :key",
-            {"key": key, "order": order, "tenant": deps.tenant, "customer": deps.customer},
+            {
+                "key": key,
+                "order": order,
+                "tenant": deps.tenant,
+                "customer": deps.customer,
+            },
         )
     if not changed.rowcount:
         raise ValueError(f"order {order} is not theirs, or was refunded before")
