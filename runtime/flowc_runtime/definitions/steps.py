@@ -130,7 +130,7 @@ class Agent(Step, Generic[T]):
     digest: str = ""
     """Of what the spec asks of it. A recorded reply stands while this is the same."""
 
-    @property
+    @cached_property
     def tool_plugins(self) -> list[Plugin]:
         plugins = [p if isinstance(p, Plugin) else Plugin(p) for p in self.plugins]
         sources = [plugin.source for plugin in plugins]
@@ -155,7 +155,7 @@ class Agent(Step, Generic[T]):
         further = (step for agent in agents for step in agent.all_delegates)
         return list(dict.fromkeys([*self.delegates, *further]))
 
-    @property
+    @cached_property
     def tool_sources(self) -> dict[str, bool]:
         """Each of its plugins and servers, and whether the spec calls it read-only."""
         sources: dict[str, bool] = {}
@@ -165,7 +165,7 @@ class Agent(Step, Generic[T]):
             sources[each.source] = each.read_only and sources.get(each.source, True)
         return sources
 
-    @property
+    @cached_property
     def approved_plugins(self) -> dict[str, str]:
         """By source, those that `approve_tools` names, and so all of whose tools it holds."""
         plugins = self.tool_plugins if self.approve_tools else ()

@@ -209,9 +209,9 @@ class LiveReplayer(Replayer):
     async def _begin(self, effect: Effect[Any]) -> Record:
         """What the run is committed to is saved before it happens."""
         identity = self.records.resolved(effect.identity)
-        record = Record(next(self.records.clock), effect.key, effect.step, identity)
-        if isinstance(effect, ToolCall):
-            record = replace(record, source=effect.source)
+        source = effect.source if isinstance(effect, ToolCall) else ""
+        now = next(self.records.clock)
+        record = Record(now, effect.key, effect.step, identity, source=source)
         if isinstance(effect, Ask):
             name = effect.name
             shown = Pending(name, name, effect.text, effect.choices, effect.key.text)

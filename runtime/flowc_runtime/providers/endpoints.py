@@ -60,7 +60,7 @@ class Endpoint:
         """OpenAI itself, and not Azure."""
         return self._is_at(".api.openai.com")
 
-    @property
+    @cached_property
     def api(self) -> ApiName:
         has_responses = self.is_first_party or self.name == _AZURE
         return self.chosen_api or ("responses" if has_responses else "chat")

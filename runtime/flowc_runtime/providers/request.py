@@ -178,15 +178,15 @@ class Request:
     def messages(self, *, sends_format: bool) -> list[Message]:
         """The call's messages, in a form that servers take."""
         offered = {tool.name for tool in self.call.tools}
-        messages = [
-            _with_safe_names(message, offered) if message.calls else message
-            for message in self.call.messages
-        ]
-        messages = [self._without_withheld(m) if m.files else m for m in messages]
-        # Chat Completions has only text in a result. On the other two APIs, llama.cpp
-        # refuses an image there or leaves it out.
-        if self.api == "chat" or not self.endpoint.is_first_party:
-            messages = list(with_files_after_results(messages))
+        messages = list(self.call.messages)
+        if {call.name for message in messages for call in message.calls} - offered:
+            messages = [_with_safe_names(message, offered) for message in messages]
+        if any(message.files for message in messages):
+            messages = [self._without_withheld(m) if m.files else m for m in messages]
+            # Chat Completions has only text in a result. On the other two APIs,
+            # llama.cpp refuses an image there or leaves it out.
+            if self.api == "chat" or not self.endpoint.is_first_party:
+                messages = list(with_files_after_results(messages))
         # Only an API's own maker is known to heed a response format.
         enforced = sends_format and self.endpoint.is_first_party
         if self.call.schema is None or enforced:
@@ -202,8 +202,6 @@ def _safe(name: str) -> str:
 
 
 def _with_safe_names(message: Message, offered: set[str]) -> Message:
-    if all(call.name in offered for call in message.calls):
-        return message
     calls = (
         call if call.name in offered else replace(call, name=_safe(call.name))
         for call in message.calls

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import groupby
+from operator import attrgetter
 
 from flowc_runtime.core.effects import Message
 from flowc_runtime.core.history import Entry
@@ -22,7 +23,7 @@ def merged(entries: list[Entry]) -> tuple[Message, ...]:
     """Joins the user's neighbouring messages, which chat templates refuse."""
     messages: list[Message] = []
     flat = [message for entry in entries for message in entry.messages]
-    for role, group in groupby(flat, lambda message: message.role):
+    for role, group in groupby(flat, attrgetter("role")):
         neighbours = list(group)
         if role == "user" and len(neighbours) > 1:
             texts = (message.content for message in neighbours if message.content)
