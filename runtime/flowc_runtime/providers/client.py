@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import AsyncIterable, Mapping
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
 import httpx2
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from flowc_runtime.core.attachments import file_tokens
 from flowc_runtime.core.effects import Reply
@@ -28,7 +28,7 @@ from flowc_runtime.providers.rate_limit_headers import Quota, quota_left
 from flowc_runtime.providers.request import Adjustments, Json, Request
 from flowc_runtime.providers.transport import (
     CONNECTION_ERRORS,
-    Transport,
+    HttpClient,
     from_connection,
 )
 
@@ -46,7 +46,7 @@ class ModelClient:
         self.has_answered = False
         self.adjustments: dict[tuple[object, ...], Adjustments] = {}
         """What has worked, for each model and kind of call."""
-        self._http = httpx2.AsyncClient(transport=Transport(endpoint), trust_env=False)
+        self._http = HttpClient(endpoint)
         self._sdk = APIS[endpoint.api].connect(endpoint, self._http)
         self._truncation = TruncationCheck(self._fetch_json)
         self._is_hosted = hosted = endpoint.address.url.startswith("https:")
@@ -84,7 +84,7 @@ class ModelClient:
                         accepted = response.is_success
                         # Over HTTPS, not even an error can come from the wrong server.
                         self.has_answered |= self._is_hosted
-                        await self._read(response, parser, deadline)
+                        await self._read(response, headers, parser, deadline)
             except CONNECTION_ERRORS as error:
                 if deadline.expired() and not parser.ended:
                     raise self._stalled(request) from None
@@ -115,31 +115,39 @@ class ModelClient:
         return ProviderError(silent, "broken reply")
 
     async def _read(
-        self, response: httpx2.Response, parser: ReplyParser, deadline: asyncio.Timeout
+        self,
+        response: httpx2.Response,
+        headers: Mapping[str, str],
+        parser: ReplyParser,
+        deadline: asyncio.Timeout,
     ) -> None:
-        request, headers = parser.request, response.headers
+        request = parser.request
         if not response.is_success:
             await response.aread()
             raise errors.from_response(
                 response.status_code, response.text, headers, request
             )
-        if "event-stream" not in headers.get("content-type", ""):
-            content = (await response.aread()).lstrip()
-            if not content.startswith((b"data:", b"event:", b":")):
-                if content[:1] not in (b"{", b""):
-                    raise _not_a_reply("a page that is not JSON", request)
-                if (data := _decode(content)) is not None:
-                    parser.parse_response(data)
-                return
-        await self._read_events(response, parser, deadline)
+        blocks = cast(httpx2.AsyncByteStream, response.stream)
+        if "event-stream" in headers.get("content-type", ""):
+            return await self._read_events(blocks, parser, deadline)
+        content = b"".join([block async for block in blocks]).lstrip()
+        if content.startswith((b"data:", b"event:", b":")):
+            _EventStream(parser).feed(content + b"\n")
+        elif content[:1] not in (b"{", b""):
+            raise _not_a_reply("a page that is not JSON", request)
+        elif (data := _decode(content)) is not None:
+            parser.parse_response(data)
 
     async def _read_events(
-        self, response: httpx2.Response, parser: ReplyParser, deadline: asyncio.Timeout
+        self,
+        blocks: AsyncIterable[bytes],
+        parser: ReplyParser,
+        deadline: asyncio.Timeout,
     ) -> None:
         """Only an event of the reply puts the deadline off, and no keep-alive does."""
         clock = asyncio.get_running_loop().time
         events, extend_after = _EventStream(parser), 0.0
-        async for block in response.aiter_bytes():
+        async for block in blocks:
             had_ended = parser.ended
             progressed = events.feed(block)
             if parser.ended and not had_ended:
@@ -204,8 +212,10 @@ def _size(request: Request, content: bytes) -> int:
 
 
 def _encode(body: Mapping[str, object]) -> bytes:
-    text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="replace")
+    try:
+        return to_json(body)
+    except ValueError:  # Half a surrogate pair, which no server takes.
+        return json.dumps(body, ensure_ascii=False).encode(errors="replace")
 
 
 def _decode(content: bytes) -> Any:

@@ -19,7 +19,7 @@ class Sdk(Protocol):
         """POSTs the content, or else GETs. Gives the response, whatever its status.
 
         It sends the endpoint's headers and no other credentials, never retries, and
-        raises a connection's error as the transport raised it.
+        raises a connection's error as the transport raised it, amid the body too.
         """
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import socket
 from collections.abc import AsyncIterator
+from typing import Any
 
 import aiohttp
 import httpx2
@@ -20,6 +21,8 @@ from flowc_runtime.providers.request import Request
 
 CONNECT_SECONDS = 15
 CONNECTION_ERRORS = (httpx2.RequestError, aiohttp.ClientError, OSError)
+
+_ENCODING = b"content-encoding"
 
 # NAT gateways drop a connection that is idle for two minutes, as one is while a model
 # thinks. macOS calls the first option TCP_KEEPALIVE.
@@ -38,6 +41,36 @@ def open_socket(address: aiohttp.AddrInfoType) -> socket.socket:
         if option := getattr(socket, name, None):
             opened.setsockopt(socket.IPPROTO_TCP, option, value)
     return opened
+
+
+class HttpClient(httpx2.AsyncClient):
+    """Hands an SDK's requests straight to the transport.
+
+    httpx would merge defaults into each, and see to cookies, redirects and
+    authentication. No call needs that, and it takes a tenth of a step's CPU.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._connections = Transport(endpoint)
+        super().__init__(transport=self._connections, trust_env=False)
+
+    def build_request(
+        self, method: str, url: httpx2.URL | str, **parts: Any
+    ) -> httpx2.Request:
+        # As a stream, it is left to aiohttp to add `Host` and `Content-Length`.
+        body = httpx2.ByteStream(parts.get("content") or b"")
+        request = httpx2.Request(method, url, headers=parts["headers"], stream=body)
+        request.read()
+        return request
+
+    async def send(
+        self, request: httpx2.Request, *, stream: bool = False, **_: Any
+    ) -> httpx2.Response:
+        response = await self._connections.handle_async_request(request)
+        response.request = request
+        if not stream:
+            await response.aread()
+        return response
 
 
 class Transport(httpx2.AsyncBaseTransport):
@@ -62,7 +95,6 @@ class Transport(httpx2.AsyncBaseTransport):
             ),
             headers=self._headers,
             timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
-            auto_decompress=False,
         )
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -75,8 +107,11 @@ class Transport(httpx2.AsyncBaseTransport):
             proxy=self._proxy,
             proxy_headers=self._tunnel_headers or None,
         )
+        # aiohttp decompresses the body, so httpx must not.
+        headers = [h for h in response.raw_headers if h[0].lower() != _ENCODING]
+        body = _Body(response)
         return httpx2.Response(
-            response.status, headers=response.raw_headers, stream=_Body(response)
+            response.status, headers=headers, stream=body, extensions={"body": body}
         )
 
     async def aclose(self) -> None:

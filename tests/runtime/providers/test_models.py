@@ -169,6 +169,18 @@ def test_half_a_surrogate_pair(server, wire):
     assert streamed_answer(events) == "ok😀 " * wire["deltas"]
 
 
+def test_half_a_surrogate_pair_in_a_request(server, wire):
+    replying(server, "ok", instructions="é \ud83d.", **wire)
+    assert server.requests[-1].system == "é ?."
+
+
+@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+@pytest.mark.parametrize("status", [200, 502])
+def test_a_connection_that_is_lost_amid_a_body_is_retried(server, wire, kind, status):
+    lost = Raw('{"a', kind, status, hang_up=True)
+    assert replying(server, lost, "whole", **wire) == "whole"
+
+
 def test_cached_tokens_are_part_of_the_input(server, wire):
     counts = {"cached_tokens": 60, "cache_write_tokens": 30}
     usage = {
@@ -195,10 +207,6 @@ def test_passing_faults_are_retried(server, wire):
     assert replying(server, busy, cut, "whole", events=events, **wire) == "whole"
     first, second = of_type(events, "model_retried")
     assert first.wait_seconds == 0.02 and "cut off" in second.error
-
-
-def test_a_lost_connection_is_retried(server):
-    assert replying(server, Raw('{"choi', hang_up=True), "whole") == "whole"
 
 
 def test_retry_attempts_is_the_workflows(server):

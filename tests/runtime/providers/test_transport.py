@@ -1,5 +1,6 @@
 """Proxies, and connections that stall. Only loopback is ever connected to."""
 
+import gzip
 import json
 import os
 import socket
@@ -136,6 +137,32 @@ def test_a_stream_that_is_left_open_after_its_end(monkeypatch):
     first = STREAM + f"data: {json.dumps(end)}\n\n".encode()
     with listening(first, b": keep-alive\n\n") as (address, _):
         assert answer(provider=Provider("p", base_url=f"http://{address}/v1")) == "hi"
+
+
+def compressed(status, kind, text):
+    body = gzip.compress(text.encode())
+    head = f"HTTP/1.1 {status} X\r\nContent-Type: {kind}\r\nContent-Encoding: gzip\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+@pytest.mark.parametrize(
+    "kind, field, form",
+    [("application/json", "message", "%s"), ("text/event-stream", "delta", "data: %s")],
+)
+def test_a_compressed_reply(kind, field, form):
+    reply = {"choices": [{field: {"content": "hi"}, "finish_reason": "stop"}]}
+    with listening(compressed(200, kind, form % json.dumps(reply))) as (address, heard):
+        assert answer(provider=Provider("p", base_url=f"http://{address}/v1")) == "hi"
+    assert "accept-encoding: gzip" in heard[0]
+
+
+@pytest.mark.parametrize("api", ["chat", "anthropic"])
+def test_a_compressed_error(api):
+    error = json.dumps({"error": {"message": "no such thing"}})
+    with listening(compressed(400, "application/json", error)) as (address, _):
+        provider = Provider("p", base_url=f"http://{address}/v1", api=api)
+        with pytest.raises(StepFailed, match="no such thing"):
+            answer(provider=provider)
 
 
 def test_an_idle_connection_is_kept_alive(monkeypatch):

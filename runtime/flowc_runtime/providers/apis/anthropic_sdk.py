@@ -45,9 +45,12 @@ class AnthropicSdk:
         try:
             if content is None:
                 return await client.get(url, cast_to=raw, options=options)
-            return await client.post(
+            response = await client.post(
                 url, cast_to=raw, content=content, options=options, stream=True
             )
+            # The SDK has wrapped the body, to raise its own error if it breaks off.
+            response.stream = response.extensions["body"]
+            return response
         except anthropic.APIStatusError as error:
             return error.response
         except anthropic.APIConnectionError as error:
