@@ -20,6 +20,11 @@ class Snapshot(Mapping[str, str]):
         self.own, self._values = own, process | own
         self.replaced = {n: process[n] for n in own if process.get(n, own[n]) != own[n]}
         """What the process has instead, which a tool could still read and pass on."""
+        self.changed = {n for n in own if process.get(n, "") != own[n]}
+
+    def inherits(self, name: str) -> bool:
+        """Whether it has a value, and that comes from the process."""
+        return name not in self.own and bool(self.get(name, "").strip())
 
     @classmethod
     def of(cls, env: Mapping[str, str] | None) -> Snapshot:

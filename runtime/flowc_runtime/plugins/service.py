@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from flowc_runtime.core.errors import EffectFailed, SetupError
+from flowc_runtime.environment.inherited import refuse_inherited
 from flowc_runtime.environment.proxies import proxy_for
 from flowc_runtime.environment.tls import tls_for
 from flowc_runtime.environment.variables import Environment
@@ -35,6 +36,7 @@ class Service:
         if self._address.authorization:
             headers["authorization"] = self._address.authorization
         if key_variable:
+            refuse_inherited(environment, [url_variable], [key_variable])
             if not (key := environment.get(key_variable, secret=True)):
                 environment.problems.append(
                     f"{key_variable} is not set, and the {name} plugin needs it; "

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from flowc_runtime.definitions.settings import ApiName, Provider
+from flowc_runtime.environment.inherited import refuse_inherited, refuse_inherited_in
 from flowc_runtime.environment.proxies import Proxy, proxy_for
 from flowc_runtime.environment.variables import Address, Environment
 
@@ -26,6 +27,10 @@ _OPENAI_HOSTS = (
     ".services.ai.azure.com",
 )
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
+_HEADER_VARIABLES = {
+    "OPENAI_BASE_URL": ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS"),
+    "ANTHROPIC_BASE_URL": ("ANTHROPIC_CUSTOM_HEADERS",),
+}
 _OLLAMA_PORT = 11434
 _HOW_TO_SET = (
     "Set OPENAI_API_KEY; or OPENAI_BASE_URL, for any compatible server; or "
@@ -83,6 +88,8 @@ def declared_endpoint(provider: Provider, environment: Environment) -> Endpoint:
     url_setting, key_setting = f"{place}.baseUrl", f"{place}.apiKey"
     is_anthropic = provider.api == "anthropic"
     url = provider.base_url or (_ANTHROPIC if is_anthropic else _OPENAI)
+    sent = [provider.api_key or "", *provider.headers.values()]
+    refuse_inherited_in(environment, url, sent)
     url = environment.expand(url, url_setting).strip()
     address = environment.address(url, url_setting)
     key = environment.required(provider.api_key or "", key_setting, secret=True)
@@ -126,6 +133,7 @@ def default_endpoint(model: str, environment: Environment) -> Endpoint | None:
         key, named = get(key_setting, secret=True), {}
     else:
         return None
+    _check_own_server(model, environment, url_setting, key_setting)
     headers = _headers(environment, address, key, named, key_setting)
     proxy = proxy_for(address.url, environment)
     return Endpoint(name, address, headers, url_setting, key_setting, proxy, api)
@@ -142,6 +150,22 @@ def why_no_provider(model: str, environment: Environment) -> str:
             "Set modelId or pass --model, or set OPENAI_API_KEY too"
         )
     return f"no model provider is set. {_HOW_TO_SET}"
+
+
+def _check_own_server(model: str, environment: Environment, url: str, key: str) -> None:
+    """A server that a run's `env` names is called, and with that run's credentials."""
+    variables = environment.variables
+    refuse_inherited(environment, [url], [key, *_HEADER_VARIABLES.get(url, ())])
+    if any(variables.own.get(name) for name in (url, key)):
+        return
+    for_claude = ["ANTHROPIC_BASE_URL"] if model.startswith("claude-") else []
+    for server in ("AZURE_OPENAI_ENDPOINT", "OLLAMA_HOST", *for_claude):
+        if server in variables.changed and environment.get(server):
+            first = " and ".join(filter(variables.inherits, (url, key)))
+            environment.problems.append(
+                f"env gives {server}, but the process's {first} would be used "
+                'instead; give "" for that in env'
+            )
 
 
 def _serves_claude(environment: Environment) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from flowc_runtime.definitions.settings import McpServer, OAuthClient
 from flowc_runtime.environment.extras import missing_extra
+from flowc_runtime.environment.inherited import refuse_inherited_in
 from flowc_runtime.environment.proxies import Proxy, proxy_for
 from flowc_runtime.environment.variables import Address, Environment
 
@@ -55,6 +56,9 @@ def _read_settings(server: McpServer, environment: Environment) -> Launch:
         env = {name: value for name in _INHERITED if (value := environment.get(name))}
         env |= environment.expand_all(server.env, f"{place}.env")
         return Launch(server.name, seconds, (program, *args), tuple(env.items()))
+    client = server.oauth
+    secret = "" if isinstance(client, bool) else client["clientSecret"]
+    refuse_inherited_in(environment, server.url, [secret, *server.headers.values()])
     url = environment.expand(server.url, f"{place}.url").strip()
     address = environment.address(url, f"{place}.url")
     named = environment.expand_all(server.headers, f"{place}.headers")
@@ -78,6 +82,7 @@ def _read_oauth(
 ) -> Credentials | bool:
     if isinstance(given, bool):
         return given
+    refuse_inherited_in(environment, given["issuer"], [given["clientSecret"]])
     issuer = environment.required(given["issuer"], f"{place}.issuer")
     secret_place = f"{place}.clientSecret"
     secret = environment.required(given["clientSecret"], secret_place, secret=True)
